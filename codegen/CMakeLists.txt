@@ -1,0 +1,16 @@
+segfold_layer(segfold_codegen)
+target_link_libraries(segfold_codegen PUBLIC segfold_ir)
+
+file(GLOB kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     */kernels/* ${PROJECT_SOURCE_DIR}/src/*/kernels/*)
+list(JOIN kernels "," kernel_list)
+list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.cpp)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DFILES=${kernel_list} -DOUTPUT=${embedded}
+          -P ${PROJECT_SOURCE_DIR}/scripts/embed.cmake
+  DEPENDS ${kernels} ${PROJECT_SOURCE_DIR}/scripts/embed.cmake
+  COMMENT "Embedding the kernel headers"
+  VERBATIM)
+target_sources(segfold_codegen PRIVATE ${embedded})

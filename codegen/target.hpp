@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+namespace segfold::codegen {
+
+/// The defaults describe an H100 SXM.
+struct Gpu {
+  std::string name = "NVIDIA H100 80GB HBM3";
+  int architecture = 90;  // sm_90
+  int multiprocessors = 132;
+  int threads_per_multiprocessor = 2048;
+  int registers_per_multiprocessor = 65536;
+  int shared_bytes_per_multiprocessor = 228 * 1024;
+  int shared_bytes_per_block = 227 * 1024;  // with the opt-in
+  std::int64_t l2_bytes = 50 << 20;
+};
+
+/// It has no thread count: work is cut by shape alone, so results do not depend on one.
+struct Cpu {
+  std::string name;
+  int vector_bytes = 16;
+  std::int64_t l2_bytes = 1 << 20;
+};
+
+using Target = std::variant<Gpu, Cpu>;
+
+}  // namespace segfold::codegen

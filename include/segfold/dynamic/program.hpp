@@ -1,0 +1,63 @@
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "segfold/dynamic/builder.hpp"
+#include "segfold/dynamic/memory.hpp"
+#include "segfold/plan.hpp"
+
+namespace segfold::runtime {
+class ProgramState;
+}
+
+namespace segfold::dynamic {
+
+/// Refers to its view or segments, which must outlive the call that it is passed to.
+struct Argument {
+  const View* view = nullptr;
+  const Segments* segments = nullptr;
+  Literal scalar;
+
+  // NOLINTBEGIN(google-explicit-constructor): argument lists are written as plain lists
+  Argument(const View& array) : view(&array) {}
+  Argument(const Buffer& buffer) : view(&buffer.view) {}
+  Argument(const Segments& runs) : segments(&runs) {}
+  Argument(Literal literal) : scalar(literal) {}
+  // NOLINTEND(google-explicit-constructor)
+};
+
+using Arguments = std::span<const Argument>;
+using Outputs = std::span<const View* const>;
+
+/// A callable program. Copies share compiled kernels, and any number of threads may call one.
+class SEGFOLD_API Program {
+ public:
+  explicit Program(Definition definition, Options options = {});
+
+  const Definition& definition() const;
+  /// The same program with the selector overruled.
+  Program with(Options options) const;
+
+  std::vector<Buffer> operator()(Arguments arguments) const;
+  void into(Outputs outputs, Arguments arguments) const;
+  Plan explain(Arguments arguments) const;
+
+  std::vector<Buffer> operator()(std::initializer_list<Argument> arguments) const {
+    return (*this)(Arguments(arguments.begin(), arguments.size()));
+  }
+  void into(std::initializer_list<const View*> outputs,
+            std::initializer_list<Argument> arguments) const {
+    into(Outputs(outputs.begin(), outputs.size()), Arguments(arguments.begin(), arguments.size()));
+  }
+  Plan explain(std::initializer_list<Argument> arguments) const {
+    return explain(Arguments(arguments.begin(), arguments.size()));
+  }
+
+ private:
+  std::shared_ptr<runtime::ProgramState> state_;
+};
+
+}  // namespace segfold::dynamic

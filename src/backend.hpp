@@ -1,0 +1,52 @@
+// What a device must provide.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "codegen/launch.hpp"
+#include "codegen/target.hpp"
+
+namespace segfold::runtime {
+
+/// An `Executable` with its kernels compiled and loaded.
+class Loaded {
+ public:
+  virtual ~Loaded() = default;
+
+  /// Fills the scratch, counters and faults slots, and runs or enqueues every launch.
+  /// Any number of threads may call it at once.
+  virtual void run(void* stream, std::span<std::uint64_t> slots) const = 0;
+};
+
+/// Backends are never destroyed, so handles to them need no reference count.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const codegen::Target& target() const = 0;
+
+  /// Aligned to 256 bytes. Releasing it waits for, or is ordered after, the work that uses it.
+  virtual std::shared_ptr<void> allocate(std::size_t bytes, void* stream) = 0;
+  /// Has read `host` when it returns, and the data is then visible to every stream.
+  virtual void upload(void* device, const void* host, std::size_t bytes, void* stream) = 0;
+  /// Synchronises the stream.
+  virtual void download(void* host, const void* device, std::size_t bytes, void* stream) = 0;
+  /// Waits for the stream, and raises a pending fault once.
+  virtual void synchronize(void* stream) = 0;
+
+  /// Kernels with the same source are compiled once per process.
+  virtual std::unique_ptr<const Loaded> load(const codegen::Executable& executable) = 0;
+};
+
+Backend& cpu_backend();
+/// These two throw an `Error` that says why when there is no such device.
+Backend& cuda_backend(int ordinal);
+Backend& simulator_backend(const codegen::Gpu& card = {});
+
+/// Throws the `Error` for the two words of `slot::faults`, if either is set.
+void raise_faults(std::uint32_t index_fault, std::uint32_t key_fault);
+
+}  // namespace segfold::runtime

@@ -1,0 +1,23 @@
+find_package(Catch2 REQUIRED)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(segfold_test_support STATIC ${support})
+target_link_libraries(segfold_test_support PUBLIC segfold_runtime Catch2::Catch2)
+target_compile_definitions(segfold_test_support PUBLIC SEGFOLD_HAS_CUDA=$<BOOL:${SEGFOLD_HAS_CUDA}>
+                           SEGFOLD_CATCH_VERSION=${Catch2_VERSION_MAJOR})
+# Tests spend their time in the library and in kernels, so optimising them only slows the build.
+target_compile_options(segfold_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+
+# The executable test_<name>, from the current folder's C++ files.
+function(segfold_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE segfold_test_support)
+  add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  get_filename_component(folder ${suite} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
