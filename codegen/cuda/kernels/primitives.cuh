@@ -1,0 +1,280 @@
+// The only way from a kernel to memory and to other threads. The simulator compiles the same
+// kernel text after its own checking version of this file, src/simulator/kernels/checked.hpp.
+//
+// A global address is a u64; a shared address is a byte offset into dynamic shared memory. A value
+// is any trivially copyable T of 1, 2, 4, 8 or 16 bytes, at an address aligned to that size.
+#pragma once
+
+#include "codegen/common/kernels/types.hpp"
+
+#ifndef SEGFOLD_PRIMITIVES
+#define SEGFOLD_PRIMITIVES
+
+#define SF_DEVICE __device__ __forceinline__
+#define SF_UNROLL _Pragma("unroll")
+#define SF_NO_UNROLL _Pragma("unroll 1")
+/// Opens a kernel: `SF_KERNEL(sum, 256, 4)(const Words words) { ... }`.
+#define SF_KERNEL(name, threads, min_blocks) \
+  extern "C" __global__ void __launch_bounds__(threads, min_blocks) name
+
+namespace sf {
+
+inline constexpr int warp_size = 32;
+inline constexpr u32 all_lanes = 0xffffffffu;
+
+namespace detail {
+
+extern __shared__ __align__(16) u8 shared_memory[];
+
+SF_DEVICE u32 shared_address(u32 offset) {
+  return static_cast<u32>(__cvta_generic_to_shared(shared_memory)) + offset;
+}
+
+template <class T>
+SF_DEVICE T* global_pointer(u64 address) {
+  return static_cast<T*>(__cvta_global_to_generic(address));
+}
+
+template <class T>
+SF_DEVICE T* shared_pointer(u32 offset) {
+  return reinterpret_cast<T*>(shared_memory + offset);
+}
+
+/// A value as the 32-bit registers that hold it.
+template <class T>
+struct Registers {
+  u32 word[(sizeof(T) + 3) / 4] = {};
+
+  SF_DEVICE static Registers of(const T& value) {
+    Registers registers;
+    memcpy(registers.word, &value, sizeof(T));
+    return registers;
+  }
+  SF_DEVICE T value() const {
+    T result;
+    memcpy(&result, word, sizeof(T));
+    return result;
+  }
+};
+
+}  // namespace detail
+
+// `volatile` keeps an access under its bounds check and in source order in the PTX. It does not
+// reach ptxas, which still batches and predicates.
+// clang-format off
+#define SF_LOAD(instruction, where)                                                           \
+  detail::Registers<T> r;                                                                     \
+  if constexpr (sizeof(T) == 1) {                                                             \
+    asm volatile(instruction ".u8 %0, [%1];" : "=r"(r.word[0]) : where);                      \
+  } else if constexpr (sizeof(T) == 2) {                                                      \
+    asm volatile(instruction ".u16 %0, [%1];" : "=r"(r.word[0]) : where);                     \
+  } else if constexpr (sizeof(T) == 4) {                                                      \
+    asm volatile(instruction ".u32 %0, [%1];" : "=r"(r.word[0]) : where);                     \
+  } else if constexpr (sizeof(T) == 8) {                                                      \
+    asm volatile(instruction ".v2.u32 {%0, %1}, [%2];"                                        \
+                 : "=r"(r.word[0]), "=r"(r.word[1]) : where);                                 \
+  } else {                                                                                    \
+    static_assert(sizeof(T) == 16, "a load has 1, 2, 4, 8 or 16 bytes");                      \
+    asm volatile(instruction ".v4.u32 {%0, %1, %2, %3}, [%4];"                                \
+                 : "=r"(r.word[0]), "=r"(r.word[1]), "=r"(r.word[2]), "=r"(r.word[3]) : where); \
+  }                                                                                           \
+  return r.value()
+
+#define SF_STORE(instruction, where)                                                          \
+  const auto r = detail::Registers<T>::of(value);                                             \
+  if constexpr (sizeof(T) == 1) {                                                             \
+    asm volatile(instruction ".u8 [%0], %1;" ::where, "r"(r.word[0]));                        \
+  } else if constexpr (sizeof(T) == 2) {                                                      \
+    asm volatile(instruction ".u16 [%0], %1;" ::where, "r"(r.word[0]));                       \
+  } else if constexpr (sizeof(T) == 4) {                                                      \
+    asm volatile(instruction ".u32 [%0], %1;" ::where, "r"(r.word[0]));                       \
+  } else if constexpr (sizeof(T) == 8) {                                                      \
+    asm volatile(instruction ".v2.u32 [%0], {%1, %2};" ::where, "r"(r.word[0]), "r"(r.word[1])); \
+  } else {                                                                                    \
+    static_assert(sizeof(T) == 16, "a store has 1, 2, 4, 8 or 16 bytes");                     \
+    asm volatile(instruction ".v4.u32 [%0], {%1, %2, %3, %4};"                                \
+                 ::where, "r"(r.word[0]), "r"(r.word[1]), "r"(r.word[2]), "r"(r.word[3]));    \
+  }
+
+// Position. Grids and blocks have one dimension.
+
+SF_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+SF_DEVICE int thread_count() { return static_cast<int>(blockDim.x); }
+SF_DEVICE int block_index() { return static_cast<int>(blockIdx.x); }
+SF_DEVICE int block_count() { return static_cast<int>(gridDim.x); }
+
+// Global memory.
+
+/// Reads, once, data that this launch does not write. It bypasses L1.
+template <class T>
+SF_DEVICE T load_streaming(u64 address) { SF_LOAD("ld.global.nc.L1::no_allocate", "l"(address)); }
+/// Reads, through L1, data that this launch does not write.
+template <class T>
+SF_DEVICE T load_cached(u64 address) { SF_LOAD("ld.global.nc", "l"(address)); }
+/// Reads, from L2, what this launch may have written. Another block's write is seen after: its
+/// `fence`, its atomic, this block's atomic on the same word, and a `fence` in this block.
+template <class T>
+SF_DEVICE T load_coherent(u64 address) { SF_LOAD("ld.global.cg", "l"(address)); }
+template <class T>
+SF_DEVICE void store(u64 address, const T& value) { SF_STORE("st.global", "l"(address)) }
+SF_DEVICE void fence() { __threadfence(); }
+
+// Shared memory. Another thread's write is seen after a barrier that both took part in.
+
+template <class T>
+SF_DEVICE T load_shared(u32 offset) { SF_LOAD("ld.shared", "r"(detail::shared_address(offset))); }
+template <class T>
+SF_DEVICE void store_shared(u32 offset, const T& value) {
+  SF_STORE("st.shared", "r"(detail::shared_address(offset)))
+}
+// clang-format on
+#undef SF_LOAD
+#undef SF_STORE
+
+/// Starts to copy 4, 8 or 16 read-only bytes from global to shared memory.
+template <int bytes>
+SF_DEVICE void copy_async(u32 offset, u64 address) {
+  static_assert(bytes == 4 || bytes == 8 || bytes == 16);
+#if __CUDA_ARCH__ >= 800
+  const u32 target = detail::shared_address(offset);
+  if constexpr (bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(address));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(target), "l"(address),
+                 "n"(bytes));
+  }
+#else
+  store_shared(offset, load_streaming<detail::Registers<u8[bytes]>>(address));
+#endif
+}
+
+/// Closes the group of copies that this thread has started.
+SF_DEVICE void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;");
+#endif
+}
+
+/// Waits for all but this thread's newest `pending` groups. Other threads still need a barrier.
+template <int pending = 0>
+SF_DEVICE void wait_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
+#endif
+}
+
+// Barriers. Every thread of the block, or lane of the mask, must reach the same one.
+
+SF_DEVICE void sync_block() { __syncthreads(); }
+/// A block barrier that tells whether `flag` was true in any thread.
+SF_DEVICE bool sync_block_any(bool flag) { return __syncthreads_or(flag) != 0; }
+SF_DEVICE void sync_warp(u32 mask = all_lanes) { __syncwarp(mask); }
+
+// Shuffles of a value of any size, within groups of `width` lanes. They do not order memory.
+// `down` and `up` give a lane its own value where the source is outside its group.
+
+#define SF_SHUFFLE(name, intrinsic)                                                         \
+  template <class T>                                                                        \
+  SF_DEVICE T name(const T& value, int lane, int width = warp_size, u32 mask = all_lanes) { \
+    auto registers = detail::Registers<T>::of(value);                                       \
+    SF_UNROLL for (u32 & word : registers.word) word = intrinsic(mask, word, lane, width);  \
+    return registers.value();                                                               \
+  }
+SF_SHUFFLE(shuffle, __shfl_sync)
+SF_SHUFFLE(shuffle_down, __shfl_down_sync)
+SF_SHUFFLE(shuffle_up, __shfl_up_sync)
+SF_SHUFFLE(shuffle_xor, __shfl_xor_sync)
+#undef SF_SHUFFLE
+
+SF_DEVICE u32 ballot(bool flag, u32 mask = all_lanes) { return __ballot_sync(mask, flag); }
+
+/// The lanes that hold the same 32- or 64-bit integer.
+template <class T>
+SF_DEVICE u32 match_any(T value, u32 mask = all_lanes) {
+  return __match_any_sync(mask, value);
+}
+
+// Exact operators on integers: over a warp, and atomic.
+
+/// `increment` wraps to 0 once the old value has reached the operand, and takes u32 only.
+enum class Atomic { add, min, max, bit_and, bit_or, bit_xor, exchange, increment };
+
+/// Reduces an i32 or u32 over all 32 lanes, with `add` to `bit_xor`. Every lane gets the result.
+template <Atomic op, class T>
+SF_DEVICE T warp_redux(T value) {
+  static_assert((is_same<T, i32> || is_same<T, u32>)&&op <= Atomic::bit_xor);
+#if __CUDA_ARCH__ >= 800
+  if constexpr (op == Atomic::add) return __reduce_add_sync(all_lanes, value);
+  if constexpr (op == Atomic::min) return __reduce_min_sync(all_lanes, value);
+  if constexpr (op == Atomic::max) return __reduce_max_sync(all_lanes, value);
+  if constexpr (op == Atomic::bit_and) return __reduce_and_sync(all_lanes, u32(value));
+  if constexpr (op == Atomic::bit_or) return __reduce_or_sync(all_lanes, u32(value));
+  if constexpr (op == Atomic::bit_xor) return __reduce_xor_sync(all_lanes, u32(value));
+#else
+  SF_UNROLL for (int distance = 1; distance < warp_size; distance *= 2) {
+    const T other = shuffle_xor(value, distance);
+    if constexpr (op == Atomic::add) value = T(u32(value) + u32(other));
+    if constexpr (op == Atomic::min) value = other < value ? other : value;
+    if constexpr (op == Atomic::max) value = other > value ? other : value;
+    if constexpr (op == Atomic::bit_and) value &= other;
+    if constexpr (op == Atomic::bit_or) value |= other;
+    if constexpr (op == Atomic::bit_xor) value ^= other;
+  }
+  return value;
+#endif
+}
+
+namespace detail {
+
+template <Atomic op, class T>
+SF_DEVICE T apply_atomic(T* target, T value) {
+  static_assert(sizeof(T) >= 4 && (!is_float<T> || op == Atomic::add));
+  using Bits = Conditional<is_float<T>, T, Unsigned<sizeof(T)>>;
+  Bits* bits = reinterpret_cast<Bits*>(target);
+  if constexpr (op == Atomic::add) return T(atomicAdd(bits, Bits(value)));
+  if constexpr (op == Atomic::min) return atomicMin(target, value);
+  if constexpr (op == Atomic::max) return atomicMax(target, value);
+  if constexpr (op == Atomic::bit_and) return T(atomicAnd(bits, Bits(value)));
+  if constexpr (op == Atomic::bit_or) return T(atomicOr(bits, Bits(value)));
+  if constexpr (op == Atomic::bit_xor) return T(atomicXor(bits, Bits(value)));
+  if constexpr (op == Atomic::exchange) return T(atomicExch(bits, Bits(value)));
+  if constexpr (op == Atomic::increment) return atomicInc(target, value);
+}
+
+}  // namespace detail
+
+/// Returns the old value. T is a 32- or 64-bit integer, or a float for `add`, where f32 flushes
+/// subnormals to zero in global memory. Atomics order nothing by themselves: see `load_coherent`.
+template <Atomic op, class T>
+SF_DEVICE T atomic(u64 address, T value) {
+  return detail::apply_atomic<op>(detail::global_pointer<T>(address), value);
+}
+template <Atomic op, class T>
+SF_DEVICE T atomic_shared(u32 offset, T value) {
+  return detail::apply_atomic<op>(detail::shared_pointer<T>(offset), value);
+}
+
+/// Stores `desired` if the u32 or u64 was `expected`, and returns the old value.
+template <class T>
+SF_DEVICE T compare_exchange(u64 address, T expected, T desired) {
+  return atomicCAS(detail::global_pointer<T>(address), expected, desired);
+}
+template <class T>
+SF_DEVICE T compare_exchange_shared(u32 offset, T expected, T desired) {
+  return atomicCAS(detail::shared_pointer<T>(offset), expected, desired);
+}
+
+// Bits.
+
+/// 32 for zero.
+SF_DEVICE int leading_zeros(u32 bits) { return __clz(static_cast<int>(bits)); }
+/// The index of the lowest set bit, or -1 for zero.
+SF_DEVICE int lowest_set_bit(u32 bits) { return __ffs(static_cast<int>(bits)) - 1; }
+SF_DEVICE int popcount(u32 bits) { return __popc(bits); }
+/// The upper half of the full product.
+SF_DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
+SF_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+
+}  // namespace sf
+
+#endif
