@@ -1,0 +1,157 @@
+// The contract between a generated problem and the kernels, which are templates over it.
+//
+// A target's prelude comes first. It defines SF_INLINE and SF_OUTLINED (which prefix functions),
+// and `Value<T, W>`: W lanes of T, for T in types.hpp and bool. CUDA has W = 1 only. Generated code
+// keeps results in `auto` variables, assigns them to `Value`s, and calls only these, with operands
+// of one width: every primitive of ir/primitives.hpp by its name; `cast<T>`; `bit_cast<T>`;
+// `f16_to_f32`, `f32_to_f16`, `bf16_to_f32` and `f32_to_bf16`, where halves are u16; and
+//   constant<T>(u64 bits) -> Value<T, 1>          splat<W>(Value<T, 1>) -> Value<T, W>
+//   any(Value<bool, W>) -> bool
+//   load_at<T, scale>(u64 base, Value<i64, 1> offset, Value<i32 or i64, W> index, guard)
+// which reads base + offset + index * scale in the lanes where `guard` holds, and gives 0
+// elsewhere. In memory a bool is a u8.
+//
+// A *record* below is a plain struct of `Value`s with a visitor: `R::each(f, records...)` calls
+// `f(records.member...)` for each member, on any mix of widths. `R::size` counts the members.
+//
+// struct Problem {
+//   int segment_rank, element_rank, phase_count, word_count;
+//   struct Context;  Context context(const u64* words);       // values of the whole call
+//
+//   template <int W> record Segment;      // per-segment inputs, hoisted values, results, outputs
+//   segment_inputs(f);                    // f(Stream{}) for each: load these, then call
+//   enter(context, Segment&);
+//   template <int W> record Element;      // per-element inputs, outputs and kept values
+//   using Phase0, Phase1, ...;            // also PhaseOf<Problem, p>
+//
+//   // Ragged only. Set `segment.begin` and `segment.length` (i64) before `enter`.
+//   using Offset;  bool checked;  int offsets_word;           // words: address, first, last
+//   bool ragged, keyed;
+// };
+//
+// struct PhaseN {
+//   bool reduces, commutative, chunked, uses_segment, index_faults, key_faults, segment_faults;
+//   inputs(f), outputs(f);                // per-element streams
+//   results(f);                           // per-segment output streams, which `finish` fills
+//   template <int W> record Item, Local, State;               // Local is State unless chunked
+//   Item map(context, const Segment&, Element&);              // a keyed Item has `key`: i32 or i64
+//   Local start(context, item);
+//   Local step(context, local, item, Value<i32, W> offset);   // index minus the chunk's first
+//   index State close(context, local, Value<i32, W> count, Value<i64, W> first); State
+//   identity<W>(context); State combine(context, left, right); void finish(context, Segment&,
+//   state);                    // always, before the next phase operators(f, states...); //
+//   f(Tag<Operator>{}, states.member...), if `atomic`
+// };
+//
+// All are static, and templates over `int W`: call them as `Phase::template map<W>(...)`.
+// A chunk is 1 to 128 elements of one segment (any number, unless `chunked`), in rising order and
+// consecutive unless `commutative`. `first` is an index within the segment, in row-major order over
+// the element axes; for a keyed stage it is the position among all elements.
+//
+// `map` sets `element.index_fault` and `element.key_fault`, and `finish` sets `segment.fault` (an
+// index fault), if the phase's flags say so: report those of real elements and segments. Every
+// function is safe on a copy of a real element or segment, and all but `map` and `enter` on
+// anything.
+//
+// struct StreamN {
+//   Role role;  int bytes, alignment;  Step element_step, segment_step;  bool packed;  //
+//   layout.hpp int word;                             // words: base, segment strides, element
+//   strides fields(f, records...);                // f(Field<T, offset>{}, records.member...)
+// };
+#pragma once
+
+#include "codegen/common/kernels/types.hpp"
+
+namespace sf {
+
+enum class Role { input, counter, output };
+enum class Step { none, unit, other };
+enum class Operator { add, multiply, minimum, maximum, bit_and, bit_or, bit_xor };
+
+inline constexpr int max_chunk = 128;
+
+template <auto constant_value>
+struct Tag {
+  static constexpr auto value = constant_value;
+};
+
+template <class T, int byte_offset>
+struct Field {
+  using Type = T;
+  static constexpr int offset = byte_offset;
+};
+
+template <class Problem, int phase>
+using PhaseOf = decltype(Problem::phase(Tag<phase>{}));
+
+/// Calls `f(Phase{})` for each phase in order.
+template <class Problem, int phase = 0, class F>
+SF_INLINE void for_each_phase(F f) {
+  f(PhaseOf<Problem, phase>{});
+  if constexpr (phase + 1 < Problem::phase_count) for_each_phase<Problem, phase + 1>(f);
+}
+
+/// The layout of a stage, read from the kernel's arguments. A *run* is one walk along the innermost
+/// element axis; a segment has one run unless `element_rank` is above 1.
+template <class Problem>
+struct Space {
+  static constexpr int segment_rank = Problem::segment_rank;
+  static constexpr int element_rank = Problem::element_rank;
+
+  const u64* words;
+
+  SF_INLINE i64 segment_extent(int axis) const { return words[axis]; }
+  SF_INLINE i64 element_extent(int axis) const { return words[segment_rank + axis]; }
+  SF_INLINE i64 run_length() const { return element_extent(element_rank - 1); }
+
+  /// Bytes along the innermost axis of each kind.
+  template <class Stream>
+  SF_INLINE i64 element_stride() const {
+    return stride<Stream::element_step, Stream>(segment_rank + element_rank - 1);
+  }
+  template <class Stream>
+  SF_INLINE i64 segment_stride() const {
+    return stride<Stream::segment_step, Stream>(segment_rank - 1);
+  }
+
+  /// Where a segment's first record is. Segments are numbered in row-major order.
+  template <class Stream>
+  SF_INLINE u64 address(u64 segment) const {
+    return words[Stream::word] + offset<Stream, 0, segment_rank>(segment);
+  }
+  /// The same, in a ragged or keyed stage: `column` numbers the kept axes in row-major order.
+  template <class Stream>
+  SF_INLINE u64 address(u64 segment, u64 column) const {
+    return words[Stream::word] + offset<Stream, 0, 1>(segment) +
+           offset<Stream, 1, segment_rank>(column);
+  }
+  /// From a segment's first record to that of one of its runs.
+  template <class Stream>
+  SF_INLINE i64 run_offset(u64 run) const {
+    return offset<Stream, segment_rank, segment_rank + element_rank - 1>(run);
+  }
+
+ private:
+  template <Step step, class Stream>
+  SF_INLINE i64 stride(int axis) const {
+    if constexpr (step == Step::other) return words[Stream::word + 1 + axis];
+    return step == Step::unit ? Stream::bytes : 0;
+  }
+
+  template <class Stream, int begin, int end>
+  SF_INLINE u64 offset(u64 index) const {
+    if constexpr (begin == end) {
+      return 0;
+    } else {
+      const u64 bytes = end == segment_rank ? segment_stride<Stream>() : words[Stream::word + end];
+      if constexpr (begin + 1 == end) {
+        return index * bytes;
+      } else {
+        const u64 outer = index / words[end - 1];
+        return (index - outer * words[end - 1]) * bytes + offset<Stream, begin, end - 1>(outer);
+      }
+    }
+  }
+};
+
+}  // namespace sf

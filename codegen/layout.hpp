@@ -1,0 +1,77 @@
+// How a stage walks memory: its axes, merged and ordered, and the streams that move along them.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "codegen/launch.hpp"
+#include "ir/stage.hpp"
+
+namespace segfold::codegen {
+
+/// How a stream moves along an axis: not at all, to the adjacent record, or otherwise.
+enum class Step : std::uint8_t { none, unit, other };
+
+struct StreamField {
+  Type type;
+  int offset;
+  ir::Id node;  // a load, an index, or the place of a store
+};
+
+/// Records whose address is linear in the stage's indices. Kernels load and store these; every
+/// other access happens inside the problem's functions.
+struct Stream {
+  /// A counter has no memory: its "address" is its value, an i64 index. Its `bytes` are 1.
+  enum class Role : std::uint8_t { input, counter, output };
+
+  Role role = Role::input;
+  /// Otherwise it has one record per segment.
+  bool per_element = true;
+  /// Bit p is set if phase p reads or writes it.
+  unsigned phases = 0;
+  Word base;
+  int misalignment = 0;  // of the base, modulo 16
+  /// All of a record lies inside the view, so all of it may be read, or written for an output.
+  int bytes = 0;
+  std::vector<StreamField> fields;
+  std::vector<std::int64_t> segment_strides;  // bytes, per axis of the layout
+  std::vector<std::int64_t> element_strides;
+
+  /// Compiled into the kernel as `alignment`. The selector sets it, and says what it promises.
+  int alignment = 1;
+
+  /// Along the innermost axis of each kind.
+  Step element_step() const;
+  Step segment_step() const;
+};
+
+/// Each list of extents has at least one, outermost first. Axes that every stream crosses evenly
+/// are merged, and the rest are ordered by the strides of the largest stream (element axes only
+/// if operand order is free). A stage that reduces nothing has one element axis.
+///
+/// Ragged and keyed: the first segment axis stays apart, and at least one kept axis follows it
+/// (of extent 1 for scalar values). Per-element streams do not move along the first. A ragged
+/// stream's element index is the position in the whole array, from `first` to `last`.
+struct Layout {
+  std::vector<std::int64_t> segment_extents;
+  std::vector<std::int64_t> element_extents;
+  std::vector<Stream> streams;
+
+  std::int64_t segment_count() const;
+  std::int64_t segment_length() const;
+  /// Elements along the innermost axis.
+  std::int64_t run_length() const { return element_extents.back(); }
+  /// Whether the runs of consecutive segments follow each other with no gap.
+  bool is_packed(const Stream& stream) const;
+  /// The per-element stream that covers the most memory, or null.
+  const Stream* largest_stream() const;
+  /// Bytes that per-element streams move for one element, each counted once.
+  int element_bytes() const;
+};
+
+/// The largest power of two, up to 16, that divides the base and every stride other than `skip`'s
+/// innermost one: the alignment at the start of each walk along that axis.
+enum class Along : std::uint8_t { elements, segments };
+int start_alignment(const Stream& stream, Along skip);
+
+}  // namespace segfold::codegen

@@ -1,0 +1,94 @@
+// One stage as a selector sees it, and what the selector makes of it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "codegen/layout.hpp"
+#include "codegen/target.hpp"
+
+namespace segfold::codegen {
+
+/// Sizes are with long chains: see `ProblemOptions::short_chains`.
+struct PhaseFacts {
+  bool reduces = false;
+  bool commutative = true;
+  /// `Local` differs from `State`, and takes at most 128 elements.
+  bool chunked = false;
+  /// Every member of the state has an `Operator`, and none is a float.
+  bool exact = false;
+  /// Every member has an `Operator`, and is an integer or, with `any_order`, a float sum.
+  bool atomic = false;
+  /// The map reads `Segment`.
+  bool uses_segment = false;
+  bool writes_elements = false;
+  /// The map loads from addresses that it computes.
+  bool gathers = false;
+  int item_bytes = 0;
+  int local_bytes = 0;
+  int state_bytes = 0;
+  /// The widest type in `map` and `step`, leaving out indices.
+  int widest_bytes = 1;
+  /// Rough instructions for `map` and `step` of one element, and for one `combine`.
+  std::int64_t element_cost = 0;
+  std::int64_t combine_cost = 0;
+};
+
+struct Work {
+  ir::Schedule* schedule = nullptr;
+  const ir::Stage* stage = nullptr;
+  const ir::Call* call = nullptr;
+  /// It has at least one segment. Segments may have no elements, unless nothing is reduced.
+  Layout layout;
+  std::vector<PhaseFacts> phases;
+  /// Bytes of `Element` that `ProblemOptions::keep_values` adds.
+  int kept_bytes = 0;
+  /// Whether the key differs along the kept axes, as for one histogram per row.
+  bool key_per_column = false;
+
+  bool is_ragged() const { return stage->segments.has_value(); }
+  bool is_keyed() const { return stage->key != ir::no_node; }
+  bool reduces() const { return phases.front().reduces; }
+  const ir::Operand& offsets() const { return call->arguments[*stage->segments]; }
+};
+
+struct ProblemOptions {
+  /// Promises that no element passes through more than 128 steps and combines. Float sums then
+  /// keep their own type, where otherwise their `State` is wider.
+  bool short_chains = false;
+  /// Promises to hand every phase the same `Element`, in which `map` then leaves costly values for
+  /// later phases.
+  bool keep_values = false;
+};
+
+/// `struct Problem` in namespace `sf`, as common/kernels/problem.hpp describes it.
+struct Problem {
+  std::string source;
+  /// A kernel's own arguments follow these, from `Problem::word_count`.
+  std::vector<Word> words;
+};
+
+Problem print_problem(const Work& work, const ProblemOptions& options);
+
+struct Selection {
+  Strategy strategy = Strategy::automatic;
+  Finish finish = Finish::tree;
+  std::string reason;
+  /// Their words may point into `slot::scratch` and `slot::counters`, from offset 0.
+  std::vector<Launch> launches;
+  std::int64_t scratch_bytes = 0;
+  std::int64_t counter_bytes = 0;
+};
+
+// Each back end defines these two. `select` throws `Error` if it cannot do what is forced.
+namespace cuda {
+bool fuses(const ir::Range& range, const Gpu& gpu, const Options& options);
+Selection select(Work& work, const Gpu& gpu, const Options& options);
+}  // namespace cuda
+
+namespace cpu {
+bool fuses(const ir::Range& range, const Cpu& cpu, const Options& options);
+Selection select(Work& work, const Cpu& cpu, const Options& options);
+}  // namespace cpu
+
+}  // namespace segfold::codegen

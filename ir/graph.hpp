@@ -1,0 +1,107 @@
+// One flat graph in which equal nodes are shared. Operands always precede their users.
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+
+#include "segfold/dynamic/builder.hpp"
+
+namespace segfold::ir {
+
+using dynamic::Primitive;
+using Id = std::uint32_t;
+using Ids = boost::container::small_vector<Id, 4>;
+inline constexpr Id no_node = ~Id{0};
+
+/// Comments list the operands, then what `index` and `immediate` hold. Indices and extents are i64.
+enum class Op : std::uint8_t {
+  constant,        // immediate: bits
+  parameter,       // index: parameter; immediate: field
+  primitive,       // operands; index: Primitive. Scalars only. `cast` and `bit_cast` go to `type`
+  variable,        // index: a number that tells it from other variables
+  component,       // variable of a lambda; index: argument; immediate: position in that argument
+  tuple,           // items
+  lambda,          // variable, tuple of results
+  monoid,          // identity tuple, combine, [start, step, close]; index: MonoidFlags
+  reduce,          // extent, variable, element tuple, monoid, [key, bin, bins]; index: any order
+  result,          // reduce; index: position in the state
+  extent,          // index: parameter; immediate: axis. Axis 0 of Segments counts the segments
+  generate,        // extent, variable, body: the array of `body` over the variable
+  at,              // array, index that the builder knows to be in range
+  gather,          // array, index that is checked
+  stack,           // items
+  guard,           // value, condition without which the value is a fault
+  flat_extent,     // outer extent, inner extent: their product, remembered for `flatten`
+  outer_index,     // flat index, inner extent: the quotient
+  inner_index,     // flat index, inner extent: the remainder
+  segment_begin,   // segment; index: parameter
+  segment_length,  // segment; index: parameter
+  segments_total,  // index: parameter. Last offset minus first offset
+  segments_last,   // index: parameter. The last offset
+  ragged,          // index: parameter. Stands in a shape for the lengths of its segments
+  concat,          // ragged rows
+
+  // These appear only after lowering: see stage.hpp.
+  size,        // index: a number that tells it from other sizes; immediate: bits
+  axis,        // extent; index: nesting level; immediate: 0, or a number that tells loops apart
+  flat_index,  // outer index, inner index, inner extent
+  load,        // guard, indices; index: memory; immediate: byte offset in the element
+  fold,        // axis tuple, element tuple, monoid, [key, bin axis]; index: FoldFlags
+  loop,        // like `fold`, but run in sequence inside an element function
+  table,       // axis tuple, value, its indices: an array that is stored
+  lookup,      // table, guard, indices
+};
+
+enum MonoidFlags : std::uint32_t { commutative_flag = 1, widens_flag = 2 };
+
+struct Node {
+  Op op = Op::constant;
+  /// `record` for what is not a value: tuples, lambdas, monoids, reductions and Segments.
+  Type type = Type::record;
+  Ids operands = {};
+  std::uint32_t index = 0;
+  std::uint64_t immediate = 0;
+
+  bool operator==(const Node&) const = default;
+  bool is(Primitive primitive) const {
+    return op == Op::primitive && index == static_cast<std::uint32_t>(primitive);
+  }
+};
+
+std::string_view name_of(Op op);
+
+class Graph {
+ public:
+  /// Returns the equal node if there is one. References to nodes stay valid.
+  Id add(Node node);
+
+  const Node& operator[](Id id) const { return entries_[id].node; }
+  Id size() const { return static_cast<Id>(entries_.size()); }
+  /// The variables and axes that a node uses and does not bind, in rising order.
+  const Ids& free(Id id) const { return entries_[id].free; }
+  /// Whether a reduction or a table lies at or below the node.
+  bool has_loop(Id id) const { return entries_[id].has_loop; }
+
+ private:
+  struct Entry {
+    Node node;
+    Ids free;
+    bool has_loop = false;
+  };
+
+  std::deque<Entry> entries_;
+  std::unordered_multimap<std::size_t, Id> by_hash_;
+};
+
+/// Sets of nodes, as sorted lists.
+Ids sorted(Ids ids);
+Ids set_union(const Ids& a, const Ids& b);
+Ids set_difference(const Ids& a, const Ids& b);
+bool contains(const Ids& set, Id id);
+bool intersects(const Ids& a, const Ids& b);
+
+}  // namespace segfold::ir

@@ -1,0 +1,103 @@
+// A traced program, before lowering.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+
+namespace segfold::ir {
+
+inline constexpr int max_state_bytes = 4096;
+inline constexpr Id max_nodes = 1 << 21;
+/// How many enclosing maps and reductions one value may depend on.
+inline constexpr std::size_t max_nesting = 32;
+
+struct Parameter {
+  std::string name;
+  bool is_segments = false;
+  int rank = 0;
+  ElementType element = {};
+  /// One at offset 0, unless the element is a record. Segments have none.
+  std::vector<dynamic::Field> fields = {};
+};
+
+struct Result {
+  ElementType element;
+  std::vector<dynamic::Field> fields;
+  std::vector<Id> values;  // one per field, all of one shape
+};
+
+/// A condition on shapes, which the host checks before a call writes anything.
+struct Requirement {
+  enum class Kind : std::uint8_t {
+    equal_extents,   // a == b
+    non_negative,    // 0 <= a
+    slice_in_range,  // 0 <= a <= c and 0 <= b <= c
+    segments_fit,    // last offset a <= length b
+    bins_hold_keys,  // a bins > 0, or b keys == 0
+  };
+
+  Kind kind = Kind::equal_extents;
+  std::string operation;  // for the message
+  std::vector<Id> values;
+};
+
+class Program {
+ public:
+  std::vector<Parameter> parameters;
+  std::vector<Result> results;
+  std::vector<Requirement> requirements;
+
+  /// Checks the node against its operands and the parameters, and throws `Error` if it is ill
+  /// formed. Any node that it accepts is safe to lower and run, in a program that `verify` accepts.
+  Id add(Node node);
+
+  const Graph& graph() const { return graph_; }
+  const Node& operator[](Id id) const { return graph_[id]; }
+  /// Extents, outermost first. They are nodes that `add` makes as needed, so they may follow `id`.
+  const Ids& shape(Id id) const { return facts_[id].shape; }
+  int rank(Id id) const { return static_cast<int>(shape(id).size()); }
+  /// Whether a scalar follows from constants, extents and scalar parameters alone.
+  bool is_on_host(Id id) const { return facts_[id].on_host; }
+
+ private:
+  struct Facts {
+    Ids shape;
+    bool on_host = false;
+  };
+
+  Ids infer_shape(const Node& node);
+
+  Graph graph_;
+  std::deque<Facts> facts_;
+};
+
+/// Throws `Error` unless the operands of `node` exist and suit it.
+void verify(const Program& program, const Node& node);
+/// Checks what concerns the whole: declarations, results, requirements and scopes.
+void verify(const Program& program);
+
+/// The types of a tuple's items.
+std::vector<Type> types_of(const Graph& graph, Id tuple);
+
+}  // namespace segfold::ir
+
+namespace segfold::dynamic {
+
+/// The library's way into the opaque handles.
+struct Access {
+  static const ir::Program& program(const Definition& definition) { return *definition.program_; }
+  static Definition definition(std::shared_ptr<const ir::Program> program) {
+    Definition definition;
+    definition.program_ = std::move(program);
+    return definition;
+  }
+
+  static ir::Program& program(const Builder& builder) { return *builder.program_; }
+  /// Throws if the value is empty or belongs to another builder.
+  static ir::Id node(const Builder& builder, const Value& value);
+  static Value value(const Builder& builder, ir::Id node);
+};
+
+}  // namespace segfold::dynamic

@@ -1,0 +1,83 @@
+// What lowering produces, and all that back ends see.
+//
+// The graph holds scalars only. A `size` is a value that the host has worked out for this call;
+// kernels get it as an argument. A lowered monoid always has six operands: identity, combine,
+// start, step, close, and a last lambda from the state to the reduction's results.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "ir/call.hpp"
+#include "ir/program.hpp"
+
+namespace segfold::ir {
+
+enum FoldFlags : std::uint32_t {
+  any_order_flag = 1,
+  /// Its elements are an index fault and a key fault, which nothing downstream can mask.
+  reports_flag = 2,
+};
+
+struct Memory {
+  enum class Kind : std::uint8_t { argument, result, temporary };
+
+  Kind kind = Kind::argument;
+  int index = 0;  // of the argument or result
+  int element_bytes = 0;
+  std::vector<std::int64_t> strides;  // in bytes
+  int misalignment = 0;
+  std::int64_t offset = 0;  // of a temporary, from the first
+};
+
+struct Store {
+  Id place;  // the `load` that would read the value back
+  Id value;
+};
+
+/// One pass over a segment's elements. It may use the results of earlier phases.
+struct Phase {
+  std::vector<Id> folds;
+  std::vector<Store> element_stores;
+  std::vector<Store> segment_stores;
+  /// Booleans that raise an error where they are true.
+  Id element_fault = no_node;
+  Id key_fault = no_node;
+  Id segment_fault = no_node;
+};
+
+/// In a ragged stage the first segment axis counts the segments, and in a keyed one the bins. The
+/// other segment axes are then kept axes, and there is one element axis.
+struct Stage {
+  Ids segment_axes;
+  Ids element_axes;
+  std::optional<int> segments;  // the parameter, if ragged
+  Id key = no_node;             // always in range
+  bool any_order = false;
+  std::vector<Phase> phases;
+};
+
+struct Schedule {
+  Graph graph;
+  std::vector<Memory> memories;  // arguments, then results, then temporaries
+  std::vector<Stage> stages;     // in running order
+  std::int64_t temporary_bytes = 0;
+};
+
+/// The range of some reductions. For ragged ones, `length` counts the elements of all segments.
+struct Range {
+  std::int64_t segments = 0;
+  std::int64_t length = 0;
+  bool ragged = false;
+  /// Whether the elements of a segment are nearer in memory than its neighbours are.
+  bool along_memory = true;
+};
+
+/// Says whether passes over this range that depend on each other should share a kernel.
+using FusionRule = std::function<bool(const Range&)>;
+
+/// The call must meet the program's requirements.
+Schedule lower(const Program& program, const Call& call, const FusionRule& fuses);
+
+}  // namespace segfold::ir
