@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "segfold/error.hpp"
+
+namespace segfold {
+
+/// The disk cache of compiled kernels, as this process has seen it.
+struct CacheStatus {
+  std::string folder;       ///< Empty when no cache is in use.
+  std::string problem;      ///< Why none is in use.
+  std::int64_t hits = 0;    ///< Kernels read from the folder.
+  std::int64_t misses = 0;  ///< Kernels that needed a compiler.
+};
+
+SEGFOLD_API CacheStatus cache_status();
+
+}  // namespace segfold

@@ -1,0 +1,139 @@
+// Kernels for this processor: the host's C++ compiler builds them, and they are loaded from memory.
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "codegen/embedded.hpp"
+#include "ir/fail.hpp"
+#include "src/cache/cache.hpp"
+#include "src/cache/file.hpp"
+#include "src/toolchain.hpp"
+#include "src/toolchain/process.hpp"
+#include "src/toolchain/recipe.hpp"
+
+namespace segfold::runtime {
+namespace {
+
+/// What `-march=native` resolves to: the first processor's model and features, on x86 or Arm.
+std::string processor_features() {
+  std::ifstream info("/proc/cpuinfo");
+  std::string features;
+  for (std::string line; std::getline(info, line) && !line.empty();) {
+    for (const char* field : {"vendor_id", "cpu family", "model\t", "flags", "CPU ", "Features"}) {
+      if (line.starts_with(field)) features += line;
+    }
+  }
+  return features;
+}
+
+std::vector<std::string> compiler_names() {
+  if (std::string chosen = environment("SEGFOLD_CXX"); !chosen.empty()) return {chosen};
+  return {"c++", "g++", "clang++"};
+}
+
+std::optional<std::string> find_compiler() {
+  for (const std::string& name : compiler_names()) {
+    if (auto path = find_program(name)) return path;
+  }
+  return std::nullopt;
+}
+
+/// A private temporary folder that holds one kernel's source.
+class Workspace {
+ public:
+  explicit Workspace(const std::string& source) {
+    // Shared memory comes last: it still works when the disk is read-only or full.
+    const std::array<std::string, 3> bases = {environment("TMPDIR"), "/tmp", "/dev/shm"};
+    std::string problem;
+    for (const std::string& base : bases) {
+      if (!base.starts_with('/')) continue;
+      folder_ = base + "/segfold-XXXXXX";
+      const bool made = mkdtemp(folder_.data()) != nullptr;
+      if (made && write_file(source_path(), source)) return;
+      problem = last_error();
+      if (made) remove();
+    }
+    fail("cannot write a kernel's source: {}; set TMPDIR to a writable folder", problem);
+  }
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace() { remove(); }
+
+  const std::string& folder() const { return folder_; }
+  std::string source_path() const { return folder_ + "/kernel.cpp"; }
+
+ private:
+  void remove() const {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+  }
+
+  std::string folder_;
+};
+
+std::string build_library(const std::string& compiler, const Recipe& recipe) {
+  const Workspace workspace(recipe.source);
+  const std::string output = workspace.folder() + "/kernel.so";
+  const std::string log = workspace.folder() + "/log";
+  std::vector<std::string> arguments = {compiler, "-pipe", workspace.source_path(), "-o", output};
+  arguments.insert(arguments.end(), recipe.options.begin(), recipe.options.end());
+
+  const bool finished = run_program(arguments, workspace.folder(), log);
+  std::optional<std::string> library = read_file(output);
+  if (!finished || !library) fail_to_compile(compiler, read_file(log).value_or(""));
+  return std::move(*library);
+}
+
+/// A path to `file` that no earlier call returned. `dlopen` hands back the library that it already
+/// knows by the same path, and descriptors get reused, so a counter is spelled in "/" and "./".
+std::string fresh_path(const File& file) {
+  static std::atomic<std::uint64_t> count = 0;
+  // Under "/proc/self", a debugger would open a descriptor of its own.
+  std::error_code reported_by_dlopen;
+  std::string path = std::filesystem::canonical("/proc/self", reported_by_dlopen) / "fd/";
+  for (std::uint64_t bits = ++count; bits != 0; bits /= 2) path += bits % 2 != 0 ? "./" : "/";
+  return path + std::to_string(file.descriptor());
+}
+
+/// From memory, so that it runs the bytes that were checked, and needs no writable disk.
+void* load_library(const std::string& library) {
+  const File file(memfd_create("segfold-kernel", MFD_CLOEXEC));
+  if (!file.write(library)) fail("cannot load a compiled kernel: {}", last_error());
+  void* handle = dlopen(fresh_path(file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) fail("cannot load a compiled kernel: {}", dlerror());
+  return handle;
+}
+
+}  // namespace
+
+void* compile_and_load(const std::string& source, const std::vector<std::string>& options,
+                       const std::string& symbol) {
+  Recipe recipe = {codegen::self_contained(source),
+                   {"-std=c++20", "-fPIC", "-shared", "-march=native", "-ffp-contract=off"},
+                   processor_features()};
+  recipe.options.insert(recipe.options.end(), options.begin(), options.end());
+
+  const std::optional<std::string> compiler = find_compiler();
+  CacheKey key = {digest_and_dump(recipe, ".cpp"), std::nullopt};
+  if (compiler) key.compiler = compiler_digest(*compiler);
+  const std::string library = cached(key, [&] {
+    if (!compiler) {
+      fail(
+          "no host compiler (looked for {}), and the kernel is not in the cache: install g++, or "
+          "set SEGFOLD_CXX to the path of a C++20 compiler",
+          fmt::join(compiler_names(), ", "));
+    }
+    return build_library(*compiler, recipe);
+  });
+
+  void* address = dlsym(load_library(library), symbol.c_str());
+  if (address == nullptr) fail("internal error: a compiled kernel lacks the symbol {}", symbol);
+  return address;
+}
+
+}  // namespace segfold::runtime

@@ -1,0 +1,130 @@
+// Kernels for a GPU. NVRTC is loaded at run time, so the library starts on machines without it.
+#include <dlfcn.h>
+#include <link.h>
+#include <nvrtc.h>
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "codegen/embedded.hpp"
+#include "ir/fail.hpp"
+#include "src/cache/cache.hpp"
+#include "src/cache/file.hpp"
+#include "src/toolchain.hpp"
+#include "src/toolchain/recipe.hpp"
+
+#define NVRTC_FUNCTION(function) find<decltype(function)>(#function)
+
+namespace segfold::runtime {
+namespace {
+
+/// SEGFOLD_NVRTC_FOLDER and SEGFOLD_NVRTC_FILE name the library that segfold was built against.
+std::vector<std::string> nvrtc_paths() {
+  if (std::string chosen = environment("SEGFOLD_NVRTC"); !chosen.empty()) return {chosen};
+  return {SEGFOLD_NVRTC_FOLDER "/" SEGFOLD_NVRTC_FILE, "/usr/local/cuda/lib64/" SEGFOLD_NVRTC_FILE,
+          SEGFOLD_NVRTC_FILE};
+}
+
+/// Loading NVRTC takes longer than reading the cache, so it is the last way tried to find it.
+std::optional<std::string> find_nvrtc() {
+  for (const std::string& path : nvrtc_paths()) {
+    if (path.find('/') != std::string::npos) {
+      if (access(path.c_str(), R_OK) == 0) return path;
+    } else if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+      const link_map* loaded = nullptr;
+      if (dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0) return loaded->l_name;
+    }
+  }
+  return std::nullopt;
+}
+
+/// The library stays loaded for the life of the process, so opening it again costs nothing.
+class Nvrtc {
+ public:
+  explicit Nvrtc(const std::string& path)
+      : path_(path), library_(dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+    if (library_ == nullptr) fail("cannot load NVRTC: {}", dlerror());
+  }
+
+  std::string compile(const Recipe& recipe) const {
+    load_builtins();
+    nvrtcProgram program = nullptr;
+    check(NVRTC_FUNCTION(nvrtcCreateProgram)(&program, recipe.source.c_str(), "kernel.cu", 0,
+                                             nullptr, nullptr));
+    const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(
+        &program, NVRTC_FUNCTION(nvrtcDestroyProgram));
+
+    std::vector<const char*> options;
+    options.reserve(recipe.options.size());
+    for (const std::string& option : recipe.options) options.push_back(option.c_str());
+    const nvrtcResult result = NVRTC_FUNCTION(nvrtcCompileProgram)(
+        program, static_cast<int>(options.size()), options.data());
+    if (result != NVRTC_SUCCESS) {
+      std::string log = fetch(program, NVRTC_FUNCTION(nvrtcGetProgramLogSize),
+                              NVRTC_FUNCTION(nvrtcGetProgramLog));
+      std::erase(log, '\0');
+      fail_to_compile(fmt::format("NVRTC for {}", recipe.target),
+                      fmt::format("{}\n{}", NVRTC_FUNCTION(nvrtcGetErrorString)(result), log));
+    }
+    return fetch(program, NVRTC_FUNCTION(nvrtcGetCUBINSize), NVRTC_FUNCTION(nvrtcGetCUBIN));
+  }
+
+ private:
+  template <class Function>
+  Function* find(const char* name) const {
+    void* address = dlsym(library_, name);
+    if (address == nullptr) fail("NVRTC lacks {}: install CUDA 12 or newer", name);
+    return reinterpret_cast<Function*>(address);
+  }
+
+  void check(nvrtcResult result) const {
+    if (result != NVRTC_SUCCESS) fail("NVRTC: {}", NVRTC_FUNCTION(nvrtcGetErrorString)(result));
+  }
+
+  template <class GetSize, class GetBytes>
+  std::string fetch(nvrtcProgram program, GetSize get_size, GetBytes get_bytes) const {
+    std::size_t size = 0;
+    check(get_size(program, &size));
+    std::string bytes(size, '\0');
+    check(get_bytes(program, bytes.data()));
+    return bytes;
+  }
+
+  /// NVRTC opens this library by its bare name, which fails off the system's search path unless
+  /// it is loaded already.
+  void load_builtins() const {
+    int major = 0;
+    int minor = 0;
+    check(NVRTC_FUNCTION(nvrtcVersion)(&major, &minor));
+    const std::string file = fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
+    dlopen((path_.parent_path() / file).c_str(), RTLD_LAZY | RTLD_LOCAL);
+  }
+
+  std::filesystem::path path_;
+  void* library_;
+};
+
+}  // namespace
+
+std::string compile_cubin(const std::string& source, int architecture) {
+  const std::string target = fmt::format("sm_{}", architecture);
+  const Recipe recipe = {codegen::self_contained(source),
+                         {"-arch=" + target, "-std=c++20", "--fmad=false", "-default-device"},
+                         target};
+
+  const std::optional<std::string> nvrtc = find_nvrtc();
+  CacheKey key = {digest_and_dump(recipe, ".cu"), std::nullopt};
+  if (nvrtc) key.compiler = compiler_digest(*nvrtc);
+  return cached(key, [&] {
+    if (!nvrtc) {
+      fail(
+          "no NVRTC (looked for {}), and the kernel is not in the cache: install the CUDA "
+          "Toolkit, or set SEGFOLD_NVRTC to the path of that library",
+          fmt::join(nvrtc_paths(), ", "));
+    }
+    return Nvrtc(*nvrtc).compile(recipe);
+  });
+}
+
+}  // namespace segfold::runtime
