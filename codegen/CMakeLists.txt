@@ -9,8 +9,8 @@ set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.cpp)
 add_custom_command(
   OUTPUT ${embedded}
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DFILES=${kernel_list} -DOUTPUT=${embedded}
-          -P ${PROJECT_SOURCE_DIR}/scripts/embed.cmake
-  DEPENDS ${kernels} ${PROJECT_SOURCE_DIR}/scripts/embed.cmake
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${kernels} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   COMMENT "Embedding the kernel headers"
   VERBATIM)
 target_sources(segfold_codegen PRIVATE ${embedded})

@@ -9,6 +9,7 @@ else()
   segfold_layer(segfold_runtime EXCLUDE "cuda/|simulator/|toolchain/nvrtc")
 endif()
 target_link_libraries(segfold_runtime PUBLIC segfold_codegen PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
+target_include_directories(segfold_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 # Users link this. Tests that reach inside link the layers instead.
 add_library(segfold SHARED $<TARGET_OBJECTS:segfold_ir> $<TARGET_OBJECTS:segfold_codegen>
@@ -17,3 +18,8 @@ add_library(segfold::segfold ALIAS segfold)
 target_link_libraries(segfold PUBLIC Boost::headers PRIVATE segfold_runtime)
 target_include_directories(segfold PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(segfold PUBLIC cxx_std_20)
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+target_link_options(segfold PRIVATE LINKER:--version-script=${exports})
+# Before 1.0, each minor version may change the interface.
+set_target_properties(segfold PROPERTIES LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

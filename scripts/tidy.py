@@ -1,0 +1,82 @@
+"""Runs clang-tidy on every C++ source file that a configured build compiles.
+
+Nearly all of its time goes on library headers, so files with the same flags are checked in groups,
+as one translation unit. A group whose private names clash is halved and checked again.
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+# The flags that change what the code means. Others may be GCC's own.
+LANGUAGE_FLAG = re.compile(r"(?<!\S)(?:-isystem |-[DUI]|-std=|-fopenmp)(?:\"[^\"]*\"|\\.|\S)*")
+
+
+@dataclass
+class Group:
+    files: list[Path]
+    flags: str
+
+
+def read_groups(build: Path, folders: list[Path]) -> list[Group]:
+    """One group for each folder and set of flags, the largest first."""
+    files: dict[tuple[Path, str], set[Path]] = defaultdict(set)
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        path = Path(entry["file"]).resolve()
+        wanted = any(path.is_relative_to(folder) for folder in folders)
+        if wanted and path.suffix == ".cpp" and not path.is_relative_to(build):
+            files[path.parent, " ".join(LANGUAGE_FLAG.findall(entry["command"]))].add(path)
+    groups = [Group(sorted(paths), flags) for (_, flags), paths in files.items()]
+    return sorted(groups, key=lambda group: -len(group.files))
+
+
+def check(group: Group) -> str:
+    """The findings, or nothing."""
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unit:
+        for number, path in enumerate(group.files):
+            unit.write(f'#define main main_{number}\n#include "{path}"\n#undef main\n')
+        unit.flush()
+        command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", unit.name]
+        result = subprocess.run(
+            [*command, "--", *shlex.split(group.flags)], capture_output=True, text=True, check=False
+        )
+    if result.returncode == 0:
+        return ""
+    half = len(group.files) // 2
+    if half > 0 and "[clang-diagnostic-error]" in result.stdout:
+        parts = (group.files[:half], group.files[half:])
+        return "".join(check(Group(part, group.flags)) for part in parts)
+    return result.stdout or result.stderr or f"clang-tidy failed on {group.files}\n"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a folder that CMake has configured")
+    parser.add_argument("folders", type=Path, nargs="*", default=[ROOT], help="check only these")
+    arguments = parser.parse_args()
+
+    groups = read_groups(arguments.build.resolve(), [path.resolve() for path in arguments.folders])
+    if not groups:
+        parser.error("the build compiles no file in those folders")
+    failed = False
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for findings in pool.map(check, groups):
+            print(findings, end="", flush=True)
+            failed = failed or bool(findings)
+    count = sum(len(group.files) for group in groups)
+    print(f"clang-tidy: {count} files, {'with findings' if failed else 'clean'}")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,21 @@
+#!/bin/bash
+# An outside project fetches our sources with git, builds them for the CPU only, and runs.
+# FetchContent calls add_subdirectory, so this covers both.
+set -euo pipefail
+source=$1
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# A copy without tests, examples or benchmarks: none of them may be needed.
+mkdir "$work/segfold"
+cp -r "$source"/{CMakeLists.txt,cmake,include,ir,codegen,src} "$work/segfold"
+git -C "$work/segfold" init --quiet --initial-branch=main
+git -C "$work/segfold" add .
+git -C "$work/segfold" -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false \
+  commit --quiet -m Snapshot
+
+cmake -S "$source/tests/packaging/consumer" -B "$work/build" \
+  -DSEGFOLD_URL="file://$work/segfold" -DSEGFOLD_CUDA=OFF | tee "$work/log"
+grep -q "building for the CPU only" "$work/log"
+cmake --build "$work/build" --parallel 2
+SEGFOLD_DEVICE=cpu "$work/build/consumer"
