@@ -270,7 +270,7 @@ SF_DEVICE T compare_exchange_shared(u32 offset, T expected, T desired) {
 SF_DEVICE int leading_zeros(u32 bits) { return __clz(static_cast<int>(bits)); }
 /// The index of the lowest set bit, or -1 for zero.
 SF_DEVICE int lowest_set_bit(u32 bits) { return __ffs(static_cast<int>(bits)) - 1; }
-SF_DEVICE int popcount(u32 bits) { return __popc(bits); }
+SF_DEVICE u32 popcount(u32 bits) { return static_cast<u32>(__popc(bits)); }
 /// The upper half of the full product.
 SF_DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 SF_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }

@@ -1,0 +1,50 @@
+// Turns a problem and a kernel template into a launch.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <string_view>
+#include <utility>
+
+#include "codegen/work.hpp"
+
+namespace segfold::codegen::cuda {
+
+inline constexpr int warp_size = 32;
+/// The widest load or store.
+inline constexpr int vector_bytes = 16;
+
+/// A kernel is `template <class Problem, class Config> SF_DEVICE void name(const u64* words)`.
+struct Kernel {
+  /// In codegen/cuda/kernels/.
+  std::string_view header;
+  std::string_view name;
+  /// The `static constexpr int` members of `Config`, besides `threads`.
+  std::vector<std::pair<std::string_view, int>> config;
+  /// What `Thread::arguments` returns.
+  std::vector<Word> arguments;
+  std::int64_t blocks = 1;
+  int threads = 0;
+  /// Per multiprocessor. It caps the registers of a thread.
+  int resident_blocks = 1;
+  int shared_bytes = 0;
+};
+
+Launch assemble(const Problem& problem, const Kernel& kernel);
+
+constexpr Word number(std::int64_t value) { return {slot::zero, value}; }
+
+/// The members of a struct of `Word`s. Kernels see the same struct template over `i64`.
+template <class Arguments>
+std::vector<Word> words_of(const Arguments& arguments) {
+  const auto words = std::bit_cast<std::array<Word, sizeof(Arguments) / sizeof(Word)>>(arguments);
+  return {words.begin(), words.end()};
+}
+
+/// `record_bytes` of kernels/records.cuh, for a phase's state.
+inline int state_record_bytes(const PhaseFacts& phase) { return (phase.state_bytes + 3) / 4 * 4; }
+
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
+
+}  // namespace segfold::codegen::cuda

@@ -1,0 +1,137 @@
+// What one thread does with a problem: enter a segment, map and fold elements, finish.
+#pragma once
+
+#include "codegen/cuda/kernels/streams.cuh"
+
+namespace sf {
+
+template <class Phase>
+using StateOf = typename Phase::template State<1>;
+template <class Phase>
+using ItemOf = typename Phase::template Item<1>;
+
+template <int count>
+struct Words {
+  u64 word[count];
+};
+
+/// One thread's view of a launch. The words are the problem's, the address of the fault flags,
+/// then the kernel's own arguments.
+template <class Problem>
+struct Thread {
+  using Segment = typename Problem::template Segment<1>;
+  using Element = typename Problem::template Element<1>;
+
+  Space<Problem> space;
+  typename Problem::Context context;
+  bool index_fault = false;
+  bool key_fault = false;
+
+  SF_DEVICE explicit Thread(const u64* words) : space{words}, context(Problem::context(words)) {}
+  Thread(const Thread&) = delete;
+
+  /// Reports the faults that this thread has met.
+  SF_DEVICE ~Thread() {
+    if (index_fault) store(space.words[Problem::word_count], 1u);
+    if (key_fault) store(space.words[Problem::word_count] + 4, 1u);
+  }
+
+  /// The kernel's own arguments, as a struct of 64-bit members.
+  template <class Arguments>
+  SF_DEVICE Arguments arguments() const {
+    Words<sizeof(Arguments) / 8> own;
+    SF_UNROLL for (int i = 0; i < int(sizeof(Arguments) / 8); ++i) {
+      own.word[i] = space.words[Problem::word_count + 1 + i];
+    }
+    return bit_cast<Arguments>(own);
+  }
+
+  /// `where` is what `Space::address` takes.
+  template <class... Where>
+  SF_DEVICE void enter(Segment& segment, Where... where) const {
+    Problem::segment_inputs([&](auto stream) {
+      using Stream = decltype(stream);
+      load_one<Stream>(space.template address<Stream>(where...), segment);
+    });
+    Problem::template enter<1>(context, segment);
+  }
+
+  /// For real elements only, since it notes their faults.
+  template <class Phase>
+  SF_DEVICE ItemOf<Phase> map(const Segment& segment, Element& element) {
+    const auto item = Phase::template map<1>(context, segment, element);
+    if constexpr (Phase::index_faults) index_fault |= element.index_fault;
+    if constexpr (Phase::key_faults) key_fault |= element.key_fault;
+    return item;
+  }
+
+  template <class Phase>
+  SF_DEVICE StateOf<Phase> identity() const {
+    return Phase::template identity<1>(context);
+  }
+
+  template <class Phase>
+  SF_DEVICE StateOf<Phase> combine(const StateOf<Phase>& left, const StateOf<Phase>& right) const {
+    if constexpr (is_bulky<StateOf<Phase>>) {
+      return combine_outlined<Phase>(context, left, right);
+    } else {
+      return Phase::template combine<1>(context, left, right);
+    }
+  }
+
+  /// The state of one element, whose index in its segment is `index`.
+  template <class Phase>
+  SF_DEVICE StateOf<Phase> lift(const ItemOf<Phase>& item, i64 index) const {
+    return Phase::template close<1>(context, Phase::template start<1>(context, item), 1, index);
+  }
+
+  /// `state` must be that of a whole, real segment, since it notes the segment's fault.
+  template <class Phase>
+  SF_DEVICE void finish(Segment& segment, const StateOf<Phase>& state) {
+    Phase::template finish<1>(context, segment, state);
+    if constexpr (Phase::segment_faults) index_fault |= segment.fault;
+  }
+
+  template <class Phase, class... Where>
+  SF_DEVICE void store_results(Segment& segment, Where... where) const {
+    Phase::results([&](auto stream) {
+      using Stream = decltype(stream);
+      store_one<Stream>(space.template address<Stream>(where...), segment);
+    });
+  }
+
+ private:
+  template <class Phase>
+  static SF_OUTLINED StateOf<Phase> combine_outlined(typename Problem::Context context,
+                                                     const StateOf<Phase>& left,
+                                                     const StateOf<Phase>& right) {
+    return Phase::template combine<1>(context, left, right);
+  }
+};
+
+/// Folds 1 to `max_chunk` items in the phase's narrow local state.
+template <class Phase>
+struct Chunk {
+  typename Phase::template Local<1> local{};
+  i32 count = 0;
+
+  /// `offset` is the element's index minus that of the chunk's first.
+  template <class Problem>
+  SF_DEVICE void add(const Thread<Problem>& thread, const ItemOf<Phase>& item, i32 offset,
+                     bool is_first) {
+    if (is_first) {
+      local = Phase::template start<1>(thread.context, item);
+      count = 1;
+    } else {
+      local = Phase::template step<1>(thread.context, local, item, offset);
+      ++count;
+    }
+  }
+
+  template <class Problem>
+  SF_DEVICE StateOf<Phase> close(const Thread<Problem>& thread, i64 first) const {
+    return Phase::template close<1>(thread.context, local, count, first);
+  }
+};
+
+}  // namespace sf

@@ -1,0 +1,127 @@
+// Moves whole records, such as a phase's `State`, between lanes and through memory.
+#pragma once
+
+#include "codegen/cuda/kernels/scalar.cuh"
+
+namespace sf {
+
+// The ways to memory, as values that templates take.
+
+struct Global {
+  template <class T>
+  SF_DEVICE void write(u64 address, const T& value) const {
+    store(address, value);
+  }
+};
+/// For inputs of which one instruction reads whole sectors, once.
+struct Streaming : Global {
+  template <class T>
+  SF_DEVICE T read(u64 address) const {
+    return load_streaming<T>(address);
+  }
+};
+/// For every other input.
+struct Cached : Global {
+  template <class T>
+  SF_DEVICE T read(u64 address) const {
+    return load_cached<T>(address);
+  }
+};
+/// For what this launch writes.
+struct Coherent : Global {
+  template <class T>
+  SF_DEVICE T read(u64 address) const {
+    return load_coherent<T>(address);
+  }
+};
+struct Shared {
+  template <class T>
+  SF_DEVICE T read(u32 offset) const {
+    return load_shared<T>(offset);
+  }
+  template <class T>
+  SF_DEVICE void write(u32 offset, const T& value) const {
+    store_shared(offset, value);
+  }
+};
+
+template <class T, int count>
+struct Several {
+  T at[count];
+};
+
+/// The largest power of two that divides `bytes`, up to `limit`.
+SF_DEVICE constexpr int alignment_of(int bytes, int limit = 16) {
+  return (bytes | limit) & -(bytes | limit);
+}
+
+/// A larger record would not stay in registers: loops move it, and functions on it are outlined.
+template <class Record>
+inline constexpr bool is_bulky = sizeof(Record) > 256;
+
+/// A record's size in shared or scratch memory, where it needs `alignment_of` that size.
+template <class Record>
+inline constexpr int record_bytes = (sizeof(Record) + 3) / 4 * 4;
+
+namespace detail {
+
+/// A record as pieces of `width` bytes.
+template <class Record, int width>
+struct Pieces {
+  using Piece = Several<u32, width / 4>;
+  static constexpr int count = record_bytes<Record> / width;
+
+  Piece at[count];
+
+  SF_DEVICE static Pieces of(const Record& record) {
+    Pieces pieces;
+    pieces.at[count - 1] = {};
+    memcpy(pieces.at, &record, sizeof(Record));
+    return pieces;
+  }
+  SF_DEVICE Record record() const {
+    Record result;
+    memcpy(&result, at, sizeof(Record));
+    return result;
+  }
+  template <class F>
+  SF_DEVICE void each(F f) {
+    if constexpr (is_bulky<Record>) {
+      SF_NO_UNROLL for (int i = 0; i < count; ++i) f(at[i], i * width);
+    } else {
+      SF_UNROLL for (int i = 0; i < count; ++i) f(at[i], i * width);
+    }
+  }
+};
+
+template <class Record>
+using WidestPieces = Pieces<Record, alignment_of(record_bytes<Record>)>;
+
+}  // namespace detail
+
+template <class Record, class Memory, class Address>
+SF_DEVICE Record load_record(Memory memory, Address address) {
+  using Pieces = detail::WidestPieces<Record>;
+  using Piece = typename Pieces::Piece;
+  Pieces pieces;
+  pieces.each(
+      [&](Piece& piece, int offset) { piece = memory.template read<Piece>(address + offset); });
+  return pieces.record();
+}
+
+template <class Record, class Memory, class Address>
+SF_DEVICE void store_record(Memory memory, Address address, const Record& record) {
+  auto pieces = detail::WidestPieces<Record>::of(record);
+  pieces.each([&](const auto& piece, int offset) { memory.write(address + offset, piece); });
+}
+
+/// Passes each word of a record through `move`, which calls one of the shuffles. Unlike those, it
+/// suits records of any size.
+template <class Record, class Move>
+SF_DEVICE Record shuffle_record(const Record& record, Move move) {
+  auto pieces = detail::Pieces<Record, 4>::of(record);
+  pieces.each([&](auto& piece, int) { piece.at[0] = move(piece.at[0]); });
+  return pieces.record();
+}
+
+}  // namespace sf

@@ -1,0 +1,263 @@
+// The CUDA prelude: the scalar primitives that generated code calls, as ir/primitives.hpp defines
+// them. The simulator builds it too, so each piece of PTX has a plain C++ twin.
+#pragma once
+
+#include "codegen/cuda/kernels/primitives.cuh"
+
+#define SF_INLINE SF_DEVICE
+#define SF_OUTLINED __device__ __noinline__
+
+namespace sf {
+
+template <class T, int W>
+using Value = T;
+
+template <class T, class From>
+SF_INLINE T bit_cast(const From& from) {
+  static_assert(sizeof(T) == sizeof(From));
+  T to;
+  memcpy(&to, &from, sizeof(T));
+  return to;
+}
+
+template <class T>
+SF_INLINE T constant(u64 bits) {
+  return bit_cast<T>(Unsigned<sizeof(T)>(bits));
+}
+template <int W, class T>
+SF_INLINE T splat(T value) {
+  return value;
+}
+SF_INLINE bool any(bool flag) { return flag; }
+
+template <class T, int scale, class Index>
+SF_INLINE T load_at(u64 base, i64 offset, Index index, bool guard) {
+  Conditional<is_same<T, bool>, u8, T> value = 0;
+  if (guard) value = load_cached<decltype(value)>(base + u64(offset) + u64(index) * u64(scale));
+  return T(value);
+}
+
+// Arithmetic. Integers compute in an unsigned type that is not promoted to `int`, so they wrap.
+
+template <class T>
+using Wrapping = Conditional<is_float<T>, T, Conditional<sizeof(T) == 8, u64, u32>>;
+
+template <class T>
+SF_INLINE T add(T a, T b) {
+  return T(Wrapping<T>(a) + Wrapping<T>(b));
+}
+template <class T>
+SF_INLINE T subtract(T a, T b) {
+  return T(Wrapping<T>(a) - Wrapping<T>(b));
+}
+template <class T>
+SF_INLINE T multiply(T a, T b) {
+  return T(Wrapping<T>(a) * Wrapping<T>(b));
+}
+template <class T>
+SF_INLINE T negate(T a) {
+  return T(-Wrapping<T>(a));
+}
+
+template <class T>
+SF_INLINE T divide(T a, T b) {
+  if constexpr (!is_float<T>) {
+    if (b == 0) return 0;
+    if (is_signed<T> && b == T(-1)) return negate(a);
+  }
+  return T(a / b);
+}
+
+template <class T>
+SF_INLINE T remainder(T a, T b) {
+  if constexpr (is_same<T, f32>) {
+    return ::fmodf(a, b);
+  } else if constexpr (is_same<T, f64>) {
+    return ::fmod(a, b);
+  } else {
+    return b == 0 || (is_signed<T> && b == T(-1)) ? T(0) : T(a % b);
+  }
+}
+
+template <class T>
+SF_INLINE T abs(T a) {
+  if constexpr (is_signed<T>) return a < 0 ? negate(a) : a;
+  return a;
+}
+SF_INLINE f32 abs(f32 a) { return ::fabsf(a); }
+SF_INLINE f64 abs(f64 a) { return ::fabs(a); }
+
+template <class T>
+SF_INLINE T minimum(T a, T b) {
+  if constexpr (is_float<T>) {
+    using Bits = Unsigned<sizeof(T)>;
+    if (a == b) return bit_cast<T>(bit_cast<Bits>(a) | bit_cast<Bits>(b));
+    if (b != b) return b;
+  }
+  return b < a ? b : a;
+}
+
+template <class T>
+SF_INLINE T maximum(T a, T b) {
+  if constexpr (is_float<T>) {
+    using Bits = Unsigned<sizeof(T)>;
+    if (a == b) return bit_cast<T>(bit_cast<Bits>(a) & bit_cast<Bits>(b));
+    if (b != b) return b;
+  }
+  return b > a ? b : a;
+}
+
+// The hardware's minimum and maximum order -0 below +0.
+#ifdef __CUDA_ARCH__
+SF_INLINE f64 minimum(f64 a, f64 b) { return a != a || b != b ? a + b : ::fmin(a, b); }
+SF_INLINE f64 maximum(f64 a, f64 b) { return a != a || b != b ? a + b : ::fmax(a, b); }
+#if __CUDA_ARCH__ >= 800
+SF_INLINE f32 minimum(f32 a, f32 b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+SF_INLINE f32 maximum(f32 a, f32 b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif
+#endif
+
+// Bits and comparisons.
+
+template <class T>
+SF_INLINE T bit_and(T a, T b) {
+  return T(a & b);
+}
+template <class T>
+SF_INLINE T bit_or(T a, T b) {
+  return T(a | b);
+}
+template <class T>
+SF_INLINE T bit_xor(T a, T b) {
+  return T(a ^ b);
+}
+template <class T>
+SF_INLINE T bit_not(T a) {
+  return T(~a);
+}
+SF_INLINE bool bit_not(bool a) { return !a; }
+template <class T>
+SF_INLINE T shift_left(T a, T count) {
+  return T(Wrapping<T>(a) << (count & (8 * sizeof(T) - 1)));
+}
+template <class T>
+SF_INLINE T shift_right(T a, T count) {
+  return T(a >> (count & (8 * sizeof(T) - 1)));
+}
+template <class T>
+SF_INLINE T popcount(T a) {
+  const u64 bits = Unsigned<sizeof(T)>(a);
+  return T(popcount(u32(bits)) + popcount(u32(bits >> 32)));
+}
+
+template <class T>
+SF_INLINE bool equal(T a, T b) {
+  return a == b;
+}
+template <class T>
+SF_INLINE bool not_equal(T a, T b) {
+  return a != b;
+}
+template <class T>
+SF_INLINE bool less(T a, T b) {
+  return a < b;
+}
+template <class T>
+SF_INLINE bool less_equal(T a, T b) {
+  return a <= b;
+}
+template <class T>
+SF_INLINE T select(bool condition, T a, T b) {
+  return condition ? a : b;
+}
+
+// Floating point.
+
+#define SF_MATH(name, function)             \
+  template <class... More>                  \
+  SF_INLINE f32 name(f32 a, More... more) { \
+    return ::function##f(a, more...);       \
+  }                                         \
+  template <class... More>                  \
+  SF_INLINE f64 name(f64 a, More... more) { \
+    return ::function(a, more...);          \
+  }
+SF_MATH(fma, fma)
+SF_MATH(sqrt, sqrt)
+SF_MATH(floor, floor)
+SF_MATH(ceil, ceil)
+SF_MATH(trunc, trunc)
+SF_MATH(round, rint)
+SF_MATH(exp, exp)
+SF_MATH(exp2, exp2)
+SF_MATH(expm1, expm1)
+SF_MATH(log, log)
+SF_MATH(log2, log2)
+SF_MATH(log1p, log1p)
+SF_MATH(sin, sin)
+SF_MATH(cos, cos)
+SF_MATH(tanh, tanh)
+SF_MATH(erf, erf)
+SF_MATH(pow, pow)
+SF_MATH(atan2, atan2)
+#undef SF_MATH
+
+// Conversions.
+
+template <class T, class From>
+SF_INLINE T cast(From value) {
+  if constexpr (is_float<From> && !is_float<T> && !is_same<T, bool>) {
+    constexpr T highest = T(~0ull >> (64 - 8 * sizeof(T) + is_signed<T>));
+    constexpr T lowest = T(~highest);
+    // `From(highest)` may round up, but then nothing lies between the two.
+    if (value >= From(highest)) return highest;
+    if (value <= From(lowest)) return lowest;
+    if (value != value) return 0;
+  }
+  return T(value);
+}
+
+SF_INLINE f32 f16_to_f32(u16 half) {
+#ifdef __CUDA_ARCH__
+  f32 value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
+  return value;
+#else
+  const u32 shifted = (half & 0x7fffu) << 13;
+  const bool is_finite = (half & 0x7c00u) != 0x7c00u;
+  const f32 size =
+      is_finite ? bit_cast<f32>(shifted) * 0x1p112f : bit_cast<f32>(shifted | 0x7f800000u);
+  return half & 0x8000u ? -size : size;
+#endif
+}
+
+SF_INLINE u16 f32_to_f16(f32 value) {
+#ifdef __CUDA_ARCH__
+  u16 half;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
+  return half;
+#else
+  const u32 sign = bit_cast<u32>(value) >> 16 & 0x8000u;
+  const f32 size = abs(value);
+  if (size != size) return 0x7fff;
+  if (size >= 65520.0f) return u16(sign | 0x7c00u);
+  if (size < 0x1p-14f) return u16(sign | u32(round(size * 0x1p24f)));
+  const u32 bits = bit_cast<u32>(size * 0x1p-112f);
+  return u16(sign | (bits + 0xfffu + (bits >> 13 & 1)) >> 13);
+#endif
+}
+
+SF_INLINE f32 bf16_to_f32(u16 half) { return bit_cast<f32>(u32(half) << 16); }
+
+SF_INLINE u16 f32_to_bf16(f32 value) {
+  const u32 bits = bit_cast<u32>(value);
+  return value != value ? u16(0x7fff) : u16((bits + 0x7fffu + (bits >> 16 & 1)) >> 16);
+}
+
+}  // namespace sf

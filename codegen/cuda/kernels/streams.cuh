@@ -1,0 +1,128 @@
+// Loads and stores a stream's records, several adjacent ones at a time, by the widest accesses.
+#pragma once
+
+#include "codegen/cuda/kernels/records.cuh"
+// After the prelude, which defines SF_INLINE.
+#include "codegen/common/kernels/problem.hpp"
+
+namespace sf {
+namespace detail {
+
+/// The bytes of some adjacent records, in registers.
+template <int bytes, int alignment>
+struct Block {
+  static constexpr int width = alignment_of(bytes, alignment);
+  static constexpr int unit_bytes = width < 4 ? width : 4;
+  static constexpr int units_per_piece = width / unit_bytes;
+  static constexpr int piece_count = bytes / width;
+  using Unit = Unsigned<unit_bytes>;
+  using Piece = Several<Unit, units_per_piece>;
+
+  Piece pieces[piece_count];
+
+  SF_DEVICE Unit& unit(int offset) {
+    return pieces[offset / width].at[offset % width / unit_bytes];
+  }
+
+  template <class T>
+  SF_DEVICE T get(int offset) {
+    using Bits = Unsigned<sizeof(T)>;
+    Bits bits = Bits(unit(offset) >> 8 * (offset % unit_bytes));
+    SF_UNROLL for (int i = unit_bytes; i < int(sizeof(T)); i += unit_bytes) {
+      bits |= Bits(Bits(unit(offset + i)) << 8 * i);
+    }
+    if constexpr (is_same<T, bool>) {
+      return bits != 0;
+    } else {
+      return bit_cast<T>(bits);
+    }
+  }
+
+  /// The bytes must be zero before.
+  template <class T>
+  SF_DEVICE void put(int offset, T value) {
+    const auto bits = bit_cast<Unsigned<sizeof(T)>>(value);
+    SF_UNROLL for (int i = 0; i < int(sizeof(T)); i += unit_bytes) {
+      unit(offset + i) |= Unit(Unit(bits >> 8 * i) << 8 * (offset % unit_bytes));
+    }
+  }
+};
+
+}  // namespace detail
+
+/// Fills this stream's members of `count` records, from those at `address`, `address + stride`, ...
+/// `step` describes `stride`. `alignment` is that of `address` if the step is `unit`, and
+/// otherwise that of every record.
+template <class Stream, int count, Step step, int alignment, class Memory, class Address,
+          class Record>
+SF_DEVICE void load_records(Memory memory, Address address, i64 stride, Record* records) {
+  if constexpr (Stream::role == Role::counter) {
+    SF_UNROLL for (int i = 0; i < count; ++i) {
+      const u64 value = address + i * u64(stride);
+      Stream::fields([&](auto field, auto& member) { member = i64(value + field.offset); },
+                     records[i]);
+    }
+  } else if constexpr (step == Step::other) {
+    SF_UNROLL for (int i = 0; i < count; ++i) {
+      load_records<Stream, 1, Step::unit, alignment>(memory, address + i * stride, 0, records + i);
+    }
+  } else {
+    constexpr int spacing = step == Step::unit ? Stream::bytes : 0;
+    using Block = detail::Block<Stream::bytes + (count - 1) * spacing, alignment>;
+    Block block;
+    SF_UNROLL for (int i = 0; i < Block::piece_count; ++i) {
+      block.pieces[i] = memory.template read<typename Block::Piece>(address + i * Block::width);
+    }
+    SF_UNROLL for (int i = 0; i < count; ++i) {
+      Stream::fields(
+          [&](auto field, auto& member) {
+            member = block.template get<typename decltype(field)::Type>(i * spacing + field.offset);
+          },
+          records[i]);
+    }
+  }
+}
+
+/// The reverse of `load_records`.
+template <class Stream, int count, Step step, int alignment, class Memory, class Address,
+          class Record>
+SF_DEVICE void store_records(Memory memory, Address address, i64 stride, Record* records) {
+  if constexpr (step != Step::unit) {
+    SF_UNROLL for (int i = 0; i < count; ++i) {
+      store_records<Stream, 1, Step::unit, alignment>(memory, address + i * stride, 0, records + i);
+    }
+  } else {
+    using Block = detail::Block<count * Stream::bytes, alignment>;
+    Block block{};
+    SF_UNROLL for (int i = 0; i < count; ++i) {
+      Stream::fields(
+          [&](auto field, auto& member) {
+            block.put(i * Stream::bytes + field.offset, typename decltype(field)::Type(member));
+          },
+          records[i]);
+    }
+    SF_UNROLL for (int i = 0; i < Block::piece_count; ++i) {
+      memory.write(address + i * Block::width, block.pieces[i]);
+    }
+  }
+}
+
+/// One record anywhere in a stream whose `alignment` holds at the start of a vector.
+template <class Stream, class Record>
+SF_DEVICE void load_one(u64 address, Record& record) {
+  load_records<Stream, 1, Step::unit, Stream::alignment>(Cached{}, address, 0, &record);
+}
+template <class Stream, class Record>
+SF_DEVICE void store_one(u64 address, Record& record) {
+  store_records<Stream, 1, Step::unit, Stream::alignment>(Global{}, address, 0, &record);
+}
+
+/// How to read vectors of `count` records where neighbouring lanes take neighbouring vectors: past
+/// L1 if one instruction takes all of a vector, and no other segment reads it.
+template <class Stream, int count, Step along, Step across>
+using CoalescedMemory =
+    Conditional<along == Step::unit && across != Step::none &&
+                    alignment_of(count* Stream::bytes, Stream::alignment) == count * Stream::bytes,
+                Streaming, Cached>;
+
+}  // namespace sf
