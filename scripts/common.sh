@@ -50,6 +50,9 @@ configure() {
   CMAKE_GENERATOR=Ninja cmake -S . -B "$@"
 }
 
+sanitizer_options=(-DCMAKE_BUILD_TYPE=Sanitize "-DCMAKE_CXX_FLAGS_SANITIZE=-O1 -g1"
+  -DSEGFOLD_BENCH=OFF)
+
 # build FOLDER [TARGET...]
 build() {
   cmake --build "$1" --parallel "$(nproc)" ${2:+--target "${@:2}"}

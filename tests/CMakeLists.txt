@@ -8,12 +8,12 @@ target_compile_definitions(segfold_test_support PUBLIC SEGFOLD_HAS_CUDA=$<BOOL:$
 # Tests spend their time in the library and in kernels, so optimising them only slows the build.
 target_compile_options(segfold_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
-# The executable test_<name>, from the current folder's C++ files.
+# The executable test_<name>, from the current folder's C++ files. Further arguments go to Catch2.
 function(segfold_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE segfold_test_support)
-  add_test(NAME ${name} COMMAND test_${name})
+  add_test(NAME ${name} COMMAND test_${name} ${ARGN})
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
