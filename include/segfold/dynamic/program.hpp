@@ -21,6 +21,7 @@ struct Argument {
   const Segments* segments = nullptr;
   Literal scalar;
 
+  Argument() = default;
   // NOLINTBEGIN(google-explicit-constructor): argument lists are written as plain lists
   Argument(const View& array) : view(&array) {}
   Argument(const Buffer& buffer) : view(&buffer.view) {}

@@ -1,0 +1,149 @@
+// The reducing operations, and the named reductions.
+#pragma once
+
+#include "segfold/language/arrays.hpp"
+#include "segfold/language/monoids.hpp"
+
+namespace segfold {
+
+struct AnyOrder {};
+/// Lets `reduce_by_index` combine in any order, so float results may differ from run to run.
+inline constexpr AnyOrder any_order;
+
+namespace detail {
+
+/// Calls `reduce(monoid, initial)` with `op` lowered for `X`. The result has `Added` more axes.
+template <class X, int Added, class Op, class Reduce, class... Initial>
+auto reduce_with(const Op& op, const Reduce& reduce, const Initial&... initial) {
+  static_assert(
+      requires { op.template lower<X>(); },
+      "segfold: the operator must be a monoid, such as sf::add or sf::monoid(identity, combine), "
+      "or a named reduction, such as sf::sum");
+  const auto lowered = op.template lower<X>();
+  using Result = WithAddedRank<typename decltype(lowered)::Result, Added>;
+  static_assert(sizeof...(Initial) <= 1 && agree<Result, Initial...>,
+                "segfold: the initial value must have the type of the result");
+  return rebuild<Result>(
+      reduce(lowered.monoid, dynamic::Values(detail::values_as<Result>(initial)...)));
+}
+
+}  // namespace detail
+
+/// Over the outer axis, so a matrix gives one result per column. An initial value is applied once,
+/// on the left.
+template <Value X, class Op>
+auto reduce(const X& array, const Op& op, const Value auto&... initial) {
+  static_assert(detail::rank_of<X> > 0, "segfold: only an array can be reduced");
+  const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& start) {
+    return detail::builder().reduce(detail::repeat_scalars(detail::values_of(array)), monoid,
+                                    start);
+  };
+  return detail::reduce_with<detail::Rows<X>, -1>(op, build, initial...);
+}
+
+/// Over the named axes together, in row-major order.
+template <Value X, std::size_t Count, class Op>
+auto reduce(const X& array, const Axes<Count>& over, const Op& op, const Value auto&... initial) {
+  constexpr int removed = Count;
+  static_assert(removed <= detail::Tree<X>::lowest_rank,
+                "segfold: more axes are named than the array has");
+  const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& start) {
+    return detail::builder().reduce_axes(detail::values_of(array), over.to_vector(), monoid, start);
+  };
+  return detail::reduce_with<detail::Traced<X>, -removed>(op, build, initial...);
+}
+
+/// Over the innermost axis. The initial value is one for all rows, or one for each.
+template <Value X, class Op>
+auto segmented_reduce(const X& rows, const Op& op, const Value auto&... initial) {
+  static_assert(detail::Tree<X>::lowest_rank > 0, "segfold: only an array can be reduced");
+  const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& start) {
+    return detail::builder().segmented_reduce(detail::values_of(rows), monoid, start);
+  };
+  return detail::reduce_with<detail::Traced<X>, -1>(op, build, initial...);
+}
+
+/// Over ragged runs of the outer axis. The initial value is one for all runs, or one for each.
+template <Value X, class Op>
+auto segmented_reduce(const X& array, const Segments& segments, const Op& op,
+                      const Value auto&... initial) {
+  static_assert(detail::rank_of<X> > 0, "segfold: only an array can be reduced");
+  const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& start) {
+    return detail::builder().segmented_reduce(detail::repeat_scalars(detail::values_of(array)),
+                                              segments.traced(), monoid, start);
+  };
+  return detail::reduce_with<detail::Rows<X>, 0>(op, build, initial...);
+}
+
+/// Combines `array[i]` into bin `keys[i]`. A scalar in place of the array goes with every key.
+template <class Keys, Value X, class Op, std::same_as<AnyOrder>... Order>
+auto reduce_by_index(const Keys& keys, const X& array, const Index auto& bins, const Op& op,
+                     Order... /*order*/) {
+  static_assert(Index<Keys, 1>, "segfold: keys are a rank-1 array of integers");
+  const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& /*initial*/) {
+    const dynamic::Values all = detail::repeat_scalars(detail::values_of(std::tie(keys, array)));
+    return detail::builder().reduce_by_index(all.front(), {all.begin() + 1, all.end()},
+                                             detail::value_of(bins), monoid, sizeof...(Order) > 0);
+  };
+  return detail::reduce_with<detail::Rows<X>, 0>(op, build);
+}
+
+namespace detail {
+
+struct Widened {
+  template <class T>
+  using Apply =
+      std::conditional_t<is_float(type_of<T>), T,
+                         std::conditional_t<is_unsigned(type_of<T>), std::uint64_t, std::int64_t>>;
+};
+
+struct Floating {
+  template <class T>
+  using Apply = std::conditional_t<is_float(type_of<T>), T, double>;
+};
+
+}  // namespace detail
+
+/// A reduction with a safe accumulator, on each component. Call it, or pass it as an operator.
+/// `ResultRule` gives its result type for each element type.
+template <dynamic::Reduction Kind, class ResultRule>
+struct NamedReduction {
+  auto operator()(const Value auto& array) const { return segfold::reduce(array, *this); }
+
+  template <std::size_t Count>
+  auto operator()(const Value auto& array, const Axes<Count>& over) const {
+    return segfold::reduce(array, over, *this);
+  }
+
+  auto operator()(const Value auto& array, const Segments& segments) const {
+    return segfold::segmented_reduce(array, segments, *this);
+  }
+
+  template <Value A, Value B>
+  A operator()(const A& a, const B& /*b*/) const {
+    static_assert(detail::never<A>,
+                  "segfold: a named reduction takes one array; for the lesser or greater of two "
+                  "values use sf::minimum or sf::maximum, and to name axes use sf::axes");
+    return a;
+  }
+
+  template <class X>
+  auto lower() const {
+    return detail::Lowered<detail::MapLeaves<X, detail::ChangeNumbers<ResultRule>>>{
+        detail::builder().monoid(Kind, detail::types_of<X>())};
+  }
+};
+
+inline constexpr NamedReduction<dynamic::Reduction::sum, detail::Widened> sum;
+inline constexpr NamedReduction<dynamic::Reduction::product, detail::Widened> product;
+inline constexpr NamedReduction<dynamic::Reduction::min, detail::KeepLeaf> min;
+inline constexpr NamedReduction<dynamic::Reduction::max, detail::KeepLeaf> max;
+inline constexpr NamedReduction<dynamic::Reduction::argmin, detail::Become<std::int64_t>> argmin;
+inline constexpr NamedReduction<dynamic::Reduction::argmax, detail::Become<std::int64_t>> argmax;
+inline constexpr NamedReduction<dynamic::Reduction::mean, detail::Floating> mean;
+inline constexpr NamedReduction<dynamic::Reduction::variance, detail::Floating> variance;
+inline constexpr NamedReduction<dynamic::Reduction::logsumexp, detail::Floating> logsumexp;
+inline constexpr NamedReduction<dynamic::Reduction::any, detail::Become<bool>> any;
+inline constexpr NamedReduction<dynamic::Reduction::all, detail::Become<bool>> all;
+
+}  // namespace segfold

@@ -1,0 +1,15 @@
+// The typed language and the host API. docs/language.md is its manual.
+#pragma once
+
+#include <ostream>
+
+#include "segfold/cache.hpp"
+#include "segfold/device.hpp"
+#include "segfold/error.hpp"
+#include "segfold/jit.hpp"
+#include "segfold/language/arrays.hpp"
+#include "segfold/language/monoids.hpp"
+#include "segfold/language/reductions.hpp"
+#include "segfold/language/scalars.hpp"
+#include "segfold/language/structs.hpp"
+#include "segfold/plan.hpp"
