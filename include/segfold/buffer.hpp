@@ -41,10 +41,10 @@ class View {
     }
   }
 
-  operator View<const T, Rank>() const  // NOLINT(google-explicit-constructor): as pointers do
-      requires(!std::is_const_v<T>) {
-    return View<const T, Rank>(view_);
-  }
+  template <class Writable>
+  requires std::same_as<const Writable, T> View(
+      const View<Writable, Rank>& view)  // NOLINT(google-explicit-constructor): as pointers do
+      : view_(view.handle()) {}
 
   /// The same memory, with strides that count elements. They may be zero or negative.
   View with_strides(std::integral auto... strides) const {

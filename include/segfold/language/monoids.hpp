@@ -77,7 +77,6 @@ class Monoid {
                     "segfold: a fold's step must return the type that its start returns");
       using detail::rebuild;
       dynamic::Monoid monoid = lower_combine<State>();
-      monoid.join = monoid.combine;
       monoid.fold = dynamic::ChunkFold{
           [this](const dynamic::Values& element) {
             return detail::values_of(fold_.start(rebuild<Element>(element)));

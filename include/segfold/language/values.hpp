@@ -91,8 +91,8 @@ class Tuple {
     return boost::hana::at_c<Position>(items_);
   }
   template <std::size_t Position>
-  constexpr auto get() && {
-    return boost::hana::at_c<Position>(items_);
+  constexpr auto&& get() && {
+    return std::move(get<Position>());
   }
 
   /// Indexes every array in the tuple.
@@ -123,7 +123,8 @@ constexpr decltype(auto) get(X&& whole) {
   if constexpr (detail::is_traced<Plain>) {
     static_assert(Struct<detail::ElementOf<Plain>>, "segfold: sf::get needs a tuple or a struct");
     using Members = detail::WithRank<detail::Members<typename Plain::value_type>, Plain::rank>;
-    return detail::rebuild<Members>(whole.handles()).template get<Position>();
+    auto member = detail::rebuild<Members>(whole.handles()).template get<Position>();
+    return member;
   } else if constexpr (requires { whole.template get<Position>(); }) {
     return std::forward<X>(whole).template get<Position>();
   } else {
