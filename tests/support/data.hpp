@@ -1,0 +1,35 @@
+// Seeded test data.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <vector>
+
+namespace segfold::test {
+
+/// Uniform in [low, high), and the same for a seed on every platform.
+std::vector<double> uniform(std::int64_t count, double low, double high, std::uint64_t seed);
+
+/// Whole numbers from `low` to `high`, both included. Float sums of small ones are exact.
+template <class T>
+std::vector<T> whole_numbers(std::int64_t count, int low, int high, std::uint64_t seed = 1) {
+  std::vector<T> values;
+  for (const double value : uniform(count, 0, 1.0 + high - low, seed)) {
+    values.push_back(static_cast<T>(low + static_cast<std::int64_t>(value)));
+  }
+  return values;
+}
+
+template <class T>
+std::vector<T> real_numbers(std::int64_t count, double low, double high, std::uint64_t seed = 1) {
+  std::vector<T> values;
+  for (const double value : uniform(count, low, high, seed))
+    values.push_back(static_cast<T>(value));
+  return values;
+}
+
+/// The first and last position in a segment, and those on both sides of each power of two, where
+/// vectors, lanes, warps, blocks and tiles end. They rise, and none repeats.
+std::vector<std::int64_t> edge_positions(std::int64_t length);
+
+}  // namespace segfold::test
