@@ -1,0 +1,172 @@
+// The inexact primitives. Each gives the same bits at every W.
+//
+// `exp` and `log` are inline, since a call spills every vector register. The rest come from
+// glibc's libmvec on x86-64, and from the C library lane by lane elsewhere.
+#pragma once
+
+#include "codegen/cpu/kernels/arithmetic.hpp"
+
+namespace sf {
+
+template <class T>
+struct FloatFormat {
+  static constexpr bool single = sizeof(T) == 4;
+  static constexpr int fraction_bits = single ? 23 : 52;
+  static constexpr int bias = single ? 127 : 1023;
+  /// Adding it rounds a small number to an integer, which is then in the sum's low bits.
+  static constexpr T rounder = single ? 0x1.8p23 : 0x1.8p52;
+  /// The high part has so few bits that its product with an exponent is exact.
+  static constexpr T ln2_high = single ? 0x1.62ep-1 : 0x1.62e42feep-1;
+  static constexpr T ln2_low = single ? 0x1.0bfbe8p-15 : 0x1.a39ef35793c76p-33;
+};
+
+template <class V, class T>
+SF_INLINE V multiply_add(V a, V b, T c) {
+#if __FMA__ || __ARM_FEATURE_FMA
+  return fma_part(a, b, filled<V>(c));
+#else
+  return a * b + c;
+#endif
+}
+
+/// The sum of `Series::term(k) * x^k` for k below `Series::terms`.
+template <class Series, class T, int k = 0, class V>
+SF_INLINE V polynomial(V x) {
+  constexpr T coefficient = Series::term(k);
+  if constexpr (k + 1 == Series::terms) {
+    return filled<V>(coefficient);
+  } else {
+    return multiply_add(polynomial<Series, T, k + 1>(x), x, coefficient);
+  }
+}
+
+/// Taylor's series, which is within an ulp for |x| up to ln(2) / 2.
+template <class T>
+struct ExpSeries {
+  static constexpr int terms = sizeof(T) == 4 ? 8 : 13;
+  static constexpr double term(int k) { return k == 0 ? 1 : term(k - 1) / k; }
+};
+
+template <class T, int W, class V>
+SF_INLINE V exp_part(V x) {
+  using Format = FloatFormat<T>;
+  constexpr T saturated = Format::single ? 110 : 750;  // the result is then 0 or infinite
+  x = first_if_beyond<false, T>(filled<V>(saturated), x);
+  x = first_if_beyond<true, T>(filled<V>(-saturated), x);
+  const V shifted = multiply_add(x, filled<V>(T(0x1.71547652b82fep0)), Format::rounder);
+  const V n = shifted - Format::rounder;
+  const V rest = multiply_add(n, filled<V>(-Format::ln2_low),
+                              multiply_add(n, filled<V>(-Format::ln2_high), x));
+  V result = polynomial<ExpSeries<T>, T>(rest);
+#if SF_AVX512
+  if constexpr (W > 1) {
+    if constexpr (sizeof(T) == 4) asm("vscalefps %2, %1, %0" : "=v"(result) : "v"(result), "v"(n));
+    if constexpr (sizeof(T) == 8) asm("vscalefpd %2, %1, %0" : "=v"(result) : "v"(result), "v"(n));
+    return result;
+  }
+#endif
+  // 2^n as two factors, since it may lie outside the format's range.
+  using Bits = typename Value<T, W>::Bits;
+  const Bits exponents =
+      bits_as<Bits>(shifted) - bits_as<Unsigned<sizeof(T)>>(Format::rounder) + 2 * Format::bias;
+  return result * bits_as<V>(exponents >> 1 << Format::fraction_bits) *
+         bits_as<V>((exponents - (exponents >> 1)) << Format::fraction_bits);
+}
+
+/// log((1 + s) / (1 - s)) = 2s + s^3 (2/3 + 2s^2/5 + ...), for |s| up to 0.172.
+template <class T>
+struct LogSeries {
+  static constexpr int terms = sizeof(T) == 4 ? 4 : 9;
+  static constexpr double term(int k) { return 2.0 / (2 * k + 3); }
+};
+
+template <class T, int W, class V>
+SF_INLINE V log_part(V x) {
+  using Format = FloatFormat<T>;
+  using Bits = typename Value<T, W>::Bits;
+  using U = Unsigned<sizeof(T)>;
+  constexpr T infinity = __builtin_inf();
+  constexpr T least_normal = Format::single ? 0x1p-126 : 0x1p-1022;
+  const U root_half = bits_as<U>(T(0x1.6a09e667f3bcdp-1));
+
+  // x = 2^exponent (1 + f), with 1 + f between the square roots of 1/2 and 2.
+  const auto tiny = x < least_normal;
+  const Bits bits = bits_as<Bits>(tiny ? x * T(0x1p64) : x) + (bits_as<U>(T(1)) - root_half);
+  const V exponent = bits_as<V>((bits >> Format::fraction_bits) + bits_as<U>(Format::rounder)) -
+                     (tiny ? filled<V>(Format::rounder + (Format::bias + 64))
+                           : filled<V>(Format::rounder + Format::bias));
+  const V f = bits_as<V>((bits & ((U(1) << Format::fraction_bits) - 1)) + root_half) - T(1);
+
+  const V s = f / (f + T(2));
+  const V square = s * s;
+  const V small = multiply_add(s, multiply_add(square, polynomial<LogSeries<T>, T>(square), -f),
+                               exponent * Format::ln2_low);
+  const V result = multiply_add(exponent, filled<V>(Format::ln2_high), f + small);
+  const V edge = x == T(0) ? filled<V>(-infinity) : filled<V>(T(__builtin_nan("")));
+  return x > T(0) ? (x < infinity ? result : x) : edge;
+}
+
+template <class T, int W>
+SF_INLINE Value<T, W> exp(Value<T, W> a) {
+  using Result = Value<T, W>;
+  SF_RETURN_PARTS(Result, exp_part<T, W>(a.part[p]));
+}
+
+template <class T, int W>
+SF_INLINE Value<T, W> log(Value<T, W> a) {
+  using Result = Value<T, W>;
+  SF_RETURN_PARTS(Result, log_part<T, W>(a.part[p]));
+}
+
+// The x86 vector function ABI names a variant by its instruction set and its number of lanes.
+#if SF_AVX512
+#define SF_LIBMVEC_F32 "_ZGVeN16"
+#define SF_LIBMVEC_F64 "_ZGVeN8"
+#elif SF_AVX2
+#define SF_LIBMVEC_F32 "_ZGVdN8"
+#define SF_LIBMVEC_F64 "_ZGVdN4"
+#elif __x86_64__ && SF_VECTOR_BYTES == 16
+#define SF_LIBMVEC_F32 "_ZGVbN4"
+#define SF_LIBMVEC_F64 "_ZGVbN2"
+#endif
+
+#ifdef SF_LIBMVEC_F32
+#define SF_ONE(V) V
+#define SF_TWO(V) V, V
+#define SF_REGISTER_FUNCTION(name, Parameters, letters)                            \
+  __attribute__((const)) Vector<f32> name##_register(Parameters(Vector<f32>)) asm( \
+      SF_LIBMVEC_F32 letters "_" #name "f");                                       \
+  __attribute__((const)) Vector<f64> name##_register(Parameters(Vector<f64>)) asm( \
+      SF_LIBMVEC_F64 letters "_" #name);
+#else
+#define SF_REGISTER_FUNCTION(name, Parameters, letters) \
+  template <class... V>                                 \
+  SF_INLINE auto name##_register(V... x) {              \
+    return lane_by_lane(SF_C_FUNCTION(name), x...);     \
+  }
+#endif
+
+/// A single value goes through the vector routine too, so that it rounds the same way.
+#define SF_LIBRARY_FUNCTION(name, Parameters, letters)                   \
+  SF_REGISTER_FUNCTION(name, Parameters, letters)                        \
+  template <class T, int W, class... Others>                             \
+  SF_INLINE Value<T, W> name(Value<T, W> a, Others... b) {               \
+    using Result = Value<T, W>;                                          \
+    if constexpr (W == 1) {                                              \
+      return scalar(lane(name(splat<lanes>(a), splat<lanes>(b)...), 0)); \
+    } else {                                                             \
+      SF_RETURN_PARTS(Result, name##_register(a.part[p], b.part[p]...)); \
+    }                                                                    \
+  }
+SF_LIBRARY_FUNCTION(exp2, SF_ONE, "v")
+SF_LIBRARY_FUNCTION(expm1, SF_ONE, "v")
+SF_LIBRARY_FUNCTION(log2, SF_ONE, "v")
+SF_LIBRARY_FUNCTION(log1p, SF_ONE, "v")
+SF_LIBRARY_FUNCTION(sin, SF_ONE, "v")
+SF_LIBRARY_FUNCTION(cos, SF_ONE, "v")
+SF_LIBRARY_FUNCTION(tanh, SF_ONE, "v")
+SF_LIBRARY_FUNCTION(erf, SF_ONE, "v")
+SF_LIBRARY_FUNCTION(pow, SF_TWO, "vv")
+SF_LIBRARY_FUNCTION(atan2, SF_TWO, "vv")
+
+}  // namespace sf

@@ -1,0 +1,76 @@
+// Operations on whole records: the `Segment`, `Element`, `Item`, `Local` and `State` of a problem.
+#pragma once
+
+#include "codegen/cpu/kernels/prelude.hpp"
+
+namespace sf {
+
+template <int W, template <int> class Record>
+SF_INLINE Record<W> splat(const Record<1>& record) {
+  Record<W> result;
+  Record<W>::each([](auto& to, const auto& from) { to = splat<W>(from); }, result, record);
+  return result;
+}
+
+template <template <int> class Record, int W>
+SF_INLINE Record<1> lane(const Record<W>& record, int index) {
+  Record<1> result;
+  Record<W>::each([&](auto& to, const auto& from) { to = scalar(lane(from, index)); }, result,
+                  record);
+  return result;
+}
+
+template <template <int> class Record, int W>
+SF_INLINE Record<W> select(Mask<W> mask, const Record<W>& then, const Record<W>& otherwise) {
+  Record<W> result;
+  Record<W>::each([&](auto& to, const auto& a, const auto& b) { to = select(mask, a, b); }, result,
+                  then, otherwise);
+  return result;
+}
+
+template <template <int> class Record, int W>
+SF_INLINE Record<W> permute(const Record<W>& record, Value<i32, W> from) {
+  Record<W> result;
+  Record<W>::each([&](auto& to, const auto& value) { to = permute(value, from); }, result, record);
+  return result;
+}
+
+template <int side, template <int> class Record>
+SF_INLINE Record<lanes> unzip(const Record<lanes>& left, const Record<lanes>& right) {
+  Record<lanes> result;
+  Record<lanes>::each([](auto& to, const auto& a, const auto& b) { to = unzip<side>(a, b); },
+                      result, left, right);
+  return result;
+}
+
+/// Combines neighbouring lanes: the lower half of the result is from `left`, the upper from
+/// `right`.
+template <class Phase, class Context, class State>
+SF_INLINE State fold_pairs(const Context& context, const State& left, const State& right) {
+  return Phase::template combine<lanes>(context, unzip<0>(left, right), unzip<1>(left, right));
+}
+
+/// Combines the lanes in order, and leaves the result in all of them.
+template <class Phase, class Context, template <int> class State, int W>
+SF_INLINE State<W> fold_lanes(const Context& context, State<W> state) {
+  if constexpr (W > 1) {
+    SF_ROLLED for (int left = W; left > 1; left /= 2) state =
+        fold_pairs<Phase>(context, state, state);
+  }
+  return state;
+}
+
+/// Lane i of the result combines, in order, the lanes of `states[i]`. It costs one `combine` for
+/// each of the W states, which it overwrites.
+template <class Phase, class Context, template <int> class State, int W>
+SF_INLINE State<W> fold_each(const Context& context, State<W>* states) {
+  if constexpr (W > 1) {
+    // A queue in a ring: each step takes the two oldest states and adds their fold.
+    SF_ROLLED for (unsigned i = 0; i < W - 1; ++i) {
+      states[i] = fold_pairs<Phase>(context, states[2 * i % W], states[2 * i % W + 1]);
+    }
+  }
+  return states[W > 1 ? W - 2 : 0];
+}
+
+}  // namespace sf

@@ -1,0 +1,55 @@
+// What every kernel starts from: its words, read as codegen/cpu/launcher.cpp lays them out.
+#pragma once
+
+#include "codegen/cpu/kernels/records.hpp"
+#include "codegen/cpu/kernels/streams.hpp"
+
+namespace sf {
+
+template <class Problem>
+struct Task {
+  Space<Problem> space;
+  typename Problem::Context context;
+  i64 index;
+  void* workspace;
+
+  SF_INLINE Task(const u64* words, i64 task, void* memory)
+      : space{words}, context(Problem::context(words)), index(task), workspace(memory) {}
+
+  SF_INLINE WritePolicy write_policy() const { return {own_words()[2]}; }
+  template <class T>
+  SF_INLINE T* scratch() const {
+    return reinterpret_cast<T*>(own_words()[1]);
+  }
+  /// The kernel's own arguments, as a struct of 64-bit members.
+  template <class Arguments>
+  SF_INLINE Arguments arguments() const {
+    return read<Arguments>(u64(own_words() + 3));
+  }
+
+  /// Reports the faults that `map` found in the `active` lanes.
+  template <class Phase, class Element, int W>
+  SF_INLINE void check(const Element& element, Mask<W> active) const {
+    if constexpr (Phase::index_faults) report(0, bit_and(element.index_fault, active));
+    if constexpr (Phase::key_faults) report(1, bit_and(element.key_fault, active));
+  }
+
+  /// Calls the phase's `finish`, and reports the faults that it found in the `active` lanes.
+  template <class Phase, class Segment, class State, int W>
+  SF_INLINE void finish(Segment& segment, const State& state, Mask<W> active) const {
+    Phase::template finish<W>(context, segment, state);
+    if constexpr (Phase::segment_faults) report(0, bit_and(segment.fault, active));
+  }
+
+ private:
+  SF_INLINE const u64* own_words() const { return space.words + Problem::word_count; }
+
+  template <int W>
+  SF_INLINE void report(int kind, Mask<W> faults) const {
+    if (__builtin_expect(any(faults), false)) {
+      __atomic_store_n(reinterpret_cast<u32*>(own_words()[0]) + kind, 1, __ATOMIC_RELAXED);
+    }
+  }
+};
+
+}  // namespace sf

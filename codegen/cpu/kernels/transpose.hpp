@@ -1,0 +1,194 @@
+// Turns `lanes` rows of memory into *columns*, and back. Column j is a register that holds the
+// j-th 32-bit word of every row. It serves short segments, pieces of long ones, and structs alike.
+#pragma once
+
+#include "codegen/cpu/kernels/memory.hpp"
+
+namespace sf {
+
+/// `Zip` within each 16 bytes, which is the cheapest kind of shuffle.
+template <int side>
+struct ZipQuads {
+  static constexpr int at(int lane, int count) {
+    return lane / 4 * 4 + side * 2 + lane % 4 / 2 + lane % 2 * count;
+  }
+};
+
+/// Transposes 4 × 4 blocks of words, then the blocks.
+SF_INLINE void transpose(Words (&rows)[lanes]) {
+  SF_UNROLL for (int r = 0; r < lanes; r += 4) {
+    const Words a = shuffle<ZipQuads<0>>(rows[r], rows[r + 2]);
+    const Words b = shuffle<ZipQuads<1>>(rows[r], rows[r + 2]);
+    const Words c = shuffle<ZipQuads<0>>(rows[r + 1], rows[r + 3]);
+    const Words d = shuffle<ZipQuads<1>>(rows[r + 1], rows[r + 3]);
+    rows[r] = shuffle<ZipQuads<0>>(a, c);
+    rows[r + 1] = shuffle<ZipQuads<1>>(a, c);
+    rows[r + 2] = shuffle<ZipQuads<0>>(b, d);
+    rows[r + 3] = shuffle<ZipQuads<1>>(b, d);
+  }
+  SF_UNROLL for (int distance = 4; distance < lanes; distance *= 2) {
+    SF_UNROLL for (int r = 0; r < lanes; ++r) {
+      if (r & distance) continue;
+      const Words a = rows[r];
+      rows[r] = shuffle<Unzip<0, 4>>(a, rows[r + distance]);
+      rows[r + distance] = shuffle<Unzip<1, 4>>(a, rows[r + distance]);
+    }
+  }
+}
+
+/// `width` registers of whole rows, each `width` words long, to columns. Or back.
+template <bool to_columns, int width>
+SF_INLINE void transpose_narrow(Words (&registers)[width]) {
+  if constexpr (width == lanes) {
+    transpose(registers);
+  } else {
+    SF_UNROLL for (int step = 1; step < width; step *= 2) {
+      const int distance = to_columns ? step : width / 2 / step;
+      SF_UNROLL for (int r = 0; r < width; ++r) {
+        if (r & distance) continue;
+        const Words a = registers[r];
+        const Words b = registers[r + distance];
+        registers[r] = shuffle<Conditional<to_columns, Unzip<0>, Zip<0>>>(a, b);
+        registers[r + distance] = shuffle<Conditional<to_columns, Unzip<1>, Zip<1>>>(a, b);
+      }
+    }
+  }
+}
+
+/// Moves rows that start `from` lanes apart so that they start `to` lanes apart.
+template <int from, int to>
+struct Respace {
+  static constexpr int at(int lane, int count) { return (lane / to * from + lane % to) % count; }
+};
+
+template <int from_bytes, int to_bytes>
+SF_INLINE Words respace(Words rows) {
+  constexpr int unit = (from_bytes | to_bytes) % 4 == 0 ? 4 : (from_bytes | to_bytes) % 2 ? 1 : 2;
+  using V = Vector<Unsigned<unit>>;
+  return Words(shuffle<Respace<from_bytes / unit, to_bytes / unit>>(V(rows), V(rows)));
+}
+
+/// How adjacent rows of `bytes` bytes share registers, once padded to a power of two of words.
+template <int bytes>
+struct PackedRows {
+  static constexpr int columns = ceil_divide(bytes, 4);
+  static constexpr int width =
+      lesser(lanes, columns == 1 ? 1 : 2 << (31 - __builtin_clz(columns - 1 | 1)));
+  static constexpr int rows_per_register = lanes / width;
+  static constexpr int register_stride = rows_per_register * bytes;
+  static constexpr bool padded = rows_per_register > 1 && bytes != 4 * width;
+};
+
+/// `lanes` rows of `bytes` bytes that follow each other with no gap.
+template <int bytes>
+SF_INLINE void load_packed_rows(Words* columns, u64 address) {
+  using Rows = PackedRows<bytes>;
+  SF_UNROLL for (int first = 0; first < Rows::columns; first += lanes) {
+    Words tile[Rows::width];
+    SF_UNROLL for (int r = 0; r < Rows::width; ++r) {
+      const int offset = r * Rows::register_stride + 4 * first;
+      const int left = lanes * bytes - offset;
+      tile[r] =
+          left < vector_bytes ? read_first(address + offset, left) : read<Words>(address + offset);
+      if constexpr (Rows::padded) tile[r] = respace<bytes, 4 * Rows::width>(tile[r]);
+    }
+    transpose_narrow<true>(tile);
+    SF_UNROLL for (int c = 0; c < Rows::width; ++c) {
+      if (first + c < Rows::columns) columns[first + c] = tile[c];
+    }
+  }
+}
+
+/// The same rows, if none is longer than a register. Each write covers the excess of the last.
+template <int bytes>
+SF_INLINE void store_packed_rows(const Words* columns, u64 address, WritePolicy policy) {
+  using Rows = PackedRows<bytes>;
+  Words tile[Rows::width];
+  SF_UNROLL for (int c = 0; c < Rows::width; ++c) tile[c] = columns[lesser(c, Rows::columns - 1)];
+  transpose_narrow<false>(tile);
+  SF_UNROLL for (int r = 0; r < Rows::width; ++r) {
+    if constexpr (Rows::padded) tile[r] = respace<4 * Rows::width, bytes>(tile[r]);
+    const int offset = r * Rows::register_stride;
+    if constexpr (Rows::register_stride == vector_bytes) {
+      write(address + offset, tile[r], policy);
+    } else if (lanes * bytes - offset >= vector_bytes) {
+      write(address + offset, tile[r]);
+    } else {
+      write_first(address + offset, tile[r], Rows::register_stride);
+    }
+  }
+}
+
+/// `count` rows, `stride` bytes apart.
+struct Rows {
+  u64 address;
+  i64 stride;
+  int count;
+};
+
+/// Any rows. Lanes past the last row repeat it. Fills a whole number of `lanes` columns.
+/// Meanwhile it prefetches as many bytes as it reads, from `ahead` on.
+template <class = void>
+SF_OUTLINED void load_rows(Words* columns, Rows rows, int bytes, u64 ahead) {
+  for (int done = 0; done < bytes; done += vector_bytes, columns += lanes) {
+    const int wanted = lesser(bytes - done, vector_bytes);
+    Words tile[lanes];
+    u64 address = rows.address + done;
+    SF_UNROLL for (int r = 0; r < lanes; ++r) {
+#if SF_AVX512
+      tile[r] = read_first(address, wanted);
+#else
+      tile[r] = wanted == vector_bytes ? read<Words>(address) : read_first(address, wanted);
+#endif
+      address += r + 1 < rows.count ? rows.stride : 0;
+      prefetch(ahead);
+      ahead += wanted;
+    }
+    transpose(tile);
+    SF_UNROLL for (int c = 0; c < lanes; ++c) columns[c] = tile[c];
+  }
+}
+
+/// Reads a whole number of `lanes` columns.
+template <class = void>
+SF_OUTLINED void store_rows(const Words* columns, Rows rows, int bytes) {
+  for (int done = 0; done < bytes; done += vector_bytes, columns += lanes) {
+    const int wanted = lesser(bytes - done, vector_bytes);
+    Words tile[lanes];
+    SF_UNROLL for (int c = 0; c < lanes; ++c) tile[c] = columns[c];
+    transpose(tile);
+    SF_UNROLL for (int r = 0; r < lanes; ++r) {
+      const u64 address = rows.address + done + r * rows.stride;
+      if (r < rows.count) write_first(address, tile[r], wanted);
+    }
+  }
+}
+
+/// The T that each row has at byte `offset`, which is a multiple of its size.
+template <class T>
+SF_INLINE Value<T, lanes> read_column(const Words* columns, unsigned offset) {
+  const Words* column = columns + offset / 4;
+  if constexpr (sizeof(T) == 8) {
+    using Result = Value<T, lanes>;
+    SF_RETURN_PARTS(Result, Vector<T>(shuffle<Zip<p>>(column[0], column[1])));
+  } else {
+    return from_bits<T>(Value<u32, lanes>{{sizeof(T) < 4 ? *column >> offset % 4 * 8 : *column}});
+  }
+}
+
+/// A type narrower than a word is added to its column, which must start as zero.
+template <class T>
+SF_INLINE void write_column(Words* columns, unsigned offset, Value<T, lanes> value) {
+  Words* column = columns + offset / 4;
+  const auto bits = to_bits(value);
+  if constexpr (sizeof(T) == 8) {
+    column[0] = shuffle<Unzip<0>>(Words(bits.part[0]), Words(bits.part[1]));
+    column[1] = shuffle<Unzip<1>>(Words(bits.part[0]), Words(bits.part[1]));
+  } else if constexpr (sizeof(T) == 4) {
+    *column = bits.part[0];
+  } else {
+    *column |= bits.part[0] << offset % 4 * 8;
+  }
+}
+
+}  // namespace sf

@@ -1,0 +1,63 @@
+#include "codegen/cpu/launcher.hpp"
+
+#include <fmt/format.h>
+
+#include <limits>
+
+#include "ir/fail.hpp"
+
+namespace segfold::codegen::cpu {
+namespace {
+
+/// Results this large would not stay in a last-level cache until they are read.
+constexpr std::int64_t uncached_output_bytes = 16 << 20;
+
+/// `WritePolicy::cached_bits`.
+std::int64_t cached_bits(const Work& work, const Cpu& cpu) {
+  const Layout& layout = work.layout;
+  const double segments = static_cast<double>(layout.segment_count());
+  const double elements = static_cast<double>(layout.segment_length()) *
+                          (work.is_ragged() || work.is_keyed() ? 1 : segments);
+  double bytes = 0;
+  for (const Stream& stream : layout.streams) {
+    if (stream.role != Stream::Role::output) continue;
+    bytes += stream.bytes * (stream.per_element ? elements : segments);
+  }
+  return bytes >= uncached_output_bytes ? cpu.vector_bytes - 1 : -1;
+}
+
+}  // namespace
+
+Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
+                   const KernelCall& call) {
+  if (call.workspace_bytes > std::numeric_limits<int>::max()) {
+    fail("internal error: {} needs {} bytes of workspace", call.name, call.workspace_bytes);
+  }
+  std::vector<std::int64_t> parameters = {call.lanes};
+  parameters.insert(parameters.end(), call.parameters.begin(), call.parameters.end());
+
+  Launch launch;
+  launch.entry = "segfold_" + call.name;
+  launch.source = fmt::format(
+      "#define SF_VECTOR_BYTES {vector_bytes}\n"
+      "#include \"codegen/cpu/kernels/{name}.hpp\"\n"
+      "{problem}\n"
+      "SF_KERNEL void {entry}(const sf::u64* words, sf::i64 index, void* workspace) {{\n"
+      "  const sf::Task<sf::Problem> task(words, index, workspace);\n"
+      "  sf::{name}<sf::Problem, {parameters}>(task);\n"
+      "  sf::finish_writes(task.write_policy());\n"
+      "}}\n",
+      fmt::arg("vector_bytes", cpu.vector_bytes), fmt::arg("name", call.name),
+      fmt::arg("problem", problem.source), fmt::arg("entry", launch.entry),
+      fmt::arg("parameters", fmt::join(parameters, ", ")));
+  launch.words = problem.words;
+  launch.words.insert(launch.words.end(),
+                      {{slot::faults}, {slot::scratch}, number(cached_bits(work, cpu))});
+  launch.words.insert(launch.words.end(), call.arguments.begin(), call.arguments.end());
+  launch.blocks = call.tasks;
+  launch.threads = call.lanes;
+  launch.shared_bytes = static_cast<int>(call.workspace_bytes);
+  return launch;
+}
+
+}  // namespace segfold::codegen::cpu

@@ -1,0 +1,42 @@
+// Turns a kernel template and a problem into a `Launch`.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "codegen/work.hpp"
+
+namespace segfold::codegen::cpu {
+
+/// A call of `sf::<name><Problem, lanes, parameters...>(const Task<Problem>&)`.
+struct KernelCall {
+  /// The function, and its file in codegen/cpu/kernels.
+  std::string name;
+  /// 1, or `lanes_of` the processor.
+  int lanes = 1;
+  /// Compiled in.
+  std::vector<std::int64_t> parameters = {};
+  /// What `Task::arguments` reads.
+  std::vector<Word> arguments = {};
+  std::int64_t tasks = 1;
+  std::int64_t workspace_bytes = 0;
+};
+
+Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
+                   const KernelCall& call);
+
+/// A number as a kernel argument.
+inline Word number(std::int64_t value) { return {slot::zero, value}; }
+
+/// Every type has this many lanes: see kernels/value.hpp.
+inline int lanes_of(const Cpu& cpu) { return cpu.vector_bytes / 4; }
+
+/// At least the size of a record of `lanes` lanes whose members take `bytes` bytes in memory.
+/// Narrow members are widened to 4 bytes, and padding may follow each.
+inline std::int64_t record_bytes(std::int64_t bytes, int lanes) { return (4 * bytes + 8) * lanes; }
+
+inline std::int64_t ceil_divide(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+inline std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_divide(a, b) * b; }
+
+}  // namespace segfold::codegen::cpu

@@ -1,0 +1,133 @@
+// The CPU device. Every call has finished when it returns, so streams mean nothing here.
+#include "src/cpu/backend.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "src/cpu/memory.hpp"
+#include "src/cpu/processor.hpp"
+#include "src/cpu/threads.hpp"
+#include "src/once_map.hpp"
+#include "src/toolchain.hpp"
+
+namespace segfold::runtime {
+namespace cpu {
+namespace {
+
+using Entry = void (*)(const std::uint64_t* words, std::int64_t task, void* workspace);
+
+struct Kernel {
+  Entry entry;
+  std::vector<codegen::Word> words;
+  std::int64_t tasks;
+  std::size_t workspace_bytes;
+};
+
+/// A warm call allocates nothing.
+struct ThreadMemory {
+  Arena words;
+  Arena scratch;
+  Arena workspace;
+};
+thread_local ThreadMemory thread_memory;
+
+/// Larger scratch is borrowed for one call, so that idle threads do not hold on to it.
+constexpr std::size_t most_kept_scratch_bytes = 2 << 20;
+
+void run_tasks(const Kernel& kernel, const std::uint64_t* words, std::int64_t begin,
+               std::int64_t end, ThreadMemory& memory) {
+  void* workspace = memory.workspace.reserve(kernel.workspace_bytes);
+  const DefaultFloatMode mode;
+  for (std::int64_t task = begin; task < end; ++task) kernel.entry(words, task, workspace);
+}
+
+void launch(const Kernel& kernel, std::span<const std::uint64_t> slots, ThreadMemory& memory) {
+  auto* words = static_cast<std::uint64_t*>(
+      memory.words.reserve(kernel.words.size() * sizeof(std::uint64_t)));
+  std::ranges::transform(kernel.words, words,
+                         [&](const codegen::Word& word) { return slots[word.slot] + word.offset; });
+  if (kernel.tasks == 1) return run_tasks(kernel, words, 0, 1, memory);
+  parallel_for(kernel.tasks, [&kernel, words](std::int64_t begin, std::int64_t end) {
+    run_tasks(kernel, words, begin, end, thread_memory);
+  });
+}
+
+class LoadedKernels final : public Loaded {
+ public:
+  LoadedKernels(std::vector<Kernel> kernels, std::size_t scratch_bytes)
+      : kernels_(std::move(kernels)), scratch_bytes_(scratch_bytes) {}
+
+  void run(void* /*stream*/, std::span<std::uint64_t> slots) const override {
+    ThreadMemory& memory = thread_memory;
+    std::shared_ptr<void> borrowed;
+    if (scratch_bytes_ > most_kept_scratch_bytes) borrowed = allocate(scratch_bytes_);
+    void* scratch = borrowed ? borrowed.get() : memory.scratch.reserve(scratch_bytes_);
+    std::array<std::uint32_t, 2> faults{};
+    slots[codegen::slot::scratch] = reinterpret_cast<std::uintptr_t>(scratch);
+    slots[codegen::slot::faults] = reinterpret_cast<std::uintptr_t>(faults.data());
+
+    for (const Kernel& kernel : kernels_) launch(kernel, slots, memory);
+    if ((faults[0] | faults[1]) != 0) raise_faults(faults[0], faults[1]);
+  }
+
+ private:
+  std::vector<Kernel> kernels_;
+  std::size_t scratch_bytes_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const codegen::Cpu& cpu)
+      : target_(cpu), options_(kernel_options(cpu.vector_bytes)) {}
+
+  const codegen::Target& target() const override { return target_; }
+
+  std::shared_ptr<void> allocate(std::size_t bytes, void* /*stream*/) override {
+    return cpu::allocate(bytes);
+  }
+  void upload(void* device, const void* host, std::size_t bytes, void* /*stream*/) override {
+    if (bytes != 0) std::memcpy(device, host, bytes);
+  }
+  void download(void* host, const void* device, std::size_t bytes, void* stream) override {
+    upload(host, device, bytes, stream);
+  }
+  void synchronize(void* /*stream*/) override {}
+
+  std::unique_ptr<const Loaded> load(const codegen::Executable& executable) override {
+    std::vector<Kernel> kernels;
+    kernels.reserve(executable.launches.size());
+    for (const codegen::Launch& launch : executable.launches) {
+      const Entry entry = entries_.get({launch.source, launch.entry}, [&] {
+        return reinterpret_cast<Entry>(compile_and_load(launch.source, options_, launch.entry));
+      });
+      kernels.push_back(
+          {entry, launch.words, launch.blocks, static_cast<std::size_t>(launch.shared_bytes)});
+    }
+    return std::make_unique<LoadedKernels>(std::move(kernels), executable.scratch_bytes);
+  }
+
+ private:
+  codegen::Target target_;
+  std::vector<std::string> options_;
+  OnceMap<std::pair<std::string, std::string>, Entry> entries_;
+};
+
+}  // namespace
+
+Backend& backend_up_to(int vector_bytes) {
+  static auto& backends = *new OnceMap<int, Backend*>;
+  codegen::Cpu cpu = describe_processor();
+  cpu.vector_bytes = std::min(cpu.vector_bytes, vector_bytes);
+  return *backends.get(cpu.vector_bytes, [&] { return new CpuBackend(cpu); });
+}
+
+}  // namespace cpu
+
+Backend& cpu_backend() {
+  static Backend& backend = cpu::backend_up_to(64);
+  return backend;
+}
+
+}  // namespace segfold::runtime

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace segfold::runtime::cpu {
+
+/// Calls `body(begin, end)` on ranges that cover 0 to `tasks` once, on oneTBB's threads. A single
+/// task, and all work in a forked child, runs on the calling thread.
+void parallel_for(std::int64_t tasks, const std::function<void(std::int64_t, std::int64_t)>& body);
+
+}  // namespace segfold::runtime::cpu
