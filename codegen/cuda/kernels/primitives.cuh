@@ -144,7 +144,10 @@ SF_DEVICE void copy_async(u32 offset, u64 address) {
                  "n"(bytes));
   }
 #else
-  store_shared(offset, load_streaming<detail::Registers<u8[bytes]>>(address));
+  struct Piece {
+    u32 word[bytes / 4];
+  };
+  store_shared(offset, load_streaming<Piece>(address));
 #endif
 }
 

@@ -1,0 +1,116 @@
+// The CUDA driver as a table of functions, so that nothing links against it.
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include <cstddef>
+#include <string_view>
+
+// Our name, the driver's name, and the version whose signature we call.
+#define SEGFOLD_DRIVER_FUNCTIONS(X)                                  \
+  X(error_string, cuGetErrorString, 6000)                            \
+  X(initialize, cuInit, 2000)                                        \
+  X(device_count, cuDeviceGetCount, 2000)                            \
+  X(device, cuDeviceGet, 2000)                                       \
+  X(device_name, cuDeviceGetName, 2000)                              \
+  X(device_attribute, cuDeviceGetAttribute, 2000)                    \
+  X(device_memory, cuDeviceTotalMem, 3020)                           \
+  X(retain_primary_context, cuDevicePrimaryCtxRetain, 7000)          \
+  X(current_context, cuCtxGetCurrent, 4000)                          \
+  X(push_context, cuCtxPushCurrent, 4000)                            \
+  X(pop_context, cuCtxPopCurrent, 4000)                              \
+  X(allocate, cuMemAlloc, 3020)                                      \
+  X(release, cuMemFree, 3020)                                        \
+  X(allocate_host, cuMemHostAlloc, 2020)                             \
+  X(mapped_address, cuMemHostGetDevicePointer, 3020)                 \
+  X(copy_to_device, cuMemcpyHtoDAsync, 3020)                         \
+  X(copy_to_host, cuMemcpyDtoHAsync, 3020)                           \
+  X(fill, cuMemsetD8Async, 3020)                                     \
+  X(create_stream, cuStreamCreate, 2000)                             \
+  X(stream_id, cuStreamGetId, 12000)                                 \
+  X(synchronize_stream, cuStreamSynchronize, 2000)                   \
+  X(capture_info, cuStreamGetCaptureInfo, 11030)                     \
+  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, 10010) \
+  X(create_user_object, cuUserObjectCreate, 11030)                   \
+  X(graph_retain_user_object, cuGraphRetainUserObject, 11030)        \
+  X(load_module, cuModuleLoadData, 2000)                             \
+  X(module_function, cuModuleGetFunction, 2000)                      \
+  X(set_function_attribute, cuFuncSetAttribute, 9000)                \
+  X(launch, cuLaunchKernelEx, 11060)
+
+namespace segfold::cuda {
+
+/// What a driver cannot know about memory that we reuse.
+enum class Annotation {
+  fresh,            // from now on, it is an unwritten allocation of this size
+  fresh_in_stream,  // the same, in the stream's order
+  zero_in_stream,   // it must be zero at this point of the stream
+};
+
+/// A module image is a cubin, this marker, the kernel's source and a null. A real driver reads
+/// only the cubin; the simulator's also compiles the source.
+inline constexpr std::string_view source_marker = "segfold source\n";
+
+/// Dynamic shared memory that a kernel gets without asking.
+inline constexpr int default_shared_limit = 48 * 1024;
+
+struct Driver {
+#define SEGFOLD_MEMBER(name, symbol, version) PFN_##symbol##_v##version name = nullptr;
+  SEGFOLD_DRIVER_FUNCTIONS(SEGFOLD_MEMBER)
+#undef SEGFOLD_MEMBER
+
+  /// Only the simulator listens.
+  void (*annotate)(Annotation, CUdeviceptr, std::size_t, CUstream) = [](Annotation, CUdeviceptr,
+                                                                        std::size_t, CUstream) {};
+
+  /// Resolves every function and initialises the driver.
+  explicit Driver(PFN_cuGetProcAddress_v12000 resolve);
+
+  void check(CUresult result, std::string_view action) const {
+    if (result != CUDA_SUCCESS) raise(result, action);
+  }
+  [[noreturn]] void raise(CUresult result, std::string_view action) const;
+};
+
+/// The machine's libcuda.so.1.
+const Driver& system_driver();
+
+/// A device's primary context, which the CUDA runtime uses too.
+struct Context {
+  const Driver& driver;
+  CUdevice device = 0;
+  CUcontext handle = nullptr;
+
+  Context(const Driver& driver, int ordinal);
+};
+
+/// Makes a context current, and then leaves the thread's as it was.
+class ContextScope {
+ public:
+  explicit ContextScope(const Context& context);
+  ~ContextScope();
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+ private:
+  const Driver& driver_;
+  bool pushed_ = false;
+};
+
+/// A `ContextScope` in which allocating and waiting do not break a graph capture, whether it is
+/// this thread's or another's.
+class BlockingScope {
+ public:
+  explicit BlockingScope(const Context& context);
+  ~BlockingScope();
+  BlockingScope(const BlockingScope&) = delete;
+  BlockingScope& operator=(const BlockingScope&) = delete;
+
+ private:
+  ContextScope context_;
+  const Driver& driver_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+}  // namespace segfold::cuda

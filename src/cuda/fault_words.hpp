@@ -1,0 +1,30 @@
+// The words that kernels set when an index or a key is out of range, in mapped host memory.
+#pragma once
+
+#include <cstdint>
+
+#include "src/cuda/driver.hpp"
+
+namespace segfold::cuda {
+
+class FaultWords {
+ public:
+  explicit FaultWords(const Context& context);
+
+  CUdeviceptr of_stream(std::uint64_t stream_id) const;
+  /// A graph may be replayed on any stream, so any stream's synchronisation reports these.
+  CUdeviceptr of_graphs() const;
+  /// Clears the stream's words and the graphs', and throws if any was set.
+  void raise_pending(std::uint64_t stream_id);
+
+ private:
+  struct Pair {
+    std::uint32_t index = 0;
+    std::uint32_t key = 0;
+  };
+
+  Pair* host_ = nullptr;
+  CUdeviceptr device_ = 0;
+};
+
+}  // namespace segfold::cuda

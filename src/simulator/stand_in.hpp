@@ -1,0 +1,18 @@
+// The stand-in for the CUDA driver, as the library and tests reach it.
+#pragma once
+
+#include "codegen/target.hpp"
+#include "src/cuda/driver.hpp"
+
+namespace segfold::simulator {
+
+/// Its `cuGetProcAddress`. Besides what we call, it has what a caller needs for streams and graphs.
+CUresult resolve(const char* symbol, void** function, int version, cuuint64_t flags,
+                 CUdriverProcAddressQueryResult* status);
+
+const cuda::Driver& driver();
+
+/// Plugs in one more card, and returns its ordinal. The default memory is an H100's.
+int add_device(const codegen::Gpu& card, std::size_t memory_bytes = std::size_t{80} << 30);
+
+}  // namespace segfold::simulator

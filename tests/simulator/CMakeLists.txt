@@ -1,0 +1,4 @@
+if(NOT SEGFOLD_HAS_CUDA)
+  return()
+endif()
+segfold_test(simulator)
