@@ -40,6 +40,26 @@ SF_DEVICE StateOf<Phase> reduce_warps(const Thread<Problem>& thread, const State
       thread, load_record<State>(Shared{}, shared + source * record_bytes<State>), warps);
 }
 
+/// Folds the partial results numbered `begin` to `end`, which lie `stride` bytes apart.
+template <class Phase, class Problem>
+SF_DEVICE StateOf<Phase> fold_partials(const Thread<Problem>& thread, u64 address, i64 stride,
+                                       int begin, int end) {
+  using State = StateOf<Phase>;
+  // The whole card waits for this, so small states are read several at a time.
+  constexpr int batch = sizeof(State) <= 8 ? 4 : sizeof(State) <= 16 ? 2 : 1;
+  State state = thread.template identity<Phase>();
+  SF_NO_UNROLL for (int first = begin; first < end; first += batch) {
+    State partials[batch];
+    SF_UNROLL for (int i = 0; i < batch; ++i) {
+      partials[i] = load_record<State>(Coherent{}, address + minimum(first + i, end - 1) * stride);
+    }
+    SF_UNROLL for (int i = 0; i < batch; ++i) {
+      if (first + i < end) state = thread.template combine<Phase>(state, partials[i]);
+    }
+  }
+  return state;
+}
+
 /// Whether this block is the last of `blocks` to arrive at the u32 `counter`, which it leaves zero.
 /// If so, `Coherent` reads see what the others wrote before they arrived. The whole block calls it.
 SF_DEVICE bool arrives_last(u64 counter, u32 blocks) {

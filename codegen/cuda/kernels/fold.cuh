@@ -10,6 +10,38 @@ using StateOf = typename Phase::template State<1>;
 template <class Phase>
 using ItemOf = typename Phase::template Item<1>;
 
+template <class Problem, class Phase>
+inline constexpr bool is_first_phase = is_same<Phase, PhaseOf<Problem, 0>>;
+template <class Problem, class Phase>
+inline constexpr bool is_last_phase = is_same<Phase, PhaseOf<Problem, Problem::phase_count - 1>>;
+
+/// Calls `f(Stream{})` for the inputs of a phase that no earlier phase has.
+template <class Problem, class Phase, class F>
+SF_DEVICE void for_each_new_input(F f) {
+  if constexpr (is_first_phase<Problem, Phase>) {
+    Phase::inputs(f);
+  } else {
+    Phase::inputs([&](auto stream) {
+      bool is_earlier = true;
+      bool is_new = true;
+      for_each_phase<Problem>([&](auto other) {
+        is_earlier &= !is_same<decltype(other), Phase>;
+        other.inputs([&](auto seen) { is_new &= !(is_earlier && seen.word == stream.word); });
+      });
+      if (is_new) f(stream);
+    });
+  }
+}
+
+/// From a segment's first record to that of the element `index`.
+template <class Stream, class Problem>
+SF_DEVICE i64 element_offset(const Space<Problem>& space, u64 index) {
+  const u64 stride = space.template element_stride<Stream>();
+  if constexpr (Problem::element_rank == 1) return index * stride;
+  const u64 run = index / space.run_length();
+  return space.template run_offset<Stream>(run) + (index - run * space.run_length()) * stride;
+}
+
 template <int count>
 struct Words {
   u64 word[count];

@@ -107,6 +107,16 @@ SF_DEVICE void store_records(Memory memory, Address address, i64 stride, Record*
   }
 }
 
+/// Loads an input or stores an output, with the stream's own `alignment`.
+template <class Stream, int count, Step step, class Memory, class Address, class Record>
+SF_DEVICE void transfer_records(Memory memory, Address address, i64 stride, Record* records) {
+  if constexpr (Stream::role == Role::output) {
+    store_records<Stream, count, step, Stream::alignment>(memory, address, stride, records);
+  } else {
+    load_records<Stream, count, step, Stream::alignment>(memory, address, stride, records);
+  }
+}
+
 /// One record anywhere in a stream whose `alignment` holds at the start of a vector.
 template <class Stream, class Record>
 SF_DEVICE void load_one(u64 address, Record& record) {

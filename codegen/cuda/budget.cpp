@@ -1,0 +1,115 @@
+#include "codegen/cuda/budget.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace segfold::codegen::cuda {
+namespace {
+
+/// What an H100 issues in the time that it reads one byte.
+constexpr int instructions_per_byte = 11;
+/// Work this small is unrolled even if it reads nothing, to hide the loop around it.
+constexpr int trivial_cost = 16;
+/// Instructions in one unrolled loop body. Unrolling only hides memory latency, so arithmetic gets
+/// less of it and compiles faster.
+constexpr int memory_bound_body = 2048;
+constexpr int compute_bound_body = 128;
+/// The most bytes of one vector over all inputs: half of the base registers.
+constexpr int max_vector_bytes = 128;
+/// Where single records are loaded, 16 keep `bytes_in_flight` of the usual 4-byte ones in flight.
+constexpr int max_unroll = 16;
+/// Registers for addresses, indices and loads, read from the machine code of a plain sum.
+constexpr int walk_registers = 40;
+/// For the temporaries of double-precision math functions, read from Black-Scholes.
+constexpr int math_registers = 16;
+/// A wave is added once each block has this many steps, so that its last barrier and atomic stay
+/// under a few percent of its time.
+constexpr int steps_per_block = 16;
+/// Short last waves even out multiprocessors that get less bandwidth. Six waves at 4 resident
+/// blocks are also whole waves at the 6 or 8 that a kernel of few registers gets.
+constexpr int max_waves = 6;
+
+Step step_along(const Stream& stream, Along axis) {
+  return axis == Along::elements ? stream.element_step() : stream.segment_step();
+}
+
+}  // namespace
+
+Demand demand_of(const Work& work) {
+  Demand demand;
+  for (const PhaseFacts& phase : work.phases) {
+    demand.ordered |= !phase.commutative;
+    demand.state_bytes = std::max(demand.state_bytes, state_record_bytes(phase));
+    demand.local_bytes = std::max(demand.local_bytes, phase.local_bytes);
+    demand.item_bytes = std::max(demand.item_bytes, phase.item_bytes);
+    demand.element_cost += phase.element_cost;
+  }
+  std::int64_t moved_bytes = 0;
+  for (const Stream& stream : work.layout.streams) {
+    if (moves_elements(stream)) moved_bytes += stream.bytes;
+    if (stream.role != Stream::Role::input) continue;
+    (stream.per_element ? demand.input_bytes : demand.segment_bytes) += stream.bytes;
+  }
+  demand.compute_bound = demand.element_cost > trivial_cost + instructions_per_byte * moved_bytes;
+  const int body = demand.compute_bound ? compute_bound_body : memory_bound_body;
+  demand.unrolled_elements =
+      static_cast<int>(std::clamp<std::int64_t>(body / (demand.element_cost + 1), 1, max_chunk));
+  return demand;
+}
+
+int widest_vector(const Layout& layout, const Demand& demand, Along axis) {
+  const bool reads_nothing = std::ranges::none_of(layout.streams, moves_elements);
+  int vector = reads_nothing && axis == Along::elements ? vector_bytes / 4 : 1;
+  for (const Stream& stream : layout.streams) {
+    if (moves_elements(stream) && step_along(stream, axis) == Step::unit) {
+      vector = std::max(vector, vector_bytes / std::gcd(stream.bytes, vector_bytes));
+    }
+  }
+  while (vector > 1 &&
+         (vector * demand.input_bytes > max_vector_bytes || vector > demand.unrolled_elements)) {
+    vector /= 2;
+  }
+  return vector;
+}
+
+int vector_alignment(const Stream& stream, Along axis, int vector) {
+  const auto& strides = axis == Along::elements ? stream.element_strides : stream.segment_strides;
+  const std::int64_t stride = strides.empty() ? 0 : strides.back();
+  const int records = step_along(stream, axis) == Step::unit ? vector : 1;
+  return static_cast<int>(std::gcd<std::int64_t>(start_alignment(stream, axis), records * stride));
+}
+
+int register_cap(const Demand& demand, int accumulators) {
+  const int held_bytes =
+      accumulators * (demand.state_bytes + demand.local_bytes + demand.segment_bytes);
+  const int needed = walk_registers + (held_bytes + demand.state_bytes + demand.item_bytes) / 4 +
+                     (demand.compute_bound ? math_registers : 0);
+  return std::clamp(static_cast<int>(std::bit_ceil(unsigned(needed))), base_registers, 256);
+}
+
+int loop_unroll(const Demand& demand, int vector, int registers) {
+  const int bytes = bytes_in_flight * std::min(registers / base_registers, 2);
+  const int by_bytes = static_cast<int>(divide_up(bytes, vector * std::max(demand.input_bytes, 1)));
+  const int by_default = demand.input_bytes == 0 ? max_unroll / vector : max_unroll;
+  return std::max(1, std::min({by_bytes, by_default, demand.unrolled_elements / vector}));
+}
+
+int resident_blocks(const Gpu& gpu, int threads, int registers) {
+  const int resident_threads =
+      std::min(gpu.threads_per_multiprocessor, gpu.registers_per_multiprocessor / registers);
+  return std::max(1, resident_threads / threads);
+}
+
+std::int64_t target_blocks(const Gpu& gpu, const Options& options, int resident,
+                           std::int64_t steps) {
+  const std::int64_t wave = std::int64_t{gpu.multiprocessors} * resident;
+  const std::int64_t waves =
+      std::clamp<std::int64_t>(steps / (wave * steps_per_block), 1, max_waves);
+  return scale_by_grain(std::min(steps, wave * waves), -options.grain);
+}
+
+std::int64_t scale_by_grain(std::int64_t amount, int grain) {
+  return std::max<std::int64_t>(1, grain < 0 ? amount >> -grain : amount << grain);
+}
+
+}  // namespace segfold::codegen::cuda

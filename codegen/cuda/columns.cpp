@@ -1,0 +1,152 @@
+// Plans kernels/columns.cuh: the shape of a block's grid of slots, and how often rows are split.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "codegen/cuda/budget.hpp"
+#include "codegen/cuda/kernels/arguments.hpp"
+#include "codegen/cuda/select.hpp"
+
+namespace segfold::codegen::cuda {
+namespace {
+
+/// For the states of a block's slots: four such blocks fit on any card that has 128 KiB.
+constexpr int max_shared_bytes = 32 << 10;
+/// The accumulators of one thread's columns: half of 128 registers.
+constexpr int max_accumulator_bytes = 256;
+/// Lanes side by side where rows cannot be split over blocks: their vectors fill a cache line.
+constexpr int line_lanes = 8;
+
+/// Whether the matrix can be read as one flat array, whose vectors need not end where rows do.
+bool can_read_flat(const Layout& layout, const Demand& demand, int threads) {
+  const std::int64_t width = layout.segment_extents.back();
+  const auto is_flat = [&](const Stream& stream) {
+    return !moves_elements(stream) || stream.segment_step() != Step::unit ||
+           stream.element_strides.back() == width * stream.bytes;
+  };
+  return !demand.ordered && layout.segment_extents.size() == 1 &&
+         layout.element_extents.size() == 1 && width <= threads &&
+         std::ranges::all_of(layout.streams, is_flat);
+}
+
+struct Grid {
+  int threads = block_threads;
+  int vector = 1;
+  bool flat = false;
+  /// Otherwise states are too large for shared memory, and a thread folds a whole column.
+  bool can_meet = true;
+};
+
+Grid plan_grid(Layout& layout, const Demand& demand) {
+  Grid grid;
+  grid.vector = widest_vector(layout, demand, Along::segments);
+  const int accumulator_bytes = demand.state_bytes + demand.local_bytes + demand.segment_bytes;
+  const auto overflows = [&] {
+    return grid.threads * grid.vector * demand.state_bytes > max_shared_bytes;
+  };
+  while (grid.vector > 1 &&
+         (overflows() || grid.vector * accumulator_bytes > max_accumulator_bytes))
+    grid.vector /= 2;
+  while (grid.threads > warp_size && overflows()) grid.threads /= 2;
+  grid.can_meet = !overflows();
+
+  const std::int64_t width = layout.segment_extents.back();
+  grid.flat = width % grid.vector != 0 && can_read_flat(layout, demand, grid.threads);
+  if (!grid.flat) grid.vector = static_cast<int>(std::gcd<std::int64_t>(grid.vector, width));
+  for (Stream& stream : layout.streams) {
+    const bool is_read_flat =
+        grid.flat && stream.per_element && stream.segment_step() == Step::unit;
+    stream.alignment =
+        is_read_flat
+            ? std::gcd(std::gcd(stream.misalignment, vector_bytes), grid.vector * stream.bytes)
+            : vector_alignment(stream, Along::segments, grid.flat ? 1 : grid.vector);
+  }
+  return grid;
+}
+
+/// The threads side by side in a tile. They halve, and so rows are split within a block, until
+/// there are enough tiles or too few rows.
+std::int64_t tile_lanes(const Grid& grid, std::int64_t column_vectors, std::int64_t row_steps,
+                        std::int64_t blocks, int min_lanes) {
+  std::int64_t lanes = grid.threads;
+  while (grid.can_meet && lanes > min_lanes && column_vectors < lanes * blocks &&
+         2 * grid.threads <= lanes * row_steps) {
+    lanes /= 2;
+  }
+  // One tile for a narrow matrix, which it then reads without gaps; else equal ones of whole
+  // sectors.
+  if (column_vectors <= std::min<std::int64_t>(2 * lanes, grid.threads / 4)) return column_vectors;
+  return std::min(column_vectors,
+                  round_up(divide_up(column_vectors, divide_up(column_vectors, lanes)), 2));
+}
+
+}  // namespace
+
+Selection plan_columns(Work& work, const Gpu& gpu, const Options& options) {
+  const Demand demand = demand_of(work);
+  const std::int64_t segments = work.layout.segment_count();
+  const std::int64_t length = work.layout.segment_length();
+  const Grid grid = plan_grid(work.layout, demand);
+  const int registers = register_cap(demand, grid.vector);
+  const int resident = resident_blocks(gpu, grid.threads, registers);
+  const auto unroll = std::min<std::int64_t>(loop_unroll(demand, grid.vector, registers),
+                                             std::bit_ceil(std::uint64_t(length)));
+
+  const bool can_split = grid.can_meet && work.phases.size() == 1;
+  const std::int64_t slots = std::int64_t{grid.threads} * grid.vector;
+  const std::int64_t row_steps = std::max<std::int64_t>(1, divide_up(length, unroll));
+  const std::int64_t blocks =
+      target_blocks(gpu, options, resident, divide_up(segments * row_steps, slots));
+  const std::int64_t columns =
+      grid.flat ? segments
+                : grid.vector * tile_lanes(grid, segments / grid.vector, row_steps, blocks,
+                                           can_split ? warp_size : line_lanes);
+  // The slots of a flat tile must be whole vectors.
+  const std::int64_t row_multiple = grid.vector / std::gcd<std::int64_t>(grid.vector, columns);
+  const std::int64_t rows = grid.can_meet ? std::min(slots / columns / row_multiple * row_multiple,
+                                                     round_up(row_steps, row_multiple))
+                                          : 1;
+  const std::int64_t tiles = divide_up(segments, columns);
+  const std::int64_t wanted = can_split ? std::max<std::int64_t>(1, blocks / tiles) : 1;
+  const std::int64_t part_length = round_up(divide_up(row_steps, wanted), rows) * unroll;
+  const std::int64_t parts = std::max<std::int64_t>(1, divide_up(length, part_length));
+  const bool meets = rows > 1 || parts > 1;
+
+  const Kernel kernel{
+      .header = "columns.cuh",
+      .name = "columns",
+      .config = {{"vector", grid.vector},
+                 {"unroll", static_cast<int>(unroll)},
+                 {"ordered", demand.ordered},
+                 {"flat", grid.flat},
+                 {"meets", meets}},
+      .arguments = words_of(sf::ColumnArguments<Word>{.segments = number(segments),
+                                                      .length = number(length),
+                                                      .tile_columns = number(columns),
+                                                      .tile_rows = number(rows),
+                                                      .tiles = number(tiles),
+                                                      .parts = number(parts),
+                                                      .part_length = number(part_length),
+                                                      .partials = {slot::scratch, 0},
+                                                      .counters = {slot::counters, 0}}),
+      .blocks = tiles * parts,
+      .threads = grid.threads,
+      .resident_blocks = resident,
+      .shared_bytes = meets ? static_cast<int>(slots) * demand.state_bytes : 0};
+  const bool short_chains =
+      parts == 1 && part_length / rows + std::bit_width(std::uint64_t(rows)) + 1 < max_chunk;
+
+  Selection selection;
+  selection.reason = fmt::format(
+      "blocks of {} columns{} by {} rows, {} columns per thread, {} block{} down each column",
+      columns, grid.flat ? ", read flat," : "", rows, grid.vector, parts, parts == 1 ? "" : "s");
+  selection.launches = {assemble(print_problem(work, {.short_chains = short_chains}), kernel)};
+  if (parts > 1) {
+    selection.scratch_bytes = 2 * kernel.blocks * columns * demand.state_bytes;
+    selection.counter_bytes = 2 * kernel.blocks * std::int64_t{sizeof(std::uint32_t)};
+  }
+  return selection;
+}
+
+}  // namespace segfold::codegen::cuda

@@ -1,0 +1,43 @@
+// Plans kernels/elementwise.cuh: cuts each segment into tiles.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "codegen/cuda/kernels/arguments.hpp"
+#include "codegen/cuda/select.hpp"
+#include "codegen/cuda/walk.hpp"
+
+namespace segfold::codegen::cuda {
+
+Selection plan_elementwise(Work& work, const Gpu& gpu, const Options& options) {
+  const Demand demand = demand_of(work);
+  const std::int64_t segments = work.layout.segment_count();
+  const std::int64_t length = work.layout.run_length();
+  Walk walk = plan_walk(work.layout, demand, true);
+  walk.resident = true;
+  walk.unroll = static_cast<int>(scale_by_grain(walk.unroll, std::min(options.grain, 0)));
+
+  int lanes = walk.min_lanes();
+  while (lanes < warp_size && lanes * walk.unroll < length / walk.vector) lanes *= 2;
+  const std::int64_t part_length = std::int64_t{lanes} * walk.unroll * walk.vector;
+  const std::int64_t parts = std::max<std::int64_t>(1, divide_up(length, part_length));
+
+  const Kernel kernel{
+      .header = "elementwise.cuh",
+      .name = "elementwise",
+      .config = walk.config(lanes),
+      .arguments = words_of(
+          sf::ElementwiseArguments<Word>{.segments = number(segments),
+                                         .parts = number(parts),
+                                         .group_bits = number(std::countr_zero(unsigned(lanes))),
+                                         .part_length = number(part_length)}),
+      .blocks = divide_up(segments * parts, block_threads / lanes),
+      .threads = block_threads,
+      .resident_blocks = resident_blocks(gpu, block_threads, register_cap(demand, 1))};
+  Selection selection;
+  selection.reason = walk.describe();
+  selection.launches = {assemble(print_problem(work, {}), kernel)};
+  return selection;
+}
+
+}  // namespace segfold::codegen::cuda

@@ -1,0 +1,26 @@
+// Elementwise: nothing is reduced, so each group of lanes maps one tile and meets no other.
+#pragma once
+
+#include "codegen/cuda/kernels/arguments.hpp"
+#include "codegen/cuda/kernels/walk.cuh"
+
+namespace sf {
+
+template <class Problem, class Config>
+SF_DEVICE void elementwise(const u64* words) {
+  using Phase = PhaseOf<Problem, 0>;
+  Thread<Problem> thread(words);
+  const auto arguments = thread.template arguments<ElementwiseArguments<i64>>();
+  const int lanes = 1 << arguments.group_bits;
+  const u64 group = (u64(block_index()) * Config::threads + thread_index()) >> arguments.group_bits;
+  const i64 segment = group / arguments.parts;
+  if (segment >= arguments.segments) return;
+  const i64 begin = (group - segment * arguments.parts) * arguments.part_length;
+  const i64 end = minimum(begin + arguments.part_length, thread.space.run_length());
+
+  Walk<Problem, Config> walk(thread, segment, true, lanes);
+  const auto nothing = walk.template fold<Phase>(begin, end);
+  if (begin == 0 && (thread_index() & (lanes - 1)) == 0) walk.template finish<Phase>(nothing, true);
+}
+
+}  // namespace sf

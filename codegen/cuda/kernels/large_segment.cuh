@@ -1,0 +1,67 @@
+// Large-segment: several blocks fold one segment, and the last to arrive finishes it.
+//
+// Config: that of walk.cuh, and `atomic`, which picks how the blocks' results meet. There is one
+// phase; a segment of several goes to a single block of small_segment.cuh.
+#pragma once
+
+#include "codegen/cuda/kernels/arguments.hpp"
+#include "codegen/cuda/kernels/exact.cuh"
+#include "codegen/cuda/kernels/walk.cuh"
+
+namespace sf {
+
+/// Calls `f(Cell{}, address, member)` for each member of a state, whose cells start at `address`.
+template <class Phase, class F>
+SF_DEVICE void for_each_cell(StateOf<Phase>& state, u64 address, F f) {
+  Phase::operators(
+      [&]<class Op, class T>(Op, T& member) {
+        f(Cell<Op::value, T>{}, address, member);
+        address += sizeof(u64);
+      },
+      state);
+}
+
+template <class Problem, class Config>
+SF_DEVICE void large_segment(const u64* words) {
+  using Phase = PhaseOf<Problem, 0>;
+  using State = StateOf<Phase>;
+  constexpr int warps = Config::threads / warp_size;
+  constexpr i64 partial_bytes = record_bytes<State>;
+
+  Thread<Problem> thread(words);
+  const auto arguments = thread.template arguments<LargeSegmentArguments<i64>>();
+  const int parts = int(arguments.parts);
+  const int segment = u32(block_index()) / parts;
+  const int part = block_index() - segment * parts;
+  const i64 warp = i64(part) * warps + thread_index() / warp_size;
+  const i64 begin = minimum(warp * arguments.warp_length, arguments.length);
+  const i64 end = minimum(begin + arguments.warp_length, arguments.length);
+  const bool leads = thread_index() == 0;
+
+  Walk<Problem, Config> walk(thread, segment, true, warp_size);
+  State state = reduce_warps<Phase>(thread, walk.template fold<Phase>(begin, end), warps, 0);
+
+  const u64 counter = arguments.counters + segment * arguments.counter_bytes;
+  if constexpr (Config::atomic) {
+    const u64 cells = counter + sizeof(u64);
+    if (leads) {
+      for_each_cell<Phase>(state, cells,
+                           [](auto cell, u64 at, auto& member) { cell.apply(at, member); });
+    }
+    if (!arrives_last(counter, parts) || !leads) return;
+    for_each_cell<Phase>(state, cells,
+                         [](auto cell, u64 at, auto& member) { member = cell.take(at); });
+  } else if (parts > 1) {
+    const u64 partials = arguments.partials + segment * parts * partial_bytes;
+    if (leads) store_record(Global{}, partials + part * partial_bytes, state);
+    if (!arrives_last(counter, parts)) return;
+    const int each = (parts + Config::threads - 1) / Config::threads;
+    const int first = thread_index() * each;
+    state =
+        fold_partials<Phase>(thread, partials, partial_bytes, first, minimum(first + each, parts));
+    state = reduce_warps<Phase>(thread, reduce_lanes<Phase>(thread, state, warp_size), warps, 0);
+  }
+  if (leads) walk.template finish<Phase>(state, true);
+}
+
+}  // namespace sf

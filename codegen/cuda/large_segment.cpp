@@ -1,0 +1,73 @@
+// Plans kernels/large_segment.cuh: how many blocks a segment gets, and how their results meet.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "codegen/cuda/kernels/arguments.hpp"
+#include "codegen/cuda/select.hpp"
+#include "codegen/cuda/walk.hpp"
+
+namespace segfold::codegen::cuda {
+namespace {
+
+/// Atomics spare the last block a second reduction, but each member costs it a round trip to L2.
+/// Products have no atomic of their own, and retry when blocks collide.
+bool atomics_are_faster(const PhaseFacts& phase, std::int64_t parts) {
+  constexpr int max_state_bytes = 8;
+  return phase.exact && phase.state_bytes <= max_state_bytes && parts > 1;
+}
+
+}  // namespace
+
+Selection plan_large_segment(Work& work, const Gpu& gpu, const Options& options) {
+  // Each phase waits for the whole of the one before, and only a block can wait for itself.
+  if (work.phases.size() > 1) return plan_small_segment(work, gpu, options);
+
+  constexpr int warps = block_threads / warp_size;
+  const Demand demand = demand_of(work);
+  const std::int64_t segments = work.layout.segment_count();
+  const std::int64_t length = work.layout.segment_length();
+  const Walk walk = plan_walk(work.layout, demand, true);
+  const int resident = resident_blocks(gpu, block_threads, register_cap(demand, 1));
+
+  const std::int64_t warp_tile = std::int64_t{warp_size} * walk.unroll * walk.vector;
+  const std::int64_t steps = std::max<std::int64_t>(1, divide_up(length, warps * warp_tile));
+  const std::int64_t wanted = std::clamp<std::int64_t>(
+      target_blocks(gpu, options, resident, segments * steps) / segments, 1, steps);
+  // Whole rows of lanes, so that the warps' ranges start on the same place in a cache line.
+  const std::int64_t row = std::int64_t{warp_size} * walk.vector;
+  const std::int64_t warp_length = std::max(row, round_up(divide_up(length, wanted * warps), row));
+  const std::int64_t parts = std::max<std::int64_t>(1, divide_up(length, warps * warp_length));
+
+  const PhaseFacts& phase = work.phases.front();
+  const bool atomic = options.finish == Finish::automatic ? atomics_are_faster(phase, parts)
+                                                          : options.finish == Finish::atomic;
+  // A counter, then a cell for each member, of which there is at most one per byte.
+  const std::int64_t counter_bytes = std::int64_t{8} * (1 + (atomic ? phase.state_bytes : 0));
+  Kernel kernel{.header = "large_segment.cuh",
+                .name = "large_segment",
+                .config = walk.config(warp_size),
+                .arguments = words_of(
+                    sf::LargeSegmentArguments<Word>{.length = number(length),
+                                                    .parts = number(parts),
+                                                    .warp_length = number(warp_length),
+                                                    .partials = {slot::scratch, 0},
+                                                    .counters = {slot::counters, 0},
+                                                    .counter_bytes = number(counter_bytes)}),
+                .blocks = segments * parts,
+                .threads = block_threads,
+                .resident_blocks = resident,
+                .shared_bytes = warps * demand.state_bytes};
+  kernel.config.emplace_back("atomic", atomic);
+
+  Selection selection;
+  selection.finish = atomic ? Finish::atomic : Finish::tree;
+  selection.reason =
+      fmt::format("{} block{} per segment, {}", parts, parts == 1 ? "" : "s", walk.describe());
+  selection.launches = {assemble(print_problem(work, {}), kernel)};
+  if (atomic || parts > 1) selection.counter_bytes = segments * counter_bytes;
+  if (!atomic && parts > 1) selection.scratch_bytes = kernel.blocks * demand.state_bytes;
+  return selection;
+}
+
+}  // namespace segfold::codegen::cuda

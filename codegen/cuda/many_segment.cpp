@@ -1,0 +1,92 @@
+// Plans kernels/many_segment.cuh: which segments fit in shared memory, and how many a block takes.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "codegen/cuda/budget.hpp"
+#include "codegen/cuda/kernels/arguments.hpp"
+#include "codegen/cuda/select.hpp"
+
+namespace segfold::codegen::cuda {
+namespace {
+
+/// Small blocks, so that many are resident and some load while others compute.
+constexpr int threads = 128;
+constexpr int line_bytes = 128;
+/// One row per thread then takes 32 KiB, and six blocks fit in an H100's multiprocessor.
+constexpr int max_row_bytes = 256;
+/// A dozen resident blocks of this size keep several times the needed 32 KiB in flight.
+constexpr int tile_bytes = 16 << 10;
+/// A thread reads its segments' own inputs one after another.
+constexpr int max_rows_per_thread = 16;
+/// Up to here the loop over a row costs as much as its body, so the length is compiled in.
+constexpr int max_compiled_length = 8;
+
+/// As `is_staged` in the kernel.
+bool is_staged(const Layout& layout, const Stream& stream) {
+  return moves_elements(stream) && stream.element_step() == Step::unit && layout.is_packed(stream);
+}
+
+std::int64_t row_bytes(const Layout& layout) {
+  std::int64_t bytes = 0;
+  for (const Stream& stream : layout.streams) {
+    if (is_staged(layout, stream)) bytes += stream.bytes * layout.run_length();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+bool fits_in_tiles(const Layout& layout) {
+  const auto is_coalesced = [&](const Stream& stream) {
+    return !moves_elements(stream) || is_staged(layout, stream) ||
+           stream.segment_step() != Step::other;
+  };
+  return layout.segment_extents.size() == 1 && layout.element_extents.size() == 1 &&
+         layout.run_length() > 0 && layout.run_length() <= max_chunk &&
+         row_bytes(layout) <= max_row_bytes && std::ranges::all_of(layout.streams, is_coalesced);
+}
+
+Selection plan_many_segment(Work& work, const Gpu& gpu, const Options& options) {
+  Layout& layout = work.layout;
+  if (!fits_in_tiles(layout)) return plan_thread_per_segment(work, gpu, options);
+
+  const Demand demand = demand_of(work);
+  const std::int64_t segments = layout.segment_count();
+  const int length = static_cast<int>(layout.run_length());
+  const int vector = std::gcd(widest_vector(layout, demand, Along::elements), length);
+  const int resident = resident_blocks(gpu, threads, register_cap(demand, 1));
+  const std::int64_t bytes = row_bytes(layout);
+
+  const std::int64_t by_bytes = scale_by_grain(tile_bytes, std::min(options.grain, 1)) /
+                                (threads * std::max<std::int64_t>(bytes, 1));
+  const std::int64_t by_card = segments / (std::int64_t{threads} * resident * gpu.multiprocessors);
+  const std::int64_t by_work =
+      scale_by_grain(demand.compute_bound ? 1 : max_rows_per_thread, options.grain);
+  const std::int64_t rows =
+      threads * std::max<std::int64_t>(1, std::min({by_bytes, by_card, by_work}));
+
+  std::int64_t shared_bytes = rows * bytes;
+  for (Stream& stream : layout.streams) {
+    stream.alignment = vector_alignment(stream, Along::elements, vector);
+    if (is_staged(layout, stream)) shared_bytes += line_bytes;
+  }
+  const bool is_compiled = length <= std::min(max_compiled_length, demand.unrolled_elements);
+  const Kernel kernel{.header = "many_segment.cuh",
+                      .name = "many_segment",
+                      .config = {{"vector", vector}, {"length", is_compiled ? length : 0}},
+                      .arguments = words_of(sf::ManySegmentArguments<Word>{
+                          .segments = number(segments), .segments_per_block = number(rows)}),
+                      .blocks = divide_up(segments, rows),
+                      .threads = threads,
+                      .resident_blocks = resident,
+                      .shared_bytes = static_cast<int>(shared_bytes)};
+  Selection selection;
+  selection.reason = fmt::format("1 thread per segment, {} segments per block{}", rows,
+                                 bytes > 0 ? " through shared memory" : "");
+  selection.launches = {assemble(print_problem(work, {.short_chains = true}), kernel)};
+  return selection;
+}
+
+}  // namespace segfold::codegen::cuda

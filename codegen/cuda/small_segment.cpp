@@ -1,0 +1,120 @@
+// Plans kernels/small_segment.cuh: how many threads a segment gets, and what each holds.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "codegen/cuda/kernels/arguments.hpp"
+#include "codegen/cuda/select.hpp"
+#include "codegen/cuda/walk.hpp"
+
+namespace segfold::codegen::cuda {
+namespace {
+
+constexpr int max_block_threads = 1024;
+/// A lane with fewer elements spends most of its time meeting the others.
+constexpr int min_lane_elements = 16;
+/// With fewer threads than this per multiprocessor, latency counts for more than that meeting.
+constexpr int busy_threads = 512;
+/// The combines after a lane's own elements: head, tail, 5 in a warp and 5 between warps.
+constexpr int meeting_combines = 12;
+
+/// Register bytes for one element that stays from phase to phase. A kept value usually takes the
+/// place of the input that it came from.
+int held_bytes(const Work& work) {
+  int first = 0;
+  int later = 0;
+  for (const Stream& stream : work.layout.streams) {
+    if (!stream.per_element || stream.role != Stream::Role::input) continue;
+    ((stream.phases & 1U) != 0 ? first : later) += std::max(stream.bytes, 4);
+  }
+  return std::max({first, work.kept_bytes, 4}) + later;
+}
+
+/// The most vectors that a lane holds at once: half as many again as in a loop, so that a team of a
+/// power of two is always well filled. In order, a longer piece would cost L1 a line per lane.
+int max_held_vectors(const Work& work, const Demand& demand, const Walk& walk, int registers) {
+  const int by_code =
+      std::min(demand.unrolled_elements, max_chunk - meeting_combines) / walk.vector;
+  const int by_registers = work.phases.size() > 1 ? 2 * registers / (walk.vector * held_bytes(work))
+                           : demand.ordered       ? walk.unroll
+                                                  : walk.unroll * 3 / 2;
+  return std::max(1, std::min(by_code, by_registers));
+}
+
+Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max_team) {
+  const Demand demand = demand_of(work);
+  const std::int64_t segments = work.layout.segment_count();
+  const std::int64_t length = work.layout.segment_length();
+  const int registers = register_cap(demand, 1);
+  Walk walk = plan_walk(work.layout, demand, max_team > 1);
+
+  const int held = max_held_vectors(work, demand, walk, registers);
+  const bool wants_loop = work.phases.size() == 1 && 2 * held * walk.vector < min_lane_elements;
+  const std::int64_t per_lane =
+      scale_by_grain(wants_loop ? min_lane_elements / walk.vector : held, options.grain);
+  const std::int64_t vectors = length / walk.vector;
+  const auto is_too_narrow = [&](std::int64_t team) {
+    const bool card_is_idle = segments * team < std::int64_t{gpu.multiprocessors} * busy_threads;
+    return team * per_lane < vectors ||
+           (card_is_idle && 2 * team < vectors && team < block_threads);
+  };
+  int team = walk.min_lanes();
+  while (team < max_team && is_too_narrow(team)) team *= 2;
+
+  const int lanes = std::min(team, warp_size);
+  const std::int64_t warp_length = walk.part_length(length, team / lanes);
+  const std::int64_t lane_vectors = divide_up(warp_length / walk.vector, lanes);
+  walk.resident =
+      lane_vectors <= held && (walk.short_runs || work.layout.element_extents.size() == 1);
+  if (walk.resident) walk.unroll = std::max(1, static_cast<int>(lane_vectors));
+
+  const int threads = std::max(team, block_threads);
+  const Kernel kernel{
+      .header = "small_segment.cuh",
+      .name = "small_segment",
+      .config = walk.config(lanes),
+      .arguments = words_of(
+          sf::SmallSegmentArguments<Word>{.segments = number(segments),
+                                          .length = number(length),
+                                          .team_bits = number(std::countr_zero(unsigned(team))),
+                                          .warp_length = number(warp_length)}),
+      .blocks = divide_up(segments, threads / team),
+      .threads = threads,
+      .resident_blocks = resident_blocks(gpu, threads, registers),
+      .shared_bytes = team > warp_size ? threads / warp_size * demand.state_bytes : 0};
+  const Problem problem =
+      print_problem(work, {.short_chains = walk.resident, .keep_values = walk.resident});
+
+  Selection selection;
+  selection.reason = fmt::format(
+      "{} thread{} per segment, {}{}", team, team == 1 ? "" : "s", walk.describe(),
+      walk.resident && work.phases.size() > 1 ? ", kept in registers for all phases" : "");
+  selection.launches = {assemble(problem, kernel)};
+  return selection;
+}
+
+}  // namespace
+
+std::int64_t block_capacity(const Work& work) {
+  const Demand demand = demand_of(work);
+  const int registers = register_cap(demand, 1);
+  Walk walk;
+  walk.vector = widest_vector(work.layout, demand, Along::elements);
+  walk.unroll = loop_unroll(demand, walk.vector, registers);
+  const int lane_elements = max_held_vectors(work, demand, walk, registers) * walk.vector;
+  return std::int64_t{block_threads} * std::max(lane_elements, min_lane_elements);
+}
+
+Selection plan_small_segment(Work& work, const Gpu& gpu, const Options& options) {
+  const int by_registers = gpu.registers_per_multiprocessor / register_cap(demand_of(work), 1);
+  const int widest = std::min({max_block_threads, gpu.threads_per_multiprocessor, by_registers});
+  const int max_team =
+      work.phases.size() > 1 ? static_cast<int>(std::bit_floor(unsigned(widest))) : 0;
+  return plan_teams(work, gpu, options, std::max(max_team, block_threads));
+}
+
+Selection plan_thread_per_segment(Work& work, const Gpu& gpu, const Options& options) {
+  return plan_teams(work, gpu, options, 1);
+}
+
+}  // namespace segfold::codegen::cuda

@@ -1,0 +1,117 @@
+#include "codegen/cuda/walk.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace segfold::codegen::cuda {
+namespace {
+
+/// Four lanes' vectors fill two sectors, and leave each at most 4 elements of a head or tail.
+constexpr int edge_lanes = 4;
+/// A run of fewer vectors is mostly head and tail. Where a segment has several runs, a warp takes
+/// them one at a time, so each must fill half a tile.
+constexpr int min_peeled_vectors = 4;
+constexpr int min_peeled_vectors_of_run = 2 * warp_size;
+
+/// Where each run starts, in bytes modulo 16: the base, then the stride of every outer axis.
+std::vector<std::int64_t> run_starts(const Stream& stream) {
+  std::vector<std::int64_t> terms{stream.misalignment};
+  terms.insert(terms.end(), stream.segment_strides.begin(), stream.segment_strides.end());
+  terms.insert(terms.end(), stream.element_strides.begin(), stream.element_strides.end() - 1);
+  return terms;
+}
+
+bool can_anchor(const Stream& stream) {
+  return moves_elements(stream) && stream.element_step() == Step::unit &&
+         stream.bytes < vector_bytes &&
+         start_alignment(stream, Along::elements) % stream.bytes == 0;
+}
+
+/// The alignment of a stream's vectors once a head is peeled to align those of `anchor`.
+int alignment_after_peeling(const Stream& stream, const Stream* anchor, int vector) {
+  if (anchor == nullptr || !stream.per_element || stream.element_step() != Step::unit) {
+    return vector_alignment(stream, Along::elements, vector);
+  }
+  const int period = std::min(vector, vector_bytes / anchor->bytes);
+  std::int64_t alignment = std::gcd(vector_bytes, period * stream.bytes);
+  const auto own = run_starts(stream);
+  const auto anchors = run_starts(*anchor);
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    alignment = std::gcd(alignment, own[i] - anchors[i] / anchor->bytes * stream.bytes);
+  }
+  return static_cast<int>(alignment);
+}
+
+/// Memory instructions per vector. L1 merges narrow loads but not narrow stores, and what all
+/// segments share is in L1 already.
+int access_cost(const Layout& layout, const Stream* anchor, int vector) {
+  int cost = 0;
+  for (const Stream& stream : layout.streams) {
+    if (!moves_elements(stream)) continue;
+    const int weight = stream.role == Stream::Role::output   ? 4
+                       : stream.segment_step() == Step::none ? 1
+                                                             : 2;
+    cost += weight * vector * stream.bytes / alignment_after_peeling(stream, anchor, vector);
+  }
+  return cost;
+}
+
+const Stream* best_anchor(const Layout& layout, int vector) {
+  const Stream* best = nullptr;
+  for (const Stream& stream : layout.streams) {
+    if (can_anchor(stream) &&
+        access_cost(layout, &stream, vector) < access_cost(layout, best, vector))
+      best = &stream;
+  }
+  return best;
+}
+
+}  // namespace
+
+int Walk::min_lanes() const { return has_edges ? std::min(vector, edge_lanes) : 1; }
+
+std::int64_t Walk::part_length(std::int64_t length, std::int64_t parts) const {
+  return round_up(divide_up(length, parts), has_edges ? 1 : vector);
+}
+
+std::vector<std::pair<std::string_view, int>> Walk::config(int lanes) const {
+  const int edge = lanes >= vector ? 1 : vector / min_lanes();
+  return {{"vector", vector},
+          {"unroll", unroll},
+          {"ordered", ordered},
+          {"edge", has_edges ? edge : 0},
+          {"anchor_bytes", anchor_bytes},
+          {"short_runs", short_runs},
+          {"resident", resident}};
+}
+
+std::string Walk::describe() const {
+  return fmt::format("{} x {} elements per lane{}{}{}", unroll, vector, resident ? "" : " and step",
+                     has_edges ? ", ends peeled" : "", ordered ? ", in order" : "");
+}
+
+Walk plan_walk(Layout& layout, const Demand& demand, bool may_peel) {
+  Walk walk;
+  walk.ordered = demand.ordered;
+  walk.vector = widest_vector(layout, demand, Along::elements);
+  const bool has_runs = layout.element_extents.size() > 1;
+  const std::int64_t run_length = layout.run_length();
+  const Stream* anchor = nullptr;
+  if (may_peel &&
+      run_length / walk.vector >= (has_runs ? min_peeled_vectors_of_run : min_peeled_vectors)) {
+    anchor = best_anchor(layout, walk.vector);
+    walk.has_edges = anchor != nullptr || run_length % walk.vector != 0;
+    walk.anchor_bytes = anchor != nullptr ? anchor->bytes : 0;
+  } else {
+    walk.vector = static_cast<int>(std::gcd<std::int64_t>(walk.vector, run_length));
+  }
+  walk.short_runs = has_runs && !walk.has_edges;
+  walk.unroll = loop_unroll(demand, walk.vector, register_cap(demand, 1));
+  for (Stream& stream : layout.streams)
+    stream.alignment = alignment_after_peeling(stream, anchor, walk.vector);
+  return walk;
+}
+
+}  // namespace segfold::codegen::cuda
