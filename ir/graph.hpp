@@ -1,12 +1,12 @@
 // One flat graph in which equal nodes are shared. Operands always precede their users.
 #pragma once
 
-#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <deque>
 #include <span>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "segfold/dynamic/builder.hpp"
 
@@ -14,7 +14,7 @@ namespace segfold::ir {
 
 using dynamic::Primitive;
 using Id = std::uint32_t;
-using Ids = boost::container::small_vector<Id, 4>;
+using Ids = std::vector<Id>;
 inline constexpr Id no_node = ~Id{0};
 
 /// Comments list the operands, then what `index` and `immediate` hold. Indices and extents are i64.
@@ -52,11 +52,15 @@ enum class Op : std::uint8_t {
   load,        // guard, indices; index: memory; immediate: byte offset in the element
   fold,        // axis tuple, element tuple, monoid, [key, bin axis]; index: FoldFlags
   loop,        // like `fold`, but run in sequence inside an element function
-  table,       // axis tuple, value, its indices: an array that is stored
+  table,       // axis tuple, value, index tuple, extent tuple: an array that is stored
   lookup,      // table, guard, indices
 };
 
 enum MonoidFlags : std::uint32_t { commutative_flag = 1, widens_flag = 2 };
+
+/// The operands of a monoid. Argument 0 of each lambda is the left state, the element or the local
+/// state; the rest follow `dynamic::ChunkFold`.
+enum MonoidPart { identity_part, combine_part, start_part, step_part, close_part, narrow_part };
 
 struct Node {
   Op op = Op::constant;
@@ -85,12 +89,17 @@ class Graph {
   const Ids& free(Id id) const { return entries_[id].free; }
   /// Whether a reduction or a table lies at or below the node.
   bool has_loop(Id id) const { return entries_[id].has_loop; }
+  /// Whether a lowered value is an element of an array that the user wrote, so that fusion, and not
+  /// the user, would be to blame for repeating it.
+  bool is_array(Id id) const { return entries_[id].is_array; }
+  void mark_as_array(Id id) { entries_[id].is_array = true; }
 
  private:
   struct Entry {
     Node node;
     Ids free;
     bool has_loop = false;
+    bool is_array = false;
   };
 
   std::deque<Entry> entries_;

@@ -26,6 +26,16 @@ struct PrimitiveInfo {
 std::span<const PrimitiveInfo> primitives();
 const PrimitiveInfo& info(dynamic::Primitive primitive);
 TypeClass class_of(Type type);
+bool is_comparison(dynamic::Primitive primitive);
+/// Whether every device gives the same bits.
+bool is_exactly_rounded(dynamic::Primitive primitive);
+/// Whether it is a commutative monoid: add, multiply, minimum, maximum or a bit operation.
+bool is_operator(dynamic::Primitive primitive);
+
+/// Exact for every type.
+long double value_of(Literal literal);
+/// A C++ value as a `type`. Floats round; a value that an integer type cannot hold is an error.
+Literal convert(Literal literal, Type type);
 
 /// The reference meaning of a primitive.
 Literal evaluate(dynamic::Primitive primitive, Type result, std::span<const Literal> operands);

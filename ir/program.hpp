@@ -75,6 +75,8 @@ class Program {
 
 /// Throws `Error` unless the operands of `node` exist and suit it.
 void verify(const Program& program, const Node& node);
+void verify(const Parameter& parameter);
+void verify(const Program& program, const Result& result);
 /// Checks what concerns the whole: declarations, results, requirements and scopes.
 void verify(const Program& program);
 

@@ -18,7 +18,12 @@ enum FoldFlags : std::uint32_t {
   any_order_flag = 1,
   /// Its elements are an index fault and a key fault, which nothing downstream can mask.
   reports_flag = 2,
+  /// Its extent is a constant of the program.
+  fixed_flag = 4,
 };
+
+/// A lowered monoid has this flag if its local state differs from its state.
+inline constexpr std::uint32_t chunked_flag = 4;
 
 struct Memory {
   enum class Kind : std::uint8_t { argument, result, temporary };
@@ -26,6 +31,7 @@ struct Memory {
   Kind kind = Kind::argument;
   int index = 0;  // of the argument or result
   int element_bytes = 0;
+  std::vector<std::int64_t> extents;
   std::vector<std::int64_t> strides;  // in bytes
   int misalignment = 0;
   std::int64_t offset = 0;  // of a temporary, from the first
@@ -79,5 +85,8 @@ using FusionRule = std::function<bool(const Range&)>;
 
 /// The call must meet the program's requirements.
 Schedule lower(const Program& program, const Call& call, const FusionRule& fuses);
+
+/// Throws the `Error` that lowering would, whatever the shapes.
+void check_lowers(const Program& program);
 
 }  // namespace segfold::ir

@@ -8,6 +8,7 @@
 
 #include "codegen/launch.hpp"
 #include "codegen/target.hpp"
+#include "ir/faults.hpp"
 
 namespace segfold::runtime {
 
@@ -45,8 +46,5 @@ Backend& cpu_backend();
 /// These two throw an `Error` that says why when there is no such device.
 Backend& cuda_backend(int ordinal);
 Backend& simulator_backend(const codegen::Gpu& card = {});
-
-/// Throws the `Error` for the two words of `slot::faults`, if either is set.
-void raise_faults(std::uint32_t index_fault, std::uint32_t key_fault);
 
 }  // namespace segfold::runtime

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "segfold/dynamic/memory.hpp"
 
@@ -14,16 +15,25 @@ struct SegmentsData {
   std::int64_t last = 0;
 };
 
-/// The passes that make `Segments`, on the device and stream of their argument. That is a
-/// contiguous rank-1 view of integers. All of them synchronise.
-struct SegmentPasses {
-  /// The n + 1 running sums, as i64, of n lengths (i32 or i64). None is negative, and the sum fits.
-  dynamic::Buffer (*offsets_from_lengths)(const dynamic::View& lengths);
-  /// The i64 position of each key that differs from the one before, then the number of keys.
-  dynamic::Buffer (*offsets_from_keys)(const dynamic::View& keys);
+struct MadeSegments {
+  SegmentsData data;
+  dynamic::Buffer distinct_keys;
+  /// The first position of the input that breaks the rule. The rest is then unspecified.
+  std::optional<std::int64_t> first_bad;
 };
 
-extern const SegmentPasses cpu_segment_passes;
-extern const SegmentPasses cuda_segment_passes;
+/// The passes that make `Segments`, on the device and stream of their argument: a valid rank-1 view
+/// of any stride. Their results are ready for every stream when they return.
+struct SegmentPasses {
+  /// One or more i32 or i64, copied. The first must not be negative, nor any below the one before.
+  MadeSegments (*from_offsets)(const dynamic::View& offsets);
+  /// Any number of i32 or i64. Each must lie from 0 to `longest`, which keeps their sum in range.
+  MadeSegments (*from_lengths)(const dynamic::View& lengths, std::int64_t longest);
+  /// Any number of integers of any type. None may be below the one before.
+  MadeSegments (*from_sorted_keys)(const dynamic::View& keys);
+};
+
+const SegmentPasses& cpu_segment_passes();
+const SegmentPasses& cuda_segment_passes();
 
 }  // namespace segfold::runtime

@@ -116,8 +116,10 @@ struct Monoid {
   std::optional<ChunkFold> fold = {};
   /// Turns the state and the number of elements (i64) into the result.
   std::function<Values(const Values& state, Value count)> finish = {};
-  /// Joins an initial value to a finished result. Needed only with `fold` or `finish`.
+  /// Joins an initial value to a finished result. Needed only with `finish`.
   Combine join = {};
+  /// Maps each element first.
+  Function prepare = {};
 };
 
 struct Field {

@@ -1,7 +1,7 @@
+#include "ir/faults.hpp"
 #include "ir/fail.hpp"
-#include "src/backend.hpp"
 
-namespace segfold::runtime {
+namespace segfold {
 
 void raise_faults(std::uint32_t index_fault, std::uint32_t key_fault) {
   if (key_fault != 0) {
@@ -16,4 +16,4 @@ void raise_faults(std::uint32_t index_fault, std::uint32_t key_fault) {
   }
 }
 
-}  // namespace segfold::runtime
+}  // namespace segfold

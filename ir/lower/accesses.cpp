@@ -1,0 +1,75 @@
+#include "ir/lower/accesses.hpp"
+
+#include <limits>
+
+namespace segfold::ir {
+
+Id Accesses::in_range(Id index, Id extent) {
+  const Graph& graph = schedule_.graph;
+  const Node& node = graph[index];
+  const std::optional<std::int64_t> limit = known_value(graph, extent);
+  if ((node.op == Op::axis && node.operands[0] == extent) ||
+      (limit && linear_.is_within(index, *limit))) {
+    return scalars_.constant(true);
+  }
+  if (!limit) {
+    return scalars_.apply(
+        Primitive::bit_and,
+        {scalars_.apply(Primitive::less_equal, {scalars_.constant(std::int64_t{0}), index}),
+         scalars_.apply(Primitive::less, {index, extent})});
+  }
+  // Without its sign a negative index is past any limit. Narrow indices are compared narrow.
+  const Type source = node.is(Primitive::cast) ? graph[node.operands[0]].type : Type::i64;
+  const bool narrow = is_integer(source) && size_of(source) <= 4 &&
+                      *limit <= std::numeric_limits<std::int32_t>::max();
+  const Type type = narrow ? Type::u32 : Type::u64;
+  const auto bits = static_cast<std::uint64_t>(std::max<std::int64_t>(*limit, 0));
+  return scalars_.apply(Primitive::less,
+                        {scalars_.cast(index, type), scalars_.size(Literal{type, bits})});
+}
+
+Id Accesses::all_in_range(const Ids& indices, const std::vector<std::int64_t>& extents) {
+  Id all = scalars_.constant(true);
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+    all = scalars_.apply(Primitive::bit_and,
+                         {all, in_range(indices[axis], scalars_.size(extents[axis]))});
+  }
+  return all;
+}
+
+Id Accesses::load(std::uint32_t memory, int offset, Type type, const Ids& indices) {
+  Ids operands = indices;
+  operands.insert(operands.begin(), all_in_range(indices, schedule_.memories[memory].extents));
+  return schedule_.graph.add(
+      {Op::load, type, operands, memory, static_cast<std::uint64_t>(offset)});
+}
+
+Id Accesses::offset(std::uint32_t parameter, Id position) {
+  const Operand& offsets = call_.arguments[parameter];
+  const Id raw = scalars_.cast(load(parameter, 0, offsets.offset_type, {position}), Type::i64);
+  if (offsets.checked) return raw;
+  const Id above = scalars_.apply(Primitive::maximum, {raw, scalars_.constant(std::int64_t{0})});
+  return scalars_.apply(Primitive::minimum, {above, scalars_.size(offsets.last)});
+}
+
+Id Accesses::segment_begin(std::uint32_t parameter, Id segment) {
+  return schedule_.graph.add(
+      {Op::segment_begin, Type::i64, {segment, offset(parameter, segment)}, parameter});
+}
+
+Id Accesses::segment_length(std::uint32_t parameter, Id segment) {
+  const Id zero = scalars_.constant(std::int64_t{0});
+  const Id begin = segment_begin(parameter, segment);
+  const Id next = scalars_.apply(Primitive::add, {segment, scalars_.constant(std::int64_t{1})});
+  const Id difference = scalars_.apply(Primitive::subtract, {offset(parameter, next), begin});
+  const Id length = scalars_.apply(Primitive::select,
+                                   {segment_exists(parameter, segment),
+                                    scalars_.apply(Primitive::maximum, {difference, zero}), zero});
+  return schedule_.graph.add({Op::segment_length, Type::i64, {segment, begin, length}, parameter});
+}
+
+Id Accesses::segment_exists(std::uint32_t parameter, Id segment) {
+  return in_range(segment, scalars_.size(call_.arguments[parameter].extents[0] - 1));
+}
+
+}  // namespace segfold::ir

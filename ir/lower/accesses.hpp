@@ -1,0 +1,35 @@
+// Reads of memory in the lowered graph. Each is either proven in range or guarded, so lowering
+// trusts no index.
+#pragma once
+
+#include "ir/lower/linear.hpp"
+#include "ir/lower/scalars.hpp"
+
+namespace segfold::ir {
+
+class Accesses {
+ public:
+  Accesses(Schedule& schedule, const Call& call)
+      : schedule_(schedule), call_(call), scalars_(schedule.graph), linear_(schedule, call) {}
+
+  /// 0 <= index < extent, which is the constant `true` where that can be shown.
+  Id in_range(Id index, Id extent);
+  Id all_in_range(const Ids& indices, const std::vector<std::int64_t>& extents);
+  Id load(std::uint32_t memory, int offset, Type type, const Ids& indices);
+
+  /// The operands of a lowered `segment_begin` are the segment and an expression for the value;
+  /// those of `segment_length` are the segment, its begin, and an expression.
+  Id segment_begin(std::uint32_t parameter, Id segment);
+  Id segment_length(std::uint32_t parameter, Id segment);
+  Id segment_exists(std::uint32_t parameter, Id segment);
+
+ private:
+  Id offset(std::uint32_t parameter, Id position);
+
+  Schedule& schedule_;
+  const Call& call_;
+  Scalars scalars_;
+  LinearAnalysis linear_;
+};
+
+}  // namespace segfold::ir

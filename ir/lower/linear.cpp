@@ -1,0 +1,101 @@
+#include "ir/lower/linear.hpp"
+
+#include "ir/lower/scalars.hpp"
+
+namespace segfold::ir {
+namespace {
+
+bool add_product(std::int64_t& sum, std::int64_t a, std::int64_t b) {
+  std::int64_t product = 0;
+  return !__builtin_mul_overflow(a, b, &product) && !__builtin_add_overflow(sum, product, &sum);
+}
+
+/// `sum + factor * term`, unless either is missing or something overflows.
+std::optional<Linear> plus(std::optional<Linear> sum, std::int64_t factor,
+                           const std::optional<Linear>& term) {
+  if (!sum || !term || !add_product(sum->constant, factor, term->constant)) return std::nullopt;
+  for (const auto& [atom, coefficient] : term->terms) {
+    if (!add_product(sum->terms[atom], factor, coefficient)) return std::nullopt;
+    if (sum->terms[atom] == 0) sum->terms.erase(atom);
+  }
+  return sum;
+}
+
+}  // namespace
+
+const std::optional<Linear>& LinearAnalysis::of(Id index) {
+  if (const auto found = forms_.find(index); found != forms_.end()) return found->second;
+  std::optional<Linear> form = deeper([&] { return compute(index); });
+  return forms_[index] = std::move(form);
+}
+
+std::optional<Linear> LinearAnalysis::compute(Id index) {
+  const Graph& graph = schedule_.graph;
+  const Node& node = graph[index];
+  const auto operand = [&](int position) -> const auto& { return of(node.operands[position]); };
+  if (node.type != Type::i64) return std::nullopt;
+  if (const auto value = known_value(graph, index)) return Linear{*value};
+  if (node.op == Op::axis || node.op == Op::segment_begin) return Linear{0, {{index, 1}}};
+  if (node.op == Op::flat_index)
+    return plus(operand(1), *known_value(graph, node.operands[2]), operand(0));
+  if (node.is(Primitive::add)) return plus(operand(0), 1, operand(1));
+  if (node.is(Primitive::subtract)) return plus(operand(0), -1, operand(1));
+  if (node.is(Primitive::negate)) return plus(Linear{}, -1, operand(0));
+  for (int side = 0; side < 2 && node.is(Primitive::multiply); ++side) {
+    if (operand(side) && operand(side)->terms.empty()) {
+      return plus(Linear{}, operand(side)->constant, operand(1 - side));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Linear> LinearAnalysis::address(Id load) {
+  const Node& node = schedule_.graph[load];
+  if (!is_constant(schedule_.graph, node.operands[0], 1)) return std::nullopt;
+  std::optional<Linear> sum = Linear{static_cast<std::int64_t>(node.immediate)};
+  for (std::size_t axis = 0; axis + 1 < node.operands.size(); ++axis) {
+    sum = plus(sum, schedule_.memories[node.index].strides[axis], of(node.operands[axis + 1]));
+  }
+  return sum;
+}
+
+bool LinearAnalysis::is_within(Id index, std::int64_t extent) {
+  const Graph& graph = schedule_.graph;
+  const Node& node = graph[index];
+  if (node.is(Primitive::cast)) {
+    const Type narrow = graph[node.operands[0]].type;
+    return is_unsigned(narrow) && size_of(narrow) < 8 && extent >> 8 * size_of(narrow) > 0;
+  }
+  const std::optional<Linear>& form = of(index);
+  if (!form) return false;
+
+  std::int64_t lowest = form->constant;
+  std::int64_t highest = form->constant;
+  bool bounded = true;
+  std::map<Id, std::uint64_t> unpaired;
+  for (const auto& [atom, coefficient] : form->terms) {
+    std::int64_t begin = 0;
+    std::int64_t end = 0;
+    if (const auto own = extent_of(graph, atom)) {
+      end = *own;
+    } else if (graph[atom].op == Op::segment_begin) {
+      unpaired[atom] += coefficient;
+      continue;
+    } else if (const Node& length = graph[graph[atom].operands[0]];
+               length.op == Op::segment_length) {
+      // A segment's begin plus an index along it lies between the first offset and the last.
+      unpaired[length.operands[1]] -= coefficient;
+      begin = call_.arguments[length.index].first;
+      end = call_.arguments[length.index].last;
+    } else {
+      return false;
+    }
+    if (begin >= end) return true;
+    bounded = bounded && add_product(lowest, coefficient, coefficient > 0 ? begin : end - 1) &&
+              add_product(highest, coefficient, coefficient > 0 ? end - 1 : begin);
+  }
+  for (const auto& [atom, coefficient] : unpaired) bounded = bounded && coefficient == 0;
+  return bounded && lowest >= 0 && highest < extent;
+}
+
+}  // namespace segfold::ir

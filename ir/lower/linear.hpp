@@ -1,0 +1,38 @@
+// Indices and addresses as linear functions of the axes, with this call's sizes filled in.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "ir/stage.hpp"
+
+namespace segfold::ir {
+
+struct Linear {
+  std::int64_t constant = 0;
+  /// Non-zero coefficients of axes and of `segment_begin` nodes.
+  std::map<Id, std::int64_t> terms = {};
+
+  std::int64_t operator[](Id atom) const { return terms.contains(atom) ? terms.at(atom) : 0; }
+};
+
+class LinearAnalysis {
+ public:
+  LinearAnalysis(const Schedule& schedule, const Call& call) : schedule_(schedule), call_(call) {}
+
+  const std::optional<Linear>& of(Id index);
+  /// The bytes from the start of its memory to what an unguarded load reads.
+  std::optional<Linear> address(Id load);
+  /// Whether 0 <= index < extent holds wherever the index is computed.
+  bool is_within(Id index, std::int64_t extent);
+
+ private:
+  std::optional<Linear> compute(Id index);
+
+  const Schedule& schedule_;
+  const Call& call_;
+  std::unordered_map<Id, std::optional<Linear>> forms_;
+};
+
+}  // namespace segfold::ir

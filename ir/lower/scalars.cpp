@@ -1,0 +1,186 @@
+#include "ir/lower/scalars.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <unordered_set>
+
+#include "ir/primitives.hpp"
+#include "ir/sizes.hpp"
+
+namespace segfold::ir {
+
+Id Scalars::constant(Literal literal) const {
+  return graph_.add({Op::constant, literal.type, {}, 0, literal.bits});
+}
+
+Id Scalars::size(Literal literal, std::uint32_t tag) const {
+  return graph_.add({Op::size, literal.type, {}, tag, literal.bits});
+}
+
+Id Scalars::apply(Primitive primitive, Ids operands) const {
+  const Id a = operands.front();
+  const Id b = operands[operands.size() / 2];
+  const Id c = operands.back();
+  const Type type = graph_[c].type;
+  if (primitive == Primitive::select) {
+    if (b == c || is_constant(graph_, a, 1)) return b;
+    if (is_constant(graph_, a, 0)) return c;
+  }
+  const bool zero_is_neutral = primitive == Primitive::add || primitive == Primitive::bit_or;
+  const bool one_is_neutral = primitive == Primitive::multiply ||
+                              (primitive == Primitive::bit_and && type == Type::boolean);
+  if (!is_float(type) && (zero_is_neutral || one_is_neutral)) {
+    if (is_constant(graph_, a, one_is_neutral ? 1 : 0)) return b;
+    if (is_constant(graph_, b, one_is_neutral ? 1 : 0)) return a;
+  }
+  if (primitive == Primitive::bit_or && a == b) return a;
+
+  const Node node{Op::primitive, is_comparison(primitive) ? Type::boolean : type,
+                  std::move(operands), static_cast<std::uint32_t>(primitive)};
+  const auto folded = fold_constants(graph_, node);
+  return folded ? constant(*folded) : graph_.add(node);
+}
+
+Id Scalars::cast(Id value, Type type) const {
+  const Node& source = graph_[value];
+  if (source.type == type) return value;
+  const Node node{Op::primitive, type, {value}, static_cast<std::uint32_t>(Primitive::cast)};
+  if (const auto folded = fold_constants(graph_, node)) return constant(*folded);
+  // Widening an integer on the way changes nothing.
+  if (source.is(Primitive::cast) && is_integer(source.type) && is_integer(type)) {
+    const Type first = graph_[source.operands[0]].type;
+    if (is_integer(first) && size_of(source.type) >= std::max(size_of(first), size_of(type))) {
+      return cast(source.operands[0], type);
+    }
+  }
+  return graph_.add(node);
+}
+
+Id Scalars::tuple(Ids items) const {
+  return graph_.add({Op::tuple, Type::record, std::move(items)});
+}
+
+Id Scalars::component(Id variable, std::uint32_t argument, std::size_t position, Type type) const {
+  return graph_.add({Op::component, type, {variable}, argument, position});
+}
+
+Ids Scalars::components(Id variable, std::uint32_t argument, const std::vector<Type>& types) const {
+  Ids items;
+  for (const Type type : types) items.push_back(component(variable, argument, items.size(), type));
+  return items;
+}
+
+Id Scalars::monoid(Id variable, std::vector<Ids> parts, std::uint32_t flags) const {
+  Ids operands{tuple(parts[identity_part])};
+  const Ids unchanged = components(variable, 0, types_of(graph_, operands[0]));
+  if (parts.size() == start_part) {
+    parts.insert(parts.end(), {unchanged, parts[combine_part], unchanged});
+  } else {
+    flags |= chunked_flag;
+  }
+  if (parts.size() == narrow_part) parts.push_back(unchanged);
+  for (std::size_t part = combine_part; part < parts.size(); ++part) {
+    operands.push_back(graph_.add({Op::lambda, Type::record, {variable, tuple(parts[part])}}));
+  }
+  return graph_.add({Op::monoid, Type::record, operands, flags});
+}
+
+Id Scalars::add(Node node) const {
+  if (node.is(Primitive::cast)) return cast(node.operands[0], node.type);
+  if (node.op == Op::primitive && !node.is(Primitive::bit_cast)) {
+    return apply(static_cast<Primitive>(node.index), std::move(node.operands));
+  }
+  return graph_.add(std::move(node));
+}
+
+Id Scalars::rebuild(Id id, Ids operands) const {
+  const Node& node = graph_[id];
+  if (operands == node.operands) return id;
+  const Id rebuilt = add({node.op, node.type, std::move(operands), node.index, node.immediate});
+  if (graph_.is_array(id)) graph_.mark_as_array(rebuilt);
+  return rebuilt;
+}
+
+Ids Scalars::substitute(const Ids& roots, const Ids& variables,
+                        std::unordered_map<Id, Id> replacements) const {
+  const std::function<Id(Id)> replace = [&](Id id) {
+    if (!intersects(graph_.free(id), variables)) return id;
+    if (const auto found = replacements.find(id); found != replacements.end()) return found->second;
+    Ids operands = graph_[id].operands;
+    for (Id& operand : operands) operand = deeper([&] { return replace(operand); });
+    return replacements[id] = rebuild(id, std::move(operands));
+  };
+  Ids results;
+  for (const Id root : roots) results.push_back(replace(root));
+  return results;
+}
+
+Ids Scalars::call(Id lambda, const std::vector<Ids>& arguments) const {
+  const Id variable = graph_[lambda].operands[0];
+  std::unordered_map<Id, Id> replacements;
+  for (std::uint32_t argument = 0; argument < arguments.size(); ++argument) {
+    for (std::size_t position = 0; position < arguments[argument].size(); ++position) {
+      const Id value = arguments[argument][position];
+      replacements[component(variable, argument, position, graph_[value].type)] = value;
+    }
+  }
+  return substitute(graph_[graph_[lambda].operands[1]].operands, {variable},
+                    std::move(replacements));
+}
+
+const Ids& results_of(const Graph& graph, Id monoid, MonoidPart part) {
+  const Node& node = graph[graph[monoid].operands[part]];
+  return part == identity_part ? node.operands : graph[node.operands[1]].operands;
+}
+
+bool is_constant(const Graph& graph, Id id, std::uint64_t bits) {
+  return graph[id].op == Op::constant && graph[id].immediate == bits;
+}
+
+std::optional<std::int64_t> known_value(const Graph& graph, Id id) {
+  const Node& node = graph[id];
+  if (node.type != Type::i64 || (node.op != Op::constant && node.op != Op::size))
+    return std::nullopt;
+  return static_cast<std::int64_t>(node.immediate);
+}
+
+std::optional<std::int64_t> extent_of(const Graph& graph, Id axis) {
+  return graph[axis].op == Op::axis ? known_value(graph, graph[axis].operands[0]) : std::nullopt;
+}
+
+bool is_rectangular(const Graph& graph, const Ids& axes) {
+  return std::ranges::all_of(axes, [&](Id axis) { return extent_of(graph, axis).has_value(); });
+}
+
+std::int64_t volume(const Graph& graph, const Ids& axes) {
+  std::int64_t product = 1;
+  for (const Id axis : axes) {
+    if (__builtin_mul_overflow(product, *extent_of(graph, axis), &product)) {
+      product = std::numeric_limits<std::int64_t>::max();
+    }
+  }
+  return product;
+}
+
+std::optional<Id> ragged_parent(const Graph& graph, const Call& call, Id axis) {
+  if (graph[axis].op != Op::axis) return std::nullopt;
+  const Node& length = graph[graph[axis].operands[0]];
+  if (length.op != Op::segment_length ||
+      extent_of(graph, length.operands[0]) != call.arguments[length.index].extents[0] - 1) {
+    return std::nullopt;
+  }
+  return length.operands[0];
+}
+
+void walk(const Graph& graph, const Ids& roots, const std::function<bool(Id)>& enter) {
+  std::unordered_set<Id> seen;
+  Ids pending(roots.rbegin(), roots.rend());
+  while (!pending.empty()) {
+    const Id id = pending.back();
+    pending.pop_back();
+    if (id == no_node || !seen.insert(id).second || !enter(id)) continue;
+    pending.insert(pending.end(), graph[id].operands.rbegin(), graph[id].operands.rend());
+  }
+}
+
+}  // namespace segfold::ir

@@ -1,0 +1,64 @@
+// Building and rewriting the lowered graph.
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "ir/deeper.hpp"
+#include "ir/stage.hpp"
+
+namespace segfold::ir {
+
+/// Makes nodes, simplified where that changes no bits.
+class Scalars {
+ public:
+  explicit Scalars(Graph& graph) : graph_(graph) {}
+
+  Id constant(Literal literal) const;
+  template <class T>
+  Id constant(T value) const {
+    return constant(Literal::of(value));
+  }
+  /// A value that reaches the kernel as an argument. Sizes with equal tags and values are one node.
+  Id size(Literal literal, std::uint32_t tag = 0) const;
+  Id size(std::int64_t value, std::uint32_t tag = 0) const { return size(Literal::of(value), tag); }
+  Id apply(Primitive primitive, Ids operands) const;
+  Id either(Id a, Id b) const { return apply(Primitive::bit_or, {a, b}); }
+  Id cast(Id value, Type type) const;
+  Id tuple(Ids items) const;
+  Id component(Id variable, std::uint32_t argument, std::size_t position, Type type) const;
+  Ids components(Id variable, std::uint32_t argument, const std::vector<Type>& types) const;
+  /// From the results of the first two, five or six parts, in the order of `MonoidPart`.
+  Id monoid(Id variable, std::vector<Ids> parts, std::uint32_t flags) const;
+  Id add(Node node) const;
+  /// The node with other operands.
+  Id rebuild(Id id, Ids operands) const;
+
+  /// Replaces whole nodes, each of which must depend on one of `variables`.
+  Ids substitute(const Ids& roots, const Ids& variables,
+                 std::unordered_map<Id, Id> replacements) const;
+  /// The results of a lambda that holds no loop.
+  Ids call(Id lambda, const std::vector<Ids>& arguments) const;
+
+ private:
+  Graph& graph_;
+};
+
+/// The identity of a lowered monoid, or what one of its lambdas returns.
+const Ids& results_of(const Graph& graph, Id monoid, MonoidPart part);
+bool is_constant(const Graph& graph, Id id, std::uint64_t bits);
+/// The value of an i64 constant or size.
+std::optional<std::int64_t> known_value(const Graph& graph, Id id);
+/// The extent of an axis, if it is a size.
+std::optional<std::int64_t> extent_of(const Graph& graph, Id axis);
+/// Whether all are axes whose extents are sizes.
+bool is_rectangular(const Graph& graph, const Ids& axes);
+/// The number of points, saturating, of rectangular axes.
+std::int64_t volume(const Graph& graph, const Ids& axes);
+/// If `axis` runs along the segments of a parameter, and another axis across all of them: that one.
+std::optional<Id> ragged_parent(const Graph& graph, const Call& call, Id axis);
+
+/// Visits each node under `roots` once, users first. `enter` says whether to go on to its operands.
+void walk(const Graph& graph, const Ids& roots, const std::function<bool(Id)>& enter);
+
+}  // namespace segfold::ir

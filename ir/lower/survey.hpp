@@ -1,0 +1,23 @@
+// What scalarising needs to know about the traced program as a whole.
+#pragma once
+
+#include <vector>
+
+#include "ir/program.hpp"
+
+namespace segfold::ir {
+
+struct NodeSurvey {
+  /// Instructions for one element, saturating, without what is computed once for many elements.
+  int cost = 0;
+  /// A fault in it may be dropped by a `select` further on.
+  bool maskable = false;
+  /// A variable that counts the bins of a keyed reduction.
+  bool is_bin = false;
+  /// An array at the end of a long chain of reductions, each of which would recompute the last.
+  bool ends_chain = false;
+};
+
+std::vector<NodeSurvey> survey(const Program& program);
+
+}  // namespace segfold::ir

@@ -1,0 +1,42 @@
+// What the host works out before a call: extents, slice bounds and the requirements on them.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ir/call.hpp"
+#include "ir/program.hpp"
+
+namespace segfold::ir {
+
+/// For each parameter, whether it is a scalar that some shape depends on.
+std::vector<bool> shape_parameters(const Program& program);
+
+/// Throws the requirement's `Error` unless it holds for these values.
+void check(const Requirement& requirement, std::span<const std::int64_t> values);
+
+/// The value of a primitive on constants, if every device would agree on it.
+std::optional<Literal> fold_constants(const Graph& graph, const Node& node);
+
+/// Throws `Error` if the product does not fit in 63 bits.
+std::int64_t checked_product(std::span<const std::int64_t> factors);
+
+/// The values that follow from the shapes of a call's arguments and from its shape parameters.
+class Sizes {
+ public:
+  Sizes(const Program& program, const std::vector<Operand>& arguments);
+
+  bool is_known(Id id) const { return values_[id].has_value(); }
+  Literal literal(Id id) const { return *values_[id]; }
+  std::int64_t operator[](Id id) const { return literal(id).as<std::int64_t>(); }
+
+  void check_requirements() const;
+  std::vector<std::int64_t> extents(const Result& result) const;
+
+ private:
+  const Program& program_;
+  std::vector<std::optional<Literal>> values_;
+};
+
+}  // namespace segfold::ir

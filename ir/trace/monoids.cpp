@@ -1,0 +1,313 @@
+// The built-in monoids and named reductions, written in the language. Back ends know none of them.
+#include <limits>
+#include <utility>
+
+#include "ir/fail.hpp"
+#include "ir/primitives.hpp"
+
+namespace segfold::dynamic {
+namespace {
+
+using enum Primitive;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// Shorthand for scalar code, which the functions of a monoid carry by value.
+class Math {
+ public:
+  explicit Math(Builder builder) : builder_(std::move(builder)) {}
+
+  template <class... Operands>
+  Value operator()(Primitive primitive, const Operands&... operands) const {
+    return builder_.apply(primitive, {operands...});
+  }
+  Value to(Type type, const Value& value) const { return builder_.cast(value, type); }
+  /// Saturates, so infinities give an integer type's limits.
+  Value number(Type type, double value) const {
+    return to(type, builder_.constant(Literal::of(value)));
+  }
+
+ private:
+  mutable Builder builder_;
+};
+
+/// The monoid of one component.
+struct Part {
+  Monoid monoid;
+  std::size_t local_size = 1;
+};
+
+Type computed_as(Type type) { return ir::class_of(type) == ir::halves ? Type::f32 : type; }
+Type real(Type type) { return is_float(type) ? type : Type::f64; }
+Type widened(Type type) {
+  return is_float(type) ? type : is_unsigned(type) ? Type::u64 : Type::i64;
+}
+
+Function casts_to(const Math& m, Type type) {
+  return [=](const Values& x) { return Values{m.to(type, x[0])}; };
+}
+
+Value identity_of(const Math& m, Primitive primitive, Type type) {
+  switch (primitive) {
+    case multiply: return m.number(type, 1);
+    case minimum: return m.number(type, infinity);
+    case maximum: return m.number(type, type == Type::boolean ? 0 : -infinity);
+    case bit_and: return m(bit_not, m.number(type, 0));
+    default: return m.number(type, 0);
+  }
+}
+
+Part operator_part(const Math& m, Primitive primitive, Type result) {
+  const Type state = computed_as(result);
+  Monoid monoid{{identity_of(m, primitive, state)}, {}, true};
+  monoid.combine = [=](const Values& a, const Values& b) {
+    return Values{m(primitive, a[0], b[0])};
+  };
+  monoid.prepare = casts_to(m, state);
+  monoid.finish = [=](const Values& x, const Value&) { return Values{m.to(result, x[0])}; };
+  monoid.join = monoid.combine;
+  return {monoid};
+}
+
+Part sum_part(const Math& m, Type element) {
+  const Type result = widened(element);
+  Part part = operator_part(m, add, result);
+  if (!is_float(element) && size_of(element) <= 2) {
+    part.monoid.prepare = casts_to(m, Type::i32);
+    part.monoid.fold = ChunkFold{std::identity(),
+                                 [=](const Values& local, const Values& x, const Value&) {
+                                   return Values{m(add, local[0], x[0])};
+                                 },
+                                 [=](const Values& local, const Value&, const Value&) {
+                                   return Values{m.to(result, local[0])};
+                                 }};
+  }
+  return part;
+}
+
+Part mean_part(const Math& m, Type element) {
+  // A sum of 64-bit integers could wrap.
+  Part part = sum_part(m, size_of(element) == 8 ? Type::f64 : element);
+  const Type type = computed_as(real(element));
+  part.monoid.finish = [=](const Values& sum, const Value& count) {
+    return Values{m.to(real(element), m(divide, m.to(type, sum[0]), m.to(type, count)))};
+  };
+  part.monoid.join = {};
+  return part;
+}
+
+/// The state is the best value and its index. The identity's index, -1, is the last when compared
+/// without sign, so it loses every tie.
+Part arg_part(const Math& m, Primitive extreme, Type element) {
+  const Type type = element == Type::boolean ? Type::u8 : computed_as(element);
+  const auto beats = [=](const Value& x, const Value& best) {
+    const Value& low = extreme == maximum ? best : x;
+    const Value& high = extreme == maximum ? x : best;
+    if (!is_float(type)) return m(less, low, high);
+    return m(bit_and, m(bit_not, m(less_equal, high, low)), m(equal, best, best));
+  };
+  const auto pick = [=](const Value& right, const Values& a, const Values& b) {
+    return Values{m(Primitive::select, right, b[0], a[0]), m(Primitive::select, right, b[1], a[1])};
+  };
+
+  Monoid monoid{{identity_of(m, extreme, type), m.number(Type::i64, -1)}, {}, true};
+  monoid.prepare = casts_to(m, type);
+  monoid.combine = [=](const Values& a, const Values& b) {
+    const Value earlier = m(less, m.to(Type::u64, b[1]), m.to(Type::u64, a[1]));
+    const Value wins_tie = m(bit_and, earlier, m(bit_not, beats(a[0], b[0])));
+    return pick(m(bit_or, beats(b[0], a[0]), wins_tie), a, b);
+  };
+  monoid.fold = ChunkFold{[=](const Values& x) {
+                            return Values{x[0], m.number(Type::i32, 0)};
+                          },
+                          [=](const Values& local, const Values& x, const Value& offset) {
+                            return pick(beats(x[0], local[0]), local, {x[0], offset});
+                          },
+                          [=](const Values& local, const Value&, const Value& first) {
+                            return Values{local[0], m(add, first, m.to(Type::i64, local[1]))};
+                          }};
+  monoid.finish = [](const Values& state, const Value&) { return Values{state[1]}; };
+  return {monoid, 2};
+}
+
+/// The state is count, mean and sum of squared deviations, merged as Chan, Golub and LeVeque do.
+/// A chunk sums deviations from its first element, which needs no division.
+Part variance_part(const Math& m, Type element) {
+  const Type type = computed_as(real(element));
+  // A chunk's squared byte deviations stay below 2^24, where f32 is exact.
+  const Type local_type = size_of(element) == 1 ? Type::f32 : type;
+  const Value zero = m.number(type, 0);
+
+  Monoid monoid{{zero, zero, zero}, {}, true, true};
+  monoid.prepare = casts_to(m, local_type);
+  monoid.combine = [=](const Values& a, const Values& b) {
+    const Value count = m(add, a[0], b[0]);
+    const Value gap = m(subtract, b[1], a[1]);
+    const Value shift = m(multiply, gap, m(divide, b[0], m(maximum, count, m.number(type, 1))));
+    return Values{count, m(add, a[1], shift),
+                  m(fma, m(multiply, shift, a[0]), gap, m(add, a[2], b[2]))};
+  };
+  monoid.fold =
+      ChunkFold{[=](const Values& x) {
+                  return Values{x[0], m(subtract, x[0], x[0]), m.number(local_type, 0)};
+                },
+                [=](const Values& local, const Values& x, const Value&) {
+                  const Value deviation = m(subtract, x[0], local[0]);
+                  return Values{local[0], m(add, local[1], deviation),
+                                m(fma, deviation, deviation, local[2])};
+                },
+                [=](const Values& local, const Value& elements, const Value&) {
+                  const Value count = m.to(type, elements);
+                  const Value sum = m.to(type, local[1]);
+                  const Value shift = m(divide, sum, count);
+                  const Value squares = m(fma, m(negate, sum), shift, m.to(type, local[2]));
+                  return Values{count, m(add, m.to(type, local[0]), shift),
+                                m(Primitive::select, m(less, squares, zero), zero, squares)};
+                }};
+  monoid.finish = [=](const Values& state, const Value&) {
+    return Values{m.to(real(element), m(divide, state[2], state[0]))};
+  };
+  return {monoid, 3};
+}
+
+/// The state is the largest value, and the sum of exponentials scaled by it.
+Part logsumexp_part(const Math& m, Type element) {
+  const Type type = computed_as(real(element));
+  const Value one = m.number(type, 1);
+  const auto merge = [=](const Values& a, const Values& b) {
+    const Value rises = m(less, a[0], b[0]);
+    // Equal infinities would subtract to NaN.
+    const Value gap =
+        m(Primitive::select, m(equal, a[0], b[0]), m.number(type, 0), m(subtract, a[0], b[0]));
+    const Value scale = m(exp, m(negate, m(abs, gap)));
+    return Values{m(Primitive::select, rises, b[0], a[0]),
+                  m(fma, m(Primitive::select, rises, a[1], b[1]), scale,
+                    m(Primitive::select, rises, b[1], a[1]))};
+  };
+
+  Monoid monoid{{m.number(type, -infinity), m.number(type, 0)}, merge, true, true};
+  monoid.prepare = casts_to(m, type);
+  monoid.fold = ChunkFold{[=](const Values& x) {
+                            return Values{x[0], one};
+                          },
+                          [=](const Values& local, const Values& x, const Value&) {
+                            return merge(local, {x[0], one});
+                          },
+                          [](const Values& local, const Value&, const Value&) { return local; }};
+  monoid.finish = [=](const Values& state, const Value&) {
+    return Values{m.to(real(element), m(add, state[0], m(log, state[1])))};
+  };
+  return {monoid, 2};
+}
+
+Part named_part(const Math& m, Reduction reduction, Type element) {
+  switch (reduction) {
+    case Reduction::sum: return sum_part(m, element);
+    case Reduction::product: return operator_part(m, multiply, widened(element));
+    case Reduction::min: return operator_part(m, minimum, element);
+    case Reduction::max: return operator_part(m, maximum, element);
+    case Reduction::argmin: return arg_part(m, minimum, element);
+    case Reduction::argmax: return arg_part(m, maximum, element);
+    case Reduction::mean: return mean_part(m, element);
+    case Reduction::variance: return variance_part(m, element);
+    case Reduction::logsumexp: return logsumexp_part(m, element);
+    case Reduction::any: return operator_part(m, bit_or, Type::boolean);
+    case Reduction::all: return operator_part(m, bit_and, Type::boolean);
+  }
+  fail("monoid: unknown reduction");
+}
+
+/// Hands out consecutive runs of a list of values.
+class Reader {
+ public:
+  explicit Reader(const Values& values) : next_(values.begin()) {}
+  Values take(std::size_t count) {
+    const auto first = std::exchange(next_, next_ + static_cast<std::ptrdiff_t>(count));
+    return {first, next_};
+  }
+
+ private:
+  Values::const_iterator next_;
+};
+
+/// Runs the parts side by side, one per component of the element.
+template <class MakePart>
+Monoid side_by_side(const std::vector<Type>& types, MakePart make_part) {
+  if (types.empty()) fail("monoid: it needs at least one component");
+  const auto parts = std::make_shared<std::vector<Part>>();
+  Monoid whole{{}, {}, true};
+  bool folds = false;
+  for (const Type type : types) {
+    const Monoid& monoid = parts->emplace_back(make_part(type)).monoid;
+    whole.identity.insert(whole.identity.end(), monoid.identity.begin(), monoid.identity.end());
+    whole.widens |= monoid.widens;
+    folds |= monoid.fold.has_value();
+  }
+  const auto each = [parts](const Values& first, const Values& second, auto function) {
+    Reader a(first);
+    Reader b(second);
+    Values all;
+    for (const Part& part : *parts) {
+      const Values some = function(part.monoid, part.monoid.identity.size(), part.local_size, a, b);
+      all.insert(all.end(), some.begin(), some.end());
+    }
+    return all;
+  };
+
+  whole.prepare = [=](const Values& x) {
+    for (std::size_t component = 0; component < std::max(x.size(), types.size()); ++component) {
+      if (x.size() != types.size() || x[component].type() != types[component]) {
+        fail("monoid: it was made for other element types than it is given");
+      }
+    }
+    return each(x, {},
+                [](auto& part, auto, auto, auto& a, auto&) { return part.prepare(a.take(1)); });
+  };
+  whole.combine = [=](const Values& x, const Values& y) {
+    return each(x, y, [](auto& part, auto state, auto, auto& a, auto& b) {
+      return part.combine(a.take(state), b.take(state));
+    });
+  };
+  whole.finish = [=](const Values& x, const Value& count) {
+    return each(x, {}, [&](auto& part, auto state, auto, auto& a, auto&) {
+      return part.finish(a.take(state), count);
+    });
+  };
+  if (parts->front().monoid.join) whole.join = whole.combine;
+  if (!folds) return whole;
+
+  whole.fold =
+      ChunkFold{[=](const Values& x) {
+                  return each(x, {}, [](auto& part, auto, auto, auto& a, auto&) {
+                    return part.fold ? part.fold->start(a.take(1)) : a.take(1);
+                  });
+                },
+                [=](const Values& x, const Values& y, const Value& offset) {
+                  return each(x, y, [&](auto& part, auto, auto local, auto& a, auto& b) {
+                    return part.fold ? part.fold->step(a.take(local), b.take(1), offset)
+                                     : part.combine(a.take(1), b.take(1));
+                  });
+                },
+                [=](const Values& x, const Value& count, const Value& first) {
+                  return each(x, {}, [&](auto& part, auto, auto local, auto& a, auto&) {
+                    return part.fold ? part.fold->close(a.take(local), count, first) : a.take(1);
+                  });
+                }};
+  return whole;
+}
+
+}  // namespace
+
+Monoid Builder::monoid(Primitive primitive, const std::vector<Type>& types) {
+  if (!ir::is_operator(primitive)) {
+    fail("monoid: use add, multiply, minimum, maximum or a bit operation");
+  }
+  return side_by_side(types,
+                      [&](Type type) { return operator_part(Math(*this), primitive, type); });
+}
+
+Monoid Builder::monoid(Reduction reduction, const std::vector<Type>& types) {
+  return side_by_side(types, [&](Type type) { return named_part(Math(*this), reduction, type); });
+}
+
+}  // namespace segfold::dynamic
