@@ -54,7 +54,8 @@ SF_DEVICE StateOf<Phase> fold_partials(const Thread<Problem>& thread, u64 addres
       partials[i] = load_record<State>(Coherent{}, address + minimum(first + i, end - 1) * stride);
     }
     SF_UNROLL for (int i = 0; i < batch; ++i) {
-      if (first + i < end) state = thread.template combine<Phase>(state, partials[i]);
+      assign_if(i == 0 || first + i < end, state,
+                thread.template combine<Phase>(state, partials[i]));
     }
   }
   return state;

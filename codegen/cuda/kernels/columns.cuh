@@ -91,25 +91,25 @@ class ColumnBlock {
     }
   }
 
-  /// Loads `unroll` vectors before it uses any. Past the end it loads the first again.
+  /// Loads `unroll` vectors before it uses any. Past the end it repeats the first, and drops the
+  /// items.
   template <class Phase>
   SF_DEVICE void fold_batch(Chunk<Phase>* chunks, i64 first, int offset, int spacing, int span) {
     Element elements[unroll][vector];
-    Phase::inputs([&](auto stream) {
-      SF_UNROLL for (int u = 0; u < unroll; ++u) {
-        const int wanted = offset + u * spacing;
-        transfer_elements<decltype(stream)>(first + (wanted < span ? wanted : offset), elements[u]);
-      }
-    });
+    const auto exists = [&](int u) { return u == 0 || offset + u * spacing < span; };
+    const auto transfer = [&]<class Stream>(Stream, int u) {
+      transfer_elements<Stream>(first, exists(u) ? offset + u * spacing : offset, elements[u]);
+    };
+    Phase::inputs(
+        [&](auto stream) { SF_UNROLL for (int u = 0; u < unroll; ++u) transfer(stream, u); });
     SF_UNROLL for (int u = 0; u < unroll; ++u) {
-      const int at = offset + u * spacing;
-      if (u > 0 && at >= span) break;
       SF_UNROLL for (int i = 0; i < vector; ++i) {
         const auto item = thread_.template map<Phase>(segments_[i], elements[u][i]);
-        chunks[i].add(thread_, item, at, u == 0 && offset == 0);
+        Chunk<Phase> longer = chunks[i];
+        longer.add(thread_, item, offset + u * spacing, u == 0 && offset == 0);
+        chunks[i].extend_if(exists(u), longer);
       }
-      Phase::outputs(
-          [&](auto stream) { transfer_elements<decltype(stream)>(first + at, elements[u]); });
+      Phase::outputs([&](auto stream) { transfer(stream, u); });
     }
   }
 
@@ -185,13 +185,13 @@ class ColumnBlock {
   }
 
   template <class Stream>
-  SF_DEVICE void transfer_elements(i64 row, Element* elements) const {
+  SF_DEVICE void transfer_elements(i64 row, u32 below, Element* elements) const {
     if constexpr (!Config::flat ||
                   (Stream::segment_step == Step::unit && Stream::role != Role::counter)) {
-      transfer<Stream, vector>(address<Stream>(0, row), elements);
+      transfer<Stream, vector>(address<Stream>(0, row, below), elements);
     } else {
       SF_UNROLL for (int i = 0; i < vector; ++i)
-          transfer<Stream, 1>(address<Stream>(i, row + lag(i)), elements + i);
+          transfer<Stream, 1>(address<Stream>(i, row + lag(i), below), elements + i);
     }
   }
 
@@ -212,9 +212,14 @@ class ColumnBlock {
   }
 
   template <class Stream>
-  SF_DEVICE u64 address(int slot, i64 row) const {
-    return thread_.space.template address<Stream>(segment_index(slot)) +
-           element_offset<Stream>(thread_.space, row);
+  SF_DEVICE u64 address(int slot, i64 row, u32 below = 0) const {
+    const auto& space = thread_.space;
+    const u64 column = space.template address<Stream>(segment_index(slot));
+    if constexpr (Problem::element_rank > 1 || Stream::role == Role::counter) {
+      return column + element_offset<Stream>(space, row + below);
+    }
+    return computed_once(column + element_offset<Stream>(space, row)) +
+           element_offset<Stream>(space, below);
   }
   SF_DEVICE i64 segment_index(int slot) const { return i64(tile_) * columns_ + column_[slot]; }
   SF_DEVICE int lag(int slot) const { return row_[slot] - row_[0]; }

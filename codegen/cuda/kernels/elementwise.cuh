@@ -15,12 +15,12 @@ SF_DEVICE void elementwise(const u64* words) {
   const u64 group = (u64(block_index()) * Config::threads + thread_index()) >> arguments.group_bits;
   const i64 segment = group / arguments.parts;
   if (segment >= arguments.segments) return;
-  const i64 begin = (group - segment * arguments.parts) * arguments.part_length;
-  const i64 end = minimum(begin + arguments.part_length, thread.space.run_length());
+  const i64 first = (group - segment * arguments.parts) * arguments.part_length;
+  const i64 count = minimum(arguments.part_length, thread.space.run_length() - first);
 
-  Walk<Problem, Config> walk(thread, segment, true, lanes);
-  const auto nothing = walk.template fold<Phase>(begin, end);
-  if (begin == 0 && (thread_index() & (lanes - 1)) == 0) walk.template finish<Phase>(nothing, true);
+  Walk<Problem, Config> walk(thread, segment, lanes);
+  const auto nothing = walk.template fold<Phase>(first, count);
+  if (first == 0 && (thread_index() & (lanes - 1)) == 0) walk.template finish<Phase>(nothing, true);
 }
 
 }  // namespace sf

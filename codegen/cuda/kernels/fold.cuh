@@ -160,6 +160,12 @@ struct Chunk {
     }
   }
 
+  /// Becomes `longer` if `condition` holds.
+  SF_DEVICE void extend_if(bool condition, Chunk longer) {
+    assign_if(condition, local, longer.local);
+    count = select(condition, longer.count, count);
+  }
+
   template <class Problem>
   SF_DEVICE StateOf<Phase> close(const Thread<Problem>& thread, i64 first) const {
     return Phase::template close<1>(thread.context, local, count, first);

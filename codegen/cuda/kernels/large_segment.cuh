@@ -34,12 +34,12 @@ SF_DEVICE void large_segment(const u64* words) {
   const int segment = u32(block_index()) / parts;
   const int part = block_index() - segment * parts;
   const i64 warp = i64(part) * warps + thread_index() / warp_size;
-  const i64 begin = minimum(warp * arguments.warp_length, arguments.length);
-  const i64 end = minimum(begin + arguments.warp_length, arguments.length);
+  const i64 first = minimum(warp * arguments.warp_length, arguments.length);
+  const i64 count = minimum(arguments.warp_length, arguments.length - first);
   const bool leads = thread_index() == 0;
 
-  Walk<Problem, Config> walk(thread, segment, true, warp_size);
-  State state = reduce_warps<Phase>(thread, walk.template fold<Phase>(begin, end), warps, 0);
+  Walk<Problem, Config> walk(thread, segment, warp_size);
+  State state = reduce_warps<Phase>(thread, walk.template fold<Phase>(first, count), warps, 0);
 
   const u64 counter = arguments.counters + segment * arguments.counter_bytes;
   if constexpr (Config::atomic) {
@@ -56,9 +56,8 @@ SF_DEVICE void large_segment(const u64* words) {
     if (leads) store_record(Global{}, partials + part * partial_bytes, state);
     if (!arrives_last(counter, parts)) return;
     const int each = (parts + Config::threads - 1) / Config::threads;
-    const int first = thread_index() * each;
-    state =
-        fold_partials<Phase>(thread, partials, partial_bytes, first, minimum(first + each, parts));
+    const int own = thread_index() * each;
+    state = fold_partials<Phase>(thread, partials, partial_bytes, own, minimum(own + each, parts));
     state = reduce_warps<Phase>(thread, reduce_lanes<Phase>(thread, state, warp_size), warps, 0);
   }
   if (leads) walk.template finish<Phase>(state, true);

@@ -45,6 +45,15 @@ struct Shared {
   }
 };
 
+/// Hides how an address was made. The compiler otherwise repeats its 64-bit products for every
+/// address that is derived from it.
+SF_DEVICE u64 computed_once(u64 address) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(address));
+#endif
+  return address;
+}
+
 template <class T, int count>
 struct Several {
   T at[count];
@@ -113,6 +122,13 @@ template <class Record, class Memory, class Address>
 SF_DEVICE void store_record(Memory memory, Address address, const Record& record) {
   auto pieces = detail::WidestPieces<Record>::of(record);
   pieces.each([&](const auto& piece, int offset) { memory.write(address + offset, piece); });
+}
+
+/// Does not branch: the assembler would move the loads behind `value` into the branch, where each
+/// waits for the one before.
+template <class Record>
+SF_DEVICE void assign_if(bool condition, Record& record, Record value) {
+  Record::each([&](auto& own, auto& other) { own = select(condition, other, own); }, record, value);
 }
 
 /// Passes each word of a record through `move`, which calls one of the shuffles. Unlike those, it

@@ -10,19 +10,20 @@ template <class Problem, class Config>
 SF_DEVICE void small_segment(const u64* words) {
   Thread<Problem> thread(words);
   const auto arguments = thread.template arguments<SmallSegmentArguments<i64>>();
+  using Count = typename Walk<Problem, Config>::Count;
   const int team = 1 << arguments.team_bits;
-  const int member = thread_index() & (team - 1);
+  const u32 member = thread_index() & (team - 1);
   const int lanes = minimum(team, warp_size);
-  const i64 segment =
-      (i64(block_index()) * Config::threads + thread_index()) >> arguments.team_bits;
-  const i64 begin = minimum(member / warp_size * arguments.warp_length, arguments.length);
-  const i64 end = minimum(begin + arguments.warp_length, arguments.length);
+  const i64 segment = i64(block_index()) * (Config::threads >> arguments.team_bits) +
+                      (thread_index() >> arguments.team_bits);
+  const bool stores_results = member == 0 && segment < arguments.segments;
+  const Count first = minimum<Count>(member / warp_size * arguments.warp_length, arguments.length);
+  const Count count = minimum<Count>(arguments.warp_length, arguments.length - first);
 
-  Walk<Problem, Config> walk(thread, minimum(segment, arguments.segments - 1),
-                             segment < arguments.segments, lanes);
+  Walk<Problem, Config> walk(thread, minimum(segment, arguments.segments - 1), lanes);
   for_each_phase<Problem>([&](auto phase) {
     using Phase = decltype(phase);
-    auto state = walk.template fold<Phase>(begin, end);
+    auto state = walk.template fold<Phase>(first, count);
     if constexpr (Phase::reduces) {
       if (team > warp_size) {
         if (!is_first_phase<Problem, Phase>) sync_block();
@@ -30,9 +31,9 @@ SF_DEVICE void small_segment(const u64* words) {
       }
     }
     if constexpr (is_last_phase<Problem, Phase>) {
-      if (member == 0) walk.template finish<Phase>(state, true);
+      if (stores_results) walk.template finish<Phase>(state, true);
     } else {
-      walk.template finish<Phase>(broadcast_lanes(state, lanes), member == 0);
+      walk.template finish<Phase>(broadcast_lanes(state, lanes), stores_results);
     }
   });
 }

@@ -1,9 +1,8 @@
 // A group of up to 32 lanes folds a range of one segment's elements.
 //
 // The range is cut into *spans* that do not cross the end of a run. A span is a head of less than
-// a vector, a body of aligned vectors, and a tail; the first lanes share the head and the tail.
-// The body goes by in *tiles* of `unroll` vectors per lane, all loaded before the first is
-// used. Past the end, a lane loads the last vector again, since a branch would hold up its loads.
+// a vector, a body of aligned vectors, and a tail. The body goes by in *tiles* of `unroll` vectors
+// per lane; the first lanes share the head and the tail.
 //
 // Config:
 //   vector, unroll
@@ -22,31 +21,32 @@ namespace sf {
 template <class Problem, class Config>
 class Walk {
  public:
+  /// Of the elements or vectors in a range.
+  using Count = Conditional<Config::resident, u32, u64>;
+
   /// The whole warp makes the same calls, for ranges of one length. A group that is left over
-  /// repeats a segment with `is_real` unset, and stores nothing.
-  SF_DEVICE Walk(Thread<Problem>& thread, i64 segment_index, bool is_real, int lanes)
+  /// repeats a segment.
+  SF_DEVICE Walk(Thread<Problem>& thread, i64 segment_index, int lanes)
       : thread_(thread),
         segment_index_(segment_index),
-        is_real_(is_real),
         lanes_(lanes),
         lane_(thread_index() & (lanes - 1)) {
     thread.enter(segment_, segment_index);
   }
 
-  /// Gives the state of the elements from `begin` to `end` to the group's first lane.
+  /// Gives the state of `count` elements from `first` to the group's first lane.
   template <class Phase>
-  SF_DEVICE StateOf<Phase> fold(i64 begin, i64 end) {
-    StateOf<Phase> state;
+  SF_DEVICE StateOf<Phase> fold(i64 first, Count count) {
+    auto state = thread_.template identity<Phase>();
     if constexpr (Problem::element_rank == 1 || Config::short_runs) {
-      state = fold_span<Phase>(begin, end - begin, begin);
+      if (count != 0) state = fold_span<Phase>(first, count, first);
     } else {
-      state = thread_.template identity<Phase>();
       const i64 run_length = thread_.space.run_length();
-      SF_NO_UNROLL while (begin < end) {
-        const i64 position = u64(begin) % run_length;
-        const i64 count = minimum(end - begin, run_length - position);
-        state = thread_.template combine<Phase>(state, fold_span<Phase>(begin, count, position));
-        begin += count;
+      SF_NO_UNROLL for (const i64 end = first + count; first < end;) {
+        const i64 position = u64(first) % run_length;
+        const i64 span = minimum(end - first, run_length - position);
+        state = thread_.template combine<Phase>(state, fold_span<Phase>(first, span, position));
+        first += span;
       }
     }
     return Config::ordered ? state : across<Phase>(state, lanes_);
@@ -56,29 +56,44 @@ class Walk {
   template <class Phase>
   SF_DEVICE void finish(const StateOf<Phase>& state, bool stores_results) {
     thread_.template finish<Phase>(segment_, state);
-    if (stores_results && is_real_) thread_.template store_results<Phase>(segment_, segment_index_);
+    if (stores_results) thread_.template store_results<Phase>(segment_, segment_index_);
   }
 
  private:
   static constexpr int vector = Config::vector;
-  static constexpr int unroll = Config::unroll;
   static constexpr int edge = Config::edge;
   using Element = typename Thread<Problem>::Element;
 
+  /// Which of `count` vectors from the element `first` a lane takes: `own`, `own + spacing`, ...
+  /// Past the end it maps and stores the vector `repeated` and drops the items, since a branch
+  /// would hold up its loads.
+  struct Share {
+    i64 first;
+    int count;
+    int repeated;
+    int own;
+    int spacing;
+  };
+
   /// `position` is that of `first` in its run.
   template <class Phase>
-  SF_DEVICE StateOf<Phase> fold_span(i64 first, i64 count, i64 position) {
+  SF_DEVICE StateOf<Phase> fold_span(i64 first, Count count, i64 position) {
     if constexpr (edge == 0) {
-      return fold_body<Phase>(first, u64(count) / vector, u64(count) / vector);
+      return fold_body<Phase>(first, count / vector, count / vector);
     } else {
-      const int head = int(minimum<i64>(count, head_length(first, position)));
-      const int tail = int(u64(count - head) % vector);
-      const i64 tail_first = first + count - tail;
-      load_edge<Phase>(first, head, head_);
-      load_edge<Phase>(tail_first, tail, tail_);
-      auto state = fold_body<Phase>(first + head, u64(count - head) / vector, u64(count) / vector);
-      state = thread_.template combine<Phase>(fold_edge<Phase>(first, head, head_), state);
-      return thread_.template combine<Phase>(state, fold_edge<Phase>(tail_first, tail, tail_));
+      const int head_count = int(minimum<Count>(count, head_length(first, position)));
+      const int tail_count = int((count - head_count) % vector);
+      const Share head{first, head_count, maximum(head_count - 1, 0), lane_ * edge, 1};
+      const Share tail{first + i64(count) - tail_count, tail_count, tail_count - 1, lane_ * edge,
+                       1};
+      load<Phase>(head, head_);
+      load<Phase>(tail, tail_);
+      auto state =
+          fold_body<Phase>(first + head_count, (count - head_count) / vector, count / vector);
+      state = thread_.template combine<Phase>(
+          in_order<Phase>(fold_share<Phase>(head, head_), vector / edge), state);
+      return thread_.template combine<Phase>(
+          state, in_order<Phase>(fold_share<Phase>(tail, tail_), vector / edge));
     }
   }
 
@@ -88,11 +103,10 @@ class Walk {
     } else {
       constexpr int alignment = alignment_of(vector * Config::anchor_bytes);
       u32 anchor = 0;
-      const auto consider = [&](auto stream) {
-        using Stream = decltype(stream);
+      const auto consider = [&]<class Stream>(Stream) {
         if constexpr (Stream::role != Role::counter && Stream::element_step == Step::unit &&
                       Stream::bytes == Config::anchor_bytes && Stream::alignment >= alignment) {
-          anchor = u32(address<Stream>(first));
+          anchor = u32(address<Stream>(first, 0));
         }
       };
       for_each_phase<Problem>([&](auto phase) {
@@ -109,7 +123,7 @@ class Walk {
     if constexpr (Config::resident) {
       return fold_tile<Phase>(first, int(vectors));
     } else {
-      const i64 tile_vectors = lanes_ * unroll;
+      const i64 tile_vectors = lanes_ * Config::unroll;
       auto state = thread_.template identity<Phase>();
       SF_NO_UNROLL for (i64 done = 0; done < most_vectors; done += tile_vectors) {
         const int count = int(minimum(vectors - done, tile_vectors));
@@ -122,68 +136,53 @@ class Walk {
 
   template <class Phase>
   SF_DEVICE StateOf<Phase> fold_tile(i64 first, int vectors) {
-    const int own = Config::ordered ? lane_ * unroll : lane_;
-    const int spacing = Config::ordered ? 1 : lanes_;
+    const Share tile{first, vectors, vectors - 1, Config::ordered ? lane_ * Config::unroll : lane_,
+                     Config::ordered ? 1 : lanes_};
     auto state = thread_.template identity<Phase>();
-    if (own < vectors) {
-      for_each_input<Phase>([&](auto stream) {
-        using Stream = decltype(stream);
-        u64 addresses[unroll];
-        SF_UNROLL for (int u = 0; u < unroll; ++u) {
-          addresses[u] = address<Stream>(first, minimum(own + u * spacing, vectors - 1));
-        }
-        SF_UNROLL for (int u = 0; u < unroll; ++u) {
-          transfer_records<Stream, vector, Stream::element_step>(Cached{}, addresses[u],
-                                                                 stride<Stream>(), body_[u]);
-        }
-      });
-      Chunk<Phase> chunk;
-      SF_UNROLL for (int u = 0; u < unroll; ++u) {
-        if (u > 0 && own + u * spacing >= vectors) break;
-        SF_UNROLL for (int i = 0; i < vector; ++i) {
-          const auto item = thread_.template map<Phase>(segment_, body_[u][i]);
-          chunk.add(thread_, item, u * spacing * vector + i, u + i == 0);
-        }
-        Phase::outputs([&](auto stream) {
-          using Stream = decltype(stream);
-          if (!is_real_) return;
-          transfer_records<Stream, vector, Stream::element_step>(
-              Global{}, address<Stream>(first, own + u * spacing), stride<Stream>(), body_[u]);
-        });
-      }
-      state = chunk.close(thread_, first + own * vector);
+    if (edge == 0 || vectors > 0) {
+      load<Phase>(tile, body_);
+      state = fold_share<Phase>(tile, body_);
     }
-    return Config::ordered ? across<Phase>(state, lanes_) : state;
+    return in_order<Phase>(state, lanes_);
   }
 
-  template <class Phase>
-  SF_DEVICE void load_edge(i64 first, int count, Element* elements) const {
-    for_each_input<Phase>([&](auto stream) {
-      using Stream = decltype(stream);
-      SF_UNROLL for (int i = 0; i < edge; ++i) {
-        if (lane_ * edge + i < count)
-          load_one<Stream>(address<Stream>(first + lane_ * edge + i), elements[i]);
-      }
-    });
+  template <class Phase, int slots, int width>
+  SF_DEVICE void load(const Share& share, Element (&elements)[slots][width]) const {
+    const auto load_stream = [&](auto stream) {
+      SF_UNROLL for (int slot = 0; slot < slots; ++slot)
+          transfer(stream, share, slot, elements[slot]);
+    };
+    if constexpr (Config::resident) {
+      for_each_new_input<Problem, Phase>(load_stream);
+    } else {
+      Phase::inputs(load_stream);
+    }
   }
 
-  template <class Phase>
-  SF_DEVICE StateOf<Phase> fold_edge(i64 first, int count, Element* elements) {
-    const int own = lane_ * edge;
-    auto state = thread_.template identity<Phase>();
-    if (own < count) {
-      Chunk<Phase> chunk;
-      SF_UNROLL for (int i = 0; i < edge; ++i) {
-        if (own + i >= count) break;
-        chunk.add(thread_, thread_.template map<Phase>(segment_, elements[i]), i, i == 0);
-        Phase::outputs([&](auto stream) {
-          using Stream = decltype(stream);
-          if (is_real_) store_one<Stream>(address<Stream>(first + own + i), elements[i]);
-        });
+  template <class Phase, int slots, int width>
+  SF_DEVICE StateOf<Phase> fold_share(const Share& share, Element (&elements)[slots][width]) {
+    Chunk<Phase> chunk;
+    SF_UNROLL for (int slot = 0; slot < slots; ++slot) {
+      Chunk<Phase> longer = chunk;
+      SF_UNROLL for (int i = 0; i < width; ++i) {
+        const auto item = thread_.template map<Phase>(segment_, elements[slot][i]);
+        longer.add(thread_, item, slot * share.spacing * width + i, slot + i == 0);
       }
-      state = chunk.close(thread_, first + own);
+      chunk.extend_if(slot == 0 || share.own + slot * share.spacing < share.count, longer);
+      Phase::outputs([&](auto stream) { transfer(stream, share, slot, elements[slot]); });
     }
-    return Config::ordered ? across<Phase>(state, vector / edge) : state;
+    auto state = thread_.template identity<Phase>();
+    assign_if(share.own < share.count, state,
+              chunk.close(thread_, share.first + share.own * width));
+    return state;
+  }
+
+  template <class Stream, int width>
+  SF_DEVICE void transfer(Stream, const Share& share, int slot, Element (&elements)[width]) const {
+    const int taken = minimum(share.own + slot * share.spacing, share.repeated);
+    transfer_records<Stream, width, Stream::element_step>(
+        Cached{}, address<Stream>(share.first, i64(taken) * width),
+        thread_.space.template element_stride<Stream>(), elements);
   }
 
   template <class Phase>
@@ -192,41 +191,32 @@ class Walk {
     return state;
   }
 
-  template <class Phase, class F>
-  SF_DEVICE static void for_each_input(F f) {
-    if constexpr (Config::resident) {
-      for_each_new_input<Problem, Phase>(f);
-    } else {
-      Phase::inputs(f);
-    }
+  /// Where order matters, lanes meet before they go on to later elements.
+  template <class Phase>
+  SF_DEVICE StateOf<Phase> in_order(const StateOf<Phase>& state, int lanes) const {
+    if constexpr (Config::ordered) return across<Phase>(state, lanes);
+    return state;
   }
 
+  /// Of the element `index + offset`.
   template <class Stream>
-  SF_DEVICE i64 stride() const {
-    return thread_.space.template element_stride<Stream>();
-  }
-
-  /// Of the element that lies `vectors` vectors after `index`.
-  template <class Stream>
-  SF_DEVICE u64 address(i64 index, u32 vectors = 0) const {
-    const u64 base = thread_.space.template address<Stream>(segment_index_);
-    if constexpr (Config::short_runs) {
-      return base + element_offset<Stream>(thread_.space, index + vectors * vector);
-    } else {
-      return base + element_offset<Stream>(thread_.space, index) +
-             vectors * u64(vector * stride<Stream>());
-    }
+  SF_DEVICE u64 address(i64 index, i64 offset) const {
+    const auto& space = thread_.space;
+    const u64 base = space.template address<Stream>(segment_index_);
+    if constexpr (Config::short_runs) return base + element_offset<Stream>(space, index + offset);
+    const u64 start = base + element_offset<Stream>(space, index);
+    return (Stream::role == Role::counter ? start : computed_once(start)) +
+           offset * space.template element_stride<Stream>();
   }
 
   Thread<Problem>& thread_;
   i64 segment_index_;
-  bool is_real_;
   int lanes_;
   int lane_;
   typename Thread<Problem>::Segment segment_{};
-  Element body_[unroll][vector];
-  Element head_[edge == 0 ? 1 : edge];
-  Element tail_[edge == 0 ? 1 : edge];
+  Element body_[Config::unroll][vector];
+  Element head_[edge == 0 ? 1 : edge][1];
+  Element tail_[edge == 0 ? 1 : edge][1];
 };
 
 }  // namespace sf
