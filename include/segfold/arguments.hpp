@@ -70,7 +70,7 @@ struct Parameter<Array<T, Rank>> {
     if constexpr (Struct<T>) {
       return Array<T, Rank>(builder().parameter(record_of<T>(), Rank));
     } else {
-      return Array<T, Rank>({builder().parameter(type_of<T>, Rank)});
+      return Array<T, Rank>(builder().parameter(type_of<T>, Rank));
     }
   }
 
@@ -90,12 +90,12 @@ struct Parameter<Array<T, Rank>> {
 /// One scalar parameter for each field, so that a plain struct needs no device memory.
 template <Struct T>
 struct Parameter<Scalar<T>> {
-  static constexpr std::size_t slots = field_count<T>;
+  static constexpr std::size_t slots = types_of<T>.size();
   static constexpr std::size_t views = slots;
 
   static Scalar<T> declare() {
     dynamic::Values fields;
-    for (const Type type : types_of<T>()) fields.push_back(builder().parameter(type, 0));
+    for (const Type type : types_of<T>) fields.push_back(builder().parameter(type, 0));
     return Scalar<T>(fields);
   }
 

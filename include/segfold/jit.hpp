@@ -149,9 +149,9 @@ auto trace(Function& function, std::type_identity<std::function<Returned(Declare
   const auto result = rebuild<Result>(detail::values_of(std::apply(function, parameters)));
   detail::for_each_leaf(result, []<class T, int Rank>(const Array<T, Rank>& leaf) {
     if constexpr (Struct<T>) {
-      builder().result(record_of<T>(), leaf.handles());
+      builder().result(record_of<T>(), detail::values_of(leaf));
     } else {
-      builder().result(leaf.handles().front());
+      builder().result(detail::value_of(leaf));
     }
   });
   return Program<Result(std::remove_cvref_t<Declared>...)>(dynamic::Program(builder().finish()));

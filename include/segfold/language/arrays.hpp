@@ -52,7 +52,7 @@ auto map_rows(Function& function, const Xs&... arrays) {
 
 template <class Item, class Range>
 auto stack_items(const Range& items) {
-  std::vector<dynamic::Values> columns(types_of<Item>().size());
+  std::vector<dynamic::Values> columns(types_of<Item>.size());
   for (const auto& item : items) {
     const dynamic::Values values = detail::values_as<Item>(static_cast<const Item&>(item));
     for (std::size_t i = 0; i < values.size(); ++i) columns[i].push_back(values[i]);
@@ -77,18 +77,18 @@ auto map(Arguments&&... arguments) {
 
 /// 0, 1, ..., `count` - 1.
 Array<std::int64_t, 1> iota(const Index auto& count) {
-  return Array<std::int64_t, 1>({detail::builder().iota(detail::value_of(count))});
+  return Array<std::int64_t, 1>(detail::builder().iota(detail::value_of(count)));
 }
 
 template <Value X>
 Scalar<std::int64_t> length(const X& array, int axis = 0) {
   static_assert(detail::Tree<X>::lowest_rank > 0, "segfold: only an array has a length");
-  return Scalar<std::int64_t>({detail::builder().length(detail::value_of(array), axis)});
+  return Scalar<std::int64_t>(detail::builder().length(detail::value_of(array), axis));
 }
 
 /// The number of segments.
 auto length(const std::same_as<Segments> auto& segments) {
-  return Scalar<std::int64_t>({detail::builder().length(segments.traced())});
+  return Scalar<std::int64_t>(detail::builder().length(segments.traced()));
 }
 
 /// From `begin` up to, and not including, `end`.

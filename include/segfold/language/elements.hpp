@@ -80,16 +80,6 @@ void for_each_field(const Visit& visit) {
 }
 
 template <class T>
-inline constexpr std::size_t field_count = [] {
-  std::size_t count = 0;
-  detail::for_each_number(T{}, [&](const auto&) { ++count; });
-  return count;
-}();
-
-template <Number T>
-inline constexpr std::size_t field_count<T> = 1;
-
-template <class T>
 dynamic::Record record_of() {
   dynamic::Record record{sizeof(T), {}};
   for_each_field<T>([&](dynamic::Field field) { record.fields.push_back(field); });

@@ -18,6 +18,11 @@ struct Lowered {
   dynamic::Monoid monoid;
 };
 
+template <class X>
+std::vector<Type> type_list() {
+  return {types_of<X>.begin(), types_of<X>.end()};
+}
+
 /// No literal of `Identity` is a float where `State` has an integer.
 template <class Identity, class State>
 inline constexpr bool keeps_fractions =
@@ -84,12 +89,12 @@ class Monoid {
           [this](const dynamic::Values& local, const dynamic::Values& element,
                  const dynamic::Value& offset) {
             return detail::values_as<Local>(
-                fold_.step(rebuild<Local>(local), rebuild<Element>(element), Offset({offset})));
+                fold_.step(rebuild<Local>(local), rebuild<Element>(element), Offset(offset)));
           },
           [this](const dynamic::Values& local, const dynamic::Value& count,
                  const dynamic::Value& first) {
             return detail::values_of(
-                fold_.close(rebuild<Local>(local), Offset({count}), Position({first})));
+                fold_.close(rebuild<Local>(local), Offset(count), Position(first)));
           }};
       return detail::Lowered<detail::WithRank<State, detail::rank_of<X>>>{std::move(monoid)};
     }
@@ -151,7 +156,7 @@ struct BuiltInMonoid {
   template <class X>
   detail::Lowered<X> lower() const {
     require_types<X>();
-    return {detail::builder().monoid(Operation, detail::types_of<X>())};
+    return {detail::builder().monoid(Operation, detail::type_list<X>())};
   }
 
  private:

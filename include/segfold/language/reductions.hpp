@@ -23,8 +23,7 @@ auto reduce_with(const Op& op, const Reduce& reduce, const Initial&... initial) 
   using Result = WithAddedRank<typename decltype(lowered)::Result, Added>;
   static_assert(sizeof...(Initial) <= 1 && agree<Result, Initial...>,
                 "segfold: the initial value must have the type of the result");
-  return rebuild<Result>(
-      reduce(lowered.monoid, dynamic::Values(detail::values_as<Result>(initial)...)));
+  return rebuild<Result>(reduce(lowered.monoid, List(detail::values_as<Result>(initial)...)));
 }
 
 }  // namespace detail
@@ -130,7 +129,7 @@ struct NamedReduction {
   template <class X>
   auto lower() const {
     return detail::Lowered<detail::MapLeaves<X, detail::ChangeNumbers<ResultRule>>>{
-        detail::builder().monoid(Kind, detail::types_of<X>())};
+        detail::builder().monoid(Kind, detail::type_list<X>())};
   }
 };
 

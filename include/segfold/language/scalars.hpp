@@ -23,18 +23,6 @@ inline constexpr bool ranks_agree = ((rank_of<Xs> == 0 ||
 template <class... Xs>
 inline constexpr bool are_bool = (std::is_same_v<ElementOf<Xs>, bool> && ...);
 
-/// Applies a primitive to the first value of each operand, then to the second of each, and so on.
-inline dynamic::Values apply_each(Primitive primitive,
-                                  std::initializer_list<dynamic::Values> operands) {
-  dynamic::Values results(operands.begin()->size());
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    dynamic::Values arguments;
-    for (const dynamic::Values& operand : operands) arguments.push_back(operand[i]);
-    results[i] = builder().apply(primitive, arguments);
-  }
-  return results;
-}
-
 template <class... Xs>
 struct Joined {
   static_assert(agree<Xs...>,
@@ -247,10 +235,9 @@ template <Numeric C, Value A, Value B>
 auto select(const C& condition, const A& a, const B& b) {
   static_assert(detail::are_bool<C>, "segfold: the condition of sf::select must be bool");
   using Result = detail::WithRankAtLeast<typename detail::Joined<A, B>::Type, detail::rank_of<C>>;
-  const dynamic::Values taken = detail::values_as<Result>(a);
-  const dynamic::Values conditions(taken.size(), detail::value_of(condition));
   return detail::rebuild<Result>(detail::apply_each(
-      detail::Primitive::select, {conditions, taken, detail::values_as<Result>(b)}));
+      detail::Primitive::select,
+      {detail::values_of(condition), detail::values_as<Result>(a), detail::values_as<Result>(b)}));
 }
 
 /// Converts every number in `x`. Floats truncate and saturate on their way to an integer.

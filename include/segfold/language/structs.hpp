@@ -53,20 +53,8 @@ auto make(const Xs&... members) {
   static_assert(detail::agree<Members, Tuple<Xs...>>,
                 "segfold: sf::make takes one value for each member of the struct, in order and of "
                 "the member's type");
-  dynamic::Values values = detail::values_as<Members>(std::tie(members...));
-  if constexpr (rank > 0) {
-    dynamic::Value model;
-    for (const dynamic::Value& value : values) {
-      if (value.rank() == rank) model = value;
-    }
-    for (dynamic::Value& value : values) {
-      if (value.rank() > 0) continue;
-      for (int axis = 0; axis < rank; ++axis) {
-        value = detail::builder().broadcast(value, detail::builder().length(model, axis), axis);
-      }
-    }
-  }
-  return Array<T, rank>(values);
+  return Array<T, rank>(
+      detail::repeat_scalars(detail::values_as<Members>(std::tie(members...)), rank));
 }
 
 /// A copy of a traced struct with one member replaced.

@@ -1,43 +1,13 @@
 // Between typed trees and the flat lists of values that the dynamic builder takes and returns.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "segfold/dynamic/builder.hpp"
 #include "segfold/language/trees.hpp"
+#include "segfold/language/untyped.hpp"
 
 namespace segfold::detail {
 
-/// The program that `jit` is tracing on this thread. Literals and `iota` have no operand to say.
-class SEGFOLD_API Trace {
- public:
-  Trace() : outer_(std::exchange(current(), this)) {}
-  Trace(const Trace&) = delete;
-  Trace& operator=(const Trace&) = delete;
-  ~Trace() { current() = outer_; }
-
-  static dynamic::Builder& builder() {
-    if (current() == nullptr) {
-      throw Error("a traced operation was used outside sf::jit: move it into the traced function");
-    }
-    return current()->builder_;
-  }
-
- private:
-  static Trace*& current() {
-    static thread_local Trace* trace = nullptr;
-    return trace;
-  }
-
-  dynamic::Builder builder_;
-  Trace* outer_;
-};
-
-inline dynamic::Builder& builder() { return Trace::builder(); }
-
 template <class X, class Visit>
-void for_each_leaf(X& tree, const Visit& visit) {
+constexpr void for_each_leaf(X& tree, const Visit& visit) {
   using Plain = std::remove_cv_t<X>;
   if constexpr (Tree<Plain>::is_leaf) {
     visit(tree);
@@ -51,28 +21,47 @@ void for_each_leaf(X& tree, const Visit& visit) {
   }
 }
 
-/// The type of each number in a tree.
-template <class X>
-std::vector<Type> types_of() {
-  std::vector<Type> types;
-  const Traced<X> tree{};
-  detail::for_each_leaf(tree, [&]<class L>(const L&) {
-    for_each_field<ElementOf<L>>([&](dynamic::Field field) { types.push_back(field.type); });
+template <class X, class Visit>
+constexpr void for_each_type(const Visit& visit) {
+  const MapLeaves<X, ToLiteral> literals{};
+  detail::for_each_leaf(literals, [&](const auto& element) {
+    detail::for_each_number(element, [&]<class T>(const T&) { visit(type_of<T>); });
   });
+}
+
+template <class X>
+constexpr std::size_t count_numbers() {
+  std::size_t count = 0;
+  for_each_type<X>([&](Type) { ++count; });
+  return count;
+}
+
+template <class X>
+constexpr auto list_types() {
+  std::array<Type, count_numbers<X>()> types{};
+  std::size_t next = 0;
+  for_each_type<X>([&](Type type) { types[next++] = type; });
   return types;
 }
 
+/// The type of each number in a tree.
+template <class X>
+inline constexpr auto types_of = list_types<MapLeaves<X, ToLiteral>>();
+
+struct Inside {
+  static auto& fields(auto& array) { return array.fields_; }
+};
+
 /// One value for each number in `tree`. Its literals take their types from `Target`.
 template <class Target, class X>
-dynamic::Values values_as(const X& tree) {
-  dynamic::Values values;
-  const std::vector<Type> types = types_of<Target>();
+List values_as(const X& tree) {
+  List values;
   detail::for_each_leaf(tree, [&]<class L>(const L& leaf) {
     if constexpr (is_traced<L>) {
-      for (const dynamic::Value& value : leaf.handles()) values.push_back(value);
+      Inside::fields(leaf).append_to(values);
     } else {
       detail::for_each_number(leaf, [&](auto number) {
-        values.push_back(builder().constant(Literal::of(number), types[values.size()]));
+        values.append(Literal::of(number), types_of<Target>[values.size()]);
       });
     }
   });
@@ -80,7 +69,7 @@ dynamic::Values values_as(const X& tree) {
 }
 
 template <class X>
-dynamic::Values values_of(const X& tree) {
+List values_of(const X& tree) {
   return detail::values_as<X>(tree);
 }
 
@@ -90,28 +79,19 @@ dynamic::Value value_of(const X& leaf) {
   return detail::values_of(leaf).front();
 }
 
-/// The traced tree that starts at `values[next]`. Moves `next` past it.
-template <class X>
-X take(const dynamic::Values& values, std::size_t& next) {
-  X tree;
-  detail::for_each_leaf(tree, [&]<class L>(L& leaf) {
-    dynamic::Values fields(field_count<ElementOf<L>>);
-    for (dynamic::Value& field : fields) field = values.at(next++);
-    leaf = L(std::move(fields));
-  });
-  return tree;
-}
-
+/// The traced tree that `values` spell.
 template <class X>
 X rebuild(const dynamic::Values& values) {
+  X tree;
   std::size_t next = 0;
-  return detail::take<X>(values, next);
+  detail::for_each_leaf(tree, [&](auto& leaf) { Inside::fields(leaf).take(values, next); });
+  return tree;
 }
 
 /// Applies `operation` to each of a tree's values, giving a `Result`.
 template <class Result, class X, class Operation>
 Result transform(const X& tree, const Operation& operation) {
-  dynamic::Values values = detail::values_of(tree);
+  List values = detail::values_of(tree);
   for (dynamic::Value& value : values) value = operation(value);
   return rebuild<Result>(values);
 }
@@ -124,18 +104,6 @@ auto gather(const X& array, const I& index) {
   const dynamic::Value position = detail::value_of(index);
   return detail::transform<WithAddedRank<X, Leaf<I>::rank - 1>>(
       array, [&](const dynamic::Value& value) { return builder().gather(value, position); });
-}
-
-/// Repeats the scalars among `values` along the outer axis of the first array among them.
-inline dynamic::Values repeat_scalars(dynamic::Values values) {
-  for (const dynamic::Value& array : values) {
-    if (array.rank() == 0) continue;
-    for (dynamic::Value& value : values) {
-      if (value.rank() == 0) value = builder().broadcast(value, builder().length(array));
-    }
-    break;
-  }
-  return values;
 }
 
 }  // namespace segfold::detail

@@ -108,6 +108,11 @@ struct RaiseRank {
   using Apply = Array<ElementOf<X>, highest(Leaf<X>::rank, Rank)>;
 };
 
+struct ToLiteral {
+  template <class X>
+  using Apply = ElementOf<X>;
+};
+
 struct KeepLeaf {
   template <class X>
   using Apply = X;

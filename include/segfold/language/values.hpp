@@ -2,7 +2,6 @@
 #pragma once
 
 #include <boost/hana/basic_tuple.hpp>
-#include <string>
 
 #include "segfold/language/tracing.hpp"
 
@@ -20,7 +19,7 @@ class Array {
   using value_type = T;
   static constexpr int rank = Rank;
 
-  /// A scalar starts as `T{}`. An array must be assigned before it is used.
+  /// A scalar starts as zero. An array must be assigned before it is used.
   Array() = default;
   Array(const Array&) = default;
   /// Only a variable can be assigned to: `xs[i] = x` would change nothing.
@@ -29,26 +28,12 @@ class Array {
   template <Element L>
   requires(Rank == 0 && detail::agree<Array, L>)
       Array(const L& literal)  // NOLINT(google-explicit-constructor): literals adapt
-      : values_(detail::values_as<Array>(literal)) {}
+      : Array(detail::values_as<Array>(literal)) {}
 
   /// From the dynamic builder: one value, or one for each number in a struct.
-  explicit Array(dynamic::Values values) : values_(std::move(values)) {
-    const std::vector<Type> types = detail::types_of<T>();
-    bool fits = values_.size() == types.size();
-    for (std::size_t i = 0; fits && i < types.size(); ++i) {
-      fits = values_[i].type() == types[i] && values_[i].rank() == Rank;
-    }
-    if (!fits) {
-      throw Error("sf::Array: the dynamic values are not of element type " +
-                  std::string(name_of(type_of<T>)) + " and rank " + std::to_string(Rank));
-    }
-  }
-
-  dynamic::Values handles() const {
-    if (!values_.empty()) return values_;
-    if (Rank > 0) throw Error("sf::Array: used before anything was assigned to it");
-    return detail::values_of(T{});
-  }
+  explicit Array(const dynamic::Values& values) { fields_.assign(values); }
+  explicit Array(const dynamic::Value& value) : Array(detail::List(value)) {}
+  dynamic::Values handles() const { return detail::values_of(*this); }
 
   /// An element or a row, or an array of them for an array of indices. Checked when it runs.
   template <class I>
@@ -64,7 +49,9 @@ class Array {
   }
 
  private:
-  dynamic::Values values_;
+  friend struct detail::Inside;
+
+  detail::Fields fields_{detail::types_of<T>, Rank};
 };
 
 template <class T>
@@ -123,7 +110,7 @@ constexpr decltype(auto) get(X&& whole) {
   if constexpr (detail::is_traced<Plain>) {
     static_assert(Struct<detail::ElementOf<Plain>>, "segfold: sf::get needs a tuple or a struct");
     using Members = detail::WithRank<detail::Members<typename Plain::value_type>, Plain::rank>;
-    auto member = detail::rebuild<Members>(whole.handles()).template get<Position>();
+    auto member = detail::rebuild<Members>(detail::values_of(whole)).template get<Position>();
     return member;
   } else if constexpr (requires { whole.template get<Position>(); }) {
     return std::forward<X>(whole).template get<Position>();

@@ -1,0 +1,85 @@
+#include <algorithm>
+#include <utility>
+
+#include "ir/fail.hpp"
+#include "segfold/language/untyped.hpp"
+
+namespace segfold::detail {
+namespace {
+
+thread_local dynamic::Builder* current_builder = nullptr;
+
+}  // namespace
+
+dynamic::Builder& builder() {
+  if (current_builder == nullptr) {
+    fail("a traced operation is used outside sf::jit. Move it into the traced function");
+  }
+  return *current_builder;
+}
+
+Trace::Trace() : outer_(std::exchange(current_builder, &builder_)) {}
+Trace::~Trace() { current_builder = outer_; }
+
+List::List() = default;
+List::List(const dynamic::Value& only) : dynamic::Values{only} {}
+List::List(const List& other) = default;
+List& List::operator=(const List& other) = default;
+List::~List() = default;
+
+void List::append(Literal literal, Type type) { push_back(builder().constant(literal, type)); }
+
+void Fields::take(const dynamic::Values& values, std::size_t& next) {
+  values_.clear();
+  for (const Type type : types_) {
+    const dynamic::Value& value = values_.emplace_back(values.at(next++));
+    if (value.type() != type || value.rank() != rank_) {
+      fail("Array: it holds {} of rank {}, but is given {} of rank {}", name_of(type), rank_,
+           name_of(value.type()), value.rank());
+    }
+  }
+}
+
+void Fields::assign(const dynamic::Values& values) {
+  if (values.size() != types_.size()) {
+    fail("Array: its element has {} numbers, but it is given {}", types_.size(), values.size());
+  }
+  std::size_t next = 0;
+  take(values, next);
+}
+
+void Fields::append_to(List& list) const {
+  if (!values_.empty()) {
+    list.insert(list.end(), values_.begin(), values_.end());
+    return;
+  }
+  if (rank_ > 0) fail("Array: it is used before anything has been assigned to it");
+  for (const Type type : types_) list.append(Literal{type}, type);
+}
+
+List apply_each(dynamic::Primitive primitive, std::initializer_list<List> operands) {
+  List results;
+  for (std::size_t member = 0; member < std::rbegin(operands)->size(); ++member) {
+    dynamic::Values arguments;
+    for (const List& operand : operands) {
+      arguments.push_back(operand[operand.size() == 1 ? 0 : member]);
+    }
+    results.push_back(builder().apply(primitive, arguments));
+  }
+  return results;
+}
+
+List repeat_scalars(const List& values, int rank) {
+  const auto model = std::ranges::find_if(
+      values, [&](const dynamic::Value& value) { return value.rank() >= rank; });
+  List repeated = values;
+  for (dynamic::Value& value : repeated) {
+    if (value.rank() > 0) continue;
+    for (int axis = 0; axis < rank; ++axis) {
+      value = builder().broadcast(value, builder().length(*model, axis), axis);
+    }
+  }
+  return repeated;
+}
+
+}  // namespace segfold::detail
