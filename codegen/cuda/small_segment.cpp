@@ -64,8 +64,10 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
   const int lanes = std::min(team, warp_size);
   const std::int64_t warp_length = walk.part_length(length, team / lanes);
   const std::int64_t lane_vectors = divide_up(warp_length / walk.vector, lanes);
-  walk.resident =
-      lane_vectors <= held && (walk.short_runs || work.layout.element_extents.size() == 1);
+  const bool has_bodies =
+      !walk.has_edges || length - (team / lanes - 1) * warp_length >= 2 * walk.vector;
+  walk.resident = lane_vectors <= held && has_bodies &&
+                  (walk.short_runs || work.layout.element_extents.size() == 1);
   if (walk.resident) walk.unroll = std::max(1, static_cast<int>(lane_vectors));
 
   const int threads = std::max(team, block_threads);

@@ -11,7 +11,8 @@
 //   anchor_bytes  the body is aligned for the streams with records of this size and the best
 //                 alignment; if 0, it starts a whole number of vectors into its run
 //   short_runs    tiles cross the ends of runs, at the cost of a division per vector
-//   resident      the range is one tile, which stays in registers from phase to phase
+//   resident      the range is one tile, which stays in registers from phase to phase; if it
+//                 has edges, it is empty or as long as two vectors, so that it has a body
 #pragma once
 
 #include "codegen/cuda/kernels/collective.cuh"
@@ -139,7 +140,7 @@ class Walk {
     const Share tile{first, vectors, vectors - 1, Config::ordered ? lane_ * Config::unroll : lane_,
                      Config::ordered ? 1 : lanes_};
     auto state = thread_.template identity<Phase>();
-    if (edge == 0 || vectors > 0) {
+    if (edge == 0 || Config::resident || vectors > 0) {
       load<Phase>(tile, body_);
       state = fold_share<Phase>(tile, body_);
     }
