@@ -11,6 +11,8 @@ namespace segfold::codegen {
 
 /// Indices into the table of addresses and scalars that a call fills.
 namespace slot {
+/// Arrays passed between stages. The planner moves them into `scratch`, so no device sees this.
+inline constexpr int temporaries = -1;
 inline constexpr int zero = 0;
 /// Uninitialised memory of this call alone, aligned to 256 bytes.
 inline constexpr int scratch = 1;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <variant>
 
 namespace segfold::codegen {
@@ -17,6 +18,9 @@ struct Gpu {
   int shared_bytes_per_block = 227 * 1024;  // with the opt-in
   std::int64_t l2_bytes = 50 << 20;
 };
+
+/// A card by its short name, such as "H100". Throws `Error`, listing the names, on any other.
+Gpu gpu_model(std::string_view model);
 
 /// It has no thread count: work is cut by shape alone, so results do not depend on one.
 struct Cpu {

@@ -19,6 +19,8 @@ struct PhaseFacts {
   bool exact = false;
   /// Every member has an `Operator`, and is an integer or, with `any_order`, a float sum.
   bool atomic = false;
+  /// Some member's `Operator` is `multiply`, which has no atomic instruction.
+  bool multiplies = false;
   /// The map reads `Segment`.
   bool uses_segment = false;
   bool writes_elements = false;

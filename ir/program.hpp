@@ -89,7 +89,11 @@ namespace segfold::dynamic {
 
 /// The library's way into the opaque handles.
 struct Access {
-  static const ir::Program& program(const Definition& definition) { return *definition.program_; }
+  static const ir::Program& program(const Definition& definition) {
+    if (!definition.program_)
+      throw Error("the definition is empty. Get one from a Builder, or parse one");
+    return *definition.program_;
+  }
   static Definition definition(std::shared_ptr<const ir::Program> program) {
     Definition definition;
     definition.program_ = std::move(program);

@@ -105,10 +105,18 @@ Sizes::Sizes(const Program& program, const std::vector<Operand>& arguments)
   }
 }
 
-void Sizes::check_requirements() const {
+void Sizes::check_requirements(
+    const std::function<std::int64_t(std::uint32_t, std::int64_t)>& segment_past) const {
   for (const Requirement& requirement : program_.requirements) {
     std::vector<std::int64_t> values;
     for (const Id id : requirement.values) values.push_back((*this)[id]);
+    const Node& first = program_[requirement.values[0]];
+    if (requirement.kind == Requirement::Kind::segments_fit && first.op == Op::segments_last &&
+        values[0] > values[1]) {
+      fail(
+          "{}: segment {} ends past the end of the array: the last offset is {}, and the length {}",
+          requirement.operation, segment_past(first.index, values[1]), values[0], values[1]);
+    }
     check(requirement, values);
   }
 }

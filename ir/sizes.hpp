@@ -31,7 +31,9 @@ class Sizes {
   Literal literal(Id id) const { return *values_[id]; }
   std::int64_t operator[](Id id) const { return literal(id).as<std::int64_t>(); }
 
-  void check_requirements() const;
+  /// `segment_past` finds the first segment of a parameter that ends past a length.
+  void check_requirements(
+      const std::function<std::int64_t(std::uint32_t, std::int64_t)>& segment_past) const;
   std::vector<std::int64_t> extents(const Result& result) const;
 
  private:

@@ -15,6 +15,9 @@ struct SegmentsData {
   std::int64_t last = 0;
 };
 
+/// The first segment that ends past `length`, for an error message. Some segment must.
+std::int64_t first_segment_past(const dynamic::Segments& segments, std::int64_t length);
+
 struct MadeSegments {
   SegmentsData data;
   dynamic::Buffer distinct_keys;

@@ -38,8 +38,7 @@ CUdeviceptr FaultWords::of_graphs() const { return device_ + graph_pair * sizeof
 void FaultWords::raise_pending(std::uint64_t stream_id) {
   Pair& stream = host_[stream_id % stream_pairs];
   Pair& graphs = host_[graph_pair];
-  runtime::raise_faults(take(stream.index) | take(graphs.index),
-                        take(stream.key) | take(graphs.key));
+  raise_faults(take(stream.index) | take(graphs.index), take(stream.key) | take(graphs.key));
 }
 
 }  // namespace segfold::cuda

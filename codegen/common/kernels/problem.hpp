@@ -15,7 +15,7 @@
 // `f(records.member...)` for each member, on any mix of widths. `R::size` counts the members.
 //
 // struct Problem {
-//   int segment_rank, element_rank, phase_count, word_count;
+//   int segment_rank, element_rank, phase_count, word_count, kept_count;
 //   struct Context;  Context context(const u64* words);       // values of the whole call
 //
 //   template <int W> record Segment;      // per-segment inputs, hoisted values, results, outputs
@@ -36,11 +36,14 @@
 //   template <int W> record Item, Local, State;               // Local is State unless chunked
 //   Item map(context, const Segment&, Element&);              // a keyed Item has `key`: i32 or i64
 //   Local start(context, item);
-//   Local step(context, local, item, Value<i32, W> offset);   // index minus the chunk's first
-//   index State close(context, local, Value<i32, W> count, Value<i64, W> first); State
-//   identity<W>(context); State combine(context, left, right); void finish(context, Segment&,
-//   state);                    // always, before the next phase operators(f, states...); //
-//   f(Tag<Operator>{}, states.member...), if `atomic`
+//   Local step(context, local, item, Value<i32, W> offset);   // from the chunk's first index
+//   State close(context, local, Value<i32, W> count, Value<i64, W> first);
+//   State identity<W>(context);
+//   State combine(context, left, right);
+//   void finish(context, Segment&, state);                    // always, before the next phase
+//   keeps(f, elements...);                // f(Tag<n>{}, elements.member...) for the kept values
+//   reuses(f, elements...);               // that `map` leaves, and for those that it reads
+//   operators(f, states...);              // f(Tag<Operator>{}, states.member...), if `atomic`
 // };
 //
 // All are static, and templates over `int W`: call them as `Phase::template map<W>(...)`.
@@ -54,9 +57,9 @@
 // anything.
 //
 // struct StreamN {
-//   Role role;  int bytes, alignment;  Step element_step, segment_step;  bool packed;  //
-//   layout.hpp int word;                             // words: base, segment strides, element
-//   strides fields(f, records...);                // f(Field<T, offset>{}, records.member...)
+//   Role role;  int bytes, alignment;  Step element_step, segment_step;  bool packed;
+//   int word;                             // words: base, segment strides, element strides
+//   fields(f, records...);                // f(Field<T, offset>{}, records.member...)
 // };
 #pragma once
 

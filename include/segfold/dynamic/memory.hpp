@@ -87,6 +87,8 @@ class SEGFOLD_API Segments {
   const runtime::SegmentsData& data() const;
 
  private:
+  explicit Segments(runtime::SegmentsData data);
+
   std::shared_ptr<const runtime::SegmentsData> data_;
 };
 

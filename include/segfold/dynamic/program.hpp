@@ -44,7 +44,12 @@ class SEGFOLD_API Program {
 
   std::vector<Buffer> operator()(Arguments arguments) const;
   void into(Outputs outputs, Arguments arguments) const;
+  /// These three read only the shapes, strides and alignment of arrays, so null views will do.
   Plan explain(Arguments arguments) const;
+  /// Compiles and loads the call's kernels, and runs nothing.
+  Plan compile(Arguments arguments) const;
+  /// Compiles them into the kernel cache for a card such as "H100", which need not be present.
+  Plan compile_for(std::string_view gpu_model, Arguments arguments) const;
 
   std::vector<Buffer> operator()(std::initializer_list<Argument> arguments) const {
     return (*this)(Arguments(arguments.begin(), arguments.size()));

@@ -1,0 +1,42 @@
+#include <fmt/format.h>
+
+#include <ostream>
+
+#include "segfold/plan.hpp"
+
+namespace segfold {
+
+std::string_view name_of(Strategy strategy) {
+  constexpr std::string_view names[] = {"automatic",    "large-segment", "small-segment",
+                                        "many-segment", "columns",       "ragged",
+                                        "keyed",        "elementwise"};
+  return names[static_cast<int>(strategy)];
+}
+
+std::ostream& operator<<(std::ostream& out, const Plan& plan) {
+  const auto counted = [](auto count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  };
+  out << fmt::format("{}: {}, {}, {} bytes of temporaries\n", plan.device,
+                     counted(plan.stages.size(), "stage"), counted(plan.kernel_count(), "kernel"),
+                     plan.temporary_bytes);
+  int number = 0;
+  for (const Plan::Stage& stage : plan.stages) {
+    const bool in_all = stage.strategy == Strategy::ragged || stage.strategy == Strategy::keyed;
+    out << fmt::format("stage {}: {}{}\n", ++number, name_of(stage.strategy),
+                       stage.finish == Finish::atomic ? ", atomic finish" : "");
+    out << fmt::format("  shape:  {} {} {}\n", counted(stage.segments, "segment"),
+                       in_all ? "over" : "of", counted(stage.segment_length, "element"));
+    out << fmt::format("  work:   {} in {}{}, {} bytes of scratch\n",
+                       counted(stage.reductions, "reduction"), counted(stage.phases, "phase"),
+                       stage.commutative ? "" : ", order kept", stage.scratch_bytes);
+    out << fmt::format("  why:    {}\n", stage.reason);
+    for (const Plan::Kernel& kernel : stage.kernels) {
+      out << fmt::format("  launch: {}, {} x {}, {} bytes on chip\n", kernel.name, kernel.blocks,
+                         kernel.threads, kernel.shared_bytes);
+    }
+  }
+  return out;
+}
+
+}  // namespace segfold

@@ -1,0 +1,254 @@
+#include "codegen/print/function.hpp"
+
+#include "ir/accumulators.hpp"
+#include "ir/fail.hpp"
+#include "ir/lower/scalars.hpp"
+#include "ir/primitives.hpp"
+
+namespace segfold::codegen {
+
+using ir::Id;
+using ir::Ids;
+using ir::Op;
+using ir::Primitive;
+
+namespace {
+
+std::string constant(Type type, std::uint64_t bits) {
+  return fmt::format("constant<{}>({:#x}ull)", type_name(type), bits);
+}
+
+std::string splat_if(bool wide, const std::string& value) {
+  return wide ? fmt::format("splat<W>({})", value) : value;
+}
+
+}  // namespace
+
+std::string_view type_name(Type type) {
+  return ir::class_of(type) == ir::halves ? "u16" : name_of(type);
+}
+
+std::string_view memory_type_name(Type type) {
+  return type == Type::boolean ? "u8" : type_name(type);
+}
+
+std::string from_memory(Type type, const std::string& value) {
+  return type == Type::boolean ? fmt::format("cast<bool>({})", value) : value;
+}
+
+std::string to_memory(Type type, const std::string& value) {
+  return type == Type::boolean ? fmt::format("cast<u8>({})", value) : value;
+}
+
+FunctionPrinter::FunctionPrinter(const Work& work, StageIndex& index, Surroundings surroundings)
+    : work_(work), index_(index), graph_(index.graph()), surroundings_(std::move(surroundings)) {}
+
+void FunctionPrinter::assign(const std::string& target, const std::string& value) {
+  body_.text += fmt::format("  {} = {};\n", target, value);
+}
+
+FunctionPrinter::Block& FunctionPrinter::home_of(Id id, Block& from) const {
+  Block* block = &from;
+  while (block->parent != nullptr && !ir::intersects(block->binds, graph_.free(id)))
+    block = block->parent;
+  return *block;
+}
+
+bool FunctionPrinter::is_wide(Id id, const Block& from) {
+  for (const Id variable : graph_.free(id)) {
+    const Block* block = &from;
+    while (block != nullptr && !ir::contains(block->binds, variable)) block = block->parent;
+    if (block == nullptr || block->binds_wide) return true;
+  }
+  return index_.ready_after(id) >= 0;
+}
+
+std::string FunctionPrinter::name(Id id, Block& from) {
+  const ir::Node& node = graph_[id];
+  if (node.op == Op::constant) return constant(node.type, node.immediate);
+  Block& home = home_of(id, from);
+  if (const auto found = home.names.find(id); found != home.names.end()) return found->second;
+  if (&home == &body_) {
+    if (std::optional<std::string> text = surroundings_.value(id)) return *std::move(text);
+  }
+  std::string text = ir::deeper([&] { return define(id, home); });
+  return home.names[id] = std::move(text);
+}
+
+std::string FunctionPrinter::widened(Id id, Block& from, bool wide) {
+  return splat_if(wide && !is_wide(id, from), name(id, from));
+}
+
+std::string FunctionPrinter::let(Block& block, const std::string& expression) {
+  std::string variable = fmt::format("v{}", next_name_++);
+  block.text += fmt::format("  const auto {} = {};\n", variable, expression);
+  return variable;
+}
+
+std::string FunctionPrinter::define(Id id, Block& block) {
+  const ir::Node& node = graph_[id];
+  const ir::Scalars scalars(graph_);
+  const auto same_as = [&](Id other) { return widened(other, block, is_wide(id, block)); };
+  switch (node.op) {
+    case Op::size:
+      return fmt::format("constant<{}>({})", type_name(node.type),
+                         surroundings_.word({slot::zero, std::int64_t(node.immediate)}));
+    case Op::parameter: return parameter(node, block);
+    case Op::primitive: return let(block, primitive(id, block));
+    case Op::component: return (*block.arguments)[node.index][node.immediate];
+    case Op::load: return let(block, from_memory(node.type, load(id, block)));
+    case Op::result: return loop(node.operands[0], block)[node.index];
+    case Op::segment_begin:
+    case Op::segment_length: return same_as(node.operands.back());
+    case Op::flat_index:
+      return same_as(scalars.apply(
+          Primitive::add, {scalars.apply(Primitive::multiply, {node.operands[0], node.operands[2]}),
+                           node.operands[1]}));
+    case Op::axis:  // along a ragged segment: every other axis is a counter or belongs to a loop
+      return same_as(scalars.apply(Primitive::subtract, {index_.position, index_.begin}));
+    default: fail("internal error: cannot print {}", name_of(node.op));
+  }
+}
+
+std::string FunctionPrinter::primitive(Id id, Block& block) {
+  const ir::Node& node = graph_[id];
+  const bool wide = is_wide(id, block);
+  Names operands;
+  for (const Id operand : node.operands) operands.push_back(widened(operand, block, wide));
+  std::string function(ir::primitives()[node.index].name);
+  if (node.is(Primitive::cast) || node.is(Primitive::bit_cast)) {
+    const Type from = graph_[node.operands[0]].type;
+    const bool of_halves =
+        ir::class_of(from) == ir::halves || ir::class_of(node.type) == ir::halves;
+    function = node.is(Primitive::cast) && of_halves
+                   ? fmt::format("{}_to_{}", name_of(from), name_of(node.type))
+                   : fmt::format("{}<{}>", function, type_name(node.type));
+  }
+  return fmt::format("sf::{}({})", function, fmt::join(operands, ", "));
+}
+
+std::string FunctionPrinter::parameter(const ir::Node& node, Block& block) {
+  const auto index = static_cast<int>(node.index);
+  const std::string address = surroundings_.word({slot::argument(index)});
+  const std::string in_memory = let(block, fmt::format("constant<bool>({} != 0)", address));
+  const std::string zero = constant(Type::i64, 0);
+  const std::string loaded =
+      fmt::format("load_at<{}, 1>({}, {}, {}, {})", memory_type_name(node.type), address, zero,
+                  zero, in_memory);
+  return let(block, fmt::format("sf::select({}, {}, constant<{}>({}))", in_memory,
+                                from_memory(node.type, loaded), type_name(node.type),
+                                surroundings_.word({slot::scalar(index)})));
+}
+
+std::string FunctionPrinter::load(Id id, Block& block) {
+  const ir::Node& node = graph_[id];
+  const ir::Memory& memory = work_.schedule->memories[node.index];
+  const ir::Scalars scalars(graph_);
+  const bool wide = is_wide(id, block);
+  const auto bytes_of = [&](std::size_t axis) {
+    const Id stride = memory.strides[axis] == memory.element_bytes
+                          ? scalars.constant(memory.strides[axis])
+                          : scalars.size(memory.strides[axis], ir::no_node - 1 - node.index);
+    return scalars.apply(Primitive::multiply, {node.operands[axis + 1], stride});
+  };
+
+  // What all lanes share goes into the offset, and the rest into the index.
+  Id offset = scalars.constant(std::int64_t(node.immediate));
+  Id index = scalars.constant(std::int64_t{0});
+  std::vector<std::size_t> varying;
+  for (std::size_t axis = 0; axis < memory.strides.size(); ++axis) {
+    const bool varies = is_wide(node.operands[axis + 1], block);
+    Id& sum = varies ? index : offset;
+    sum = scalars.apply(Primitive::add, {sum, bytes_of(axis)});
+    if (varies) varying.push_back(axis);
+  }
+  int scale = 1;
+  if (varying.size() == 1 && memory.strides[varying[0]] == size_of(node.type)) {
+    scale = size_of(node.type);
+    index = node.operands[varying[0] + 1];
+    // An index that passes the guard then fits in 32 bits, which halves a gather's work.
+    if (memory.extents[varying[0]] >> 31 == 0) index = scalars.cast(index, Type::i32);
+  }
+  // Named one by one, since the order in which arguments are evaluated would change the text.
+  const Names arguments{surroundings_.word(base_of(memory, *work_.call)), name(offset, block),
+                        widened(index, block, wide), widened(node.operands[0], block, wide)};
+  return fmt::format("load_at<{}, {}>({})", memory_type_name(node.type), scale,
+                     fmt::join(arguments, ", "));
+}
+
+Names FunctionPrinter::call(Id lambda, const std::vector<Names>& arguments, Block& from,
+                            bool wide) {
+  Block inside{&from, {graph_[lambda].operands[0]}, wide};
+  inside.arguments = &arguments;
+  Names results;
+  for (const Id result : graph_[graph_[lambda].operands[1]].operands)
+    results.push_back(widened(result, inside, wide));
+  from.text += inside.text;
+  return results;
+}
+
+const Names& FunctionPrinter::loop(Id id, Block& block) {
+  if (const auto found = block.loops.find(id); found != block.loops.end()) return found->second;
+  const ir::Node& node = graph_[id];
+  const Ids& axes = graph_[node.operands[0]].operands;
+  const bool wide = is_wide(id, block);
+  const bool is_short =
+      ir::is_rectangular(graph_, axes) && ir::volume(graph_, axes) <= dynamic::ChunkFold::max_chunk;
+  const Id monoid = is_short ? node.operands[2] : ir::widen(graph_, node.operands[2]);
+  const Ids& parts = graph_[monoid].operands;
+
+  Names state;
+  std::string head;
+  for (const Id identity : ir::results_of(graph_, monoid, ir::identity_part)) {
+    const std::string value = widened(identity, block, wide);
+    state.push_back(fmt::format("v{}", next_name_++));
+    head += fmt::format("  Value<{}, {}> {} = {};\n", type_name(graph_[identity].type),
+                        wide ? "W" : "1", state.back(), value);
+  }
+
+  // Lanes whose range has ended, or whose key is another bin's, keep their state.
+  const ir::Scalars scalars(graph_);
+  Block inside{&block, axes};
+  Id active = node.operands.size() == 3
+                  ? scalars.constant(true)
+                  : scalars.apply(Primitive::equal,
+                                  {scalars.cast(node.operands[3], Type::i64), node.operands[4]});
+  const std::string position = fmt::format("v{}", next_name_++);
+  head += fmt::format("  i64 {} = 0;\n", position);
+  for (const Id axis : axes) {
+    const Id extent = graph_[axis].operands[0];
+    const std::string counter = fmt::format("v{}", next_name_++);
+    const std::string value = fmt::format("constant<i64>({})", counter);
+    head += fmt::format("  for (i64 {0} = 0; any(sf::less({1}, {2})); ++{0})\n", counter,
+                        splat_if(is_wide(extent, block), value), name(extent, block));
+    inside.names[axis] = splat_if(is_wide(axis, inside), value);
+    if (is_wide(extent, block)) {
+      active = scalars.apply(Primitive::bit_and,
+                             {active, scalars.apply(Primitive::less, {axis, extent})});
+    }
+  }
+
+  Names item;
+  for (const Id element : graph_[node.operands[1]].operands)
+    item.push_back(widened(element, inside, wide));
+  const Names local = call(parts[ir::start_part], {item}, inside, wide);
+  const Names one = call(parts[ir::close_part],
+                         {local,
+                          {splat_if(wide, constant(Type::i32, 1))},
+                          {splat_if(wide, fmt::format("constant<i64>({})", position))}},
+                         inside, wide);
+  Names next = call(parts[ir::combine_part], {state, one}, inside, wide);
+  const std::string mask = widened(active, inside, wide);
+  for (std::size_t member = 0; member < state.size(); ++member) {
+    next[member] =
+        let(inside, ir::is_constant(graph_, active, 1)
+                        ? next[member]
+                        : fmt::format("sf::select({}, {}, {})", mask, next[member], state[member]));
+  }
+  for (std::size_t member = 0; member < state.size(); ++member)
+    inside.text += fmt::format("  {} = {};\n", state[member], next[member]);
+  block.text += fmt::format("{}  {{\n{}  ++{};\n  }}\n", head, inside.text, position);
+  return block.loops[id] = call(parts[ir::narrow_part], {state}, block, wide);
+}
+
+}  // namespace segfold::codegen

@@ -1,0 +1,79 @@
+// The expression printer of both back ends. It emits only calls to named primitives.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "codegen/stage_index.hpp"
+
+namespace segfold::codegen {
+
+using Names = std::vector<std::string>;
+
+/// The C++ type that holds a value. Halves travel as their bits.
+std::string_view type_name(Type type);
+/// The same in memory, where a bool is a byte.
+std::string_view memory_type_name(Type type);
+std::string from_memory(Type type, const std::string& value);
+std::string to_memory(Type type, const std::string& value);
+
+/// What a function does not compute itself.
+struct Surroundings {
+  /// The text for a value that depends on no inner loop, if it is computed elsewhere.
+  std::function<std::optional<std::string>(ir::Id)> value;
+  /// The text for a kernel argument, as a u64.
+  std::function<std::string(Word)> word;
+};
+
+/// Prints the statements of one function. A value is W lanes wide if it varies with the stage's
+/// axes or with a wide argument of a lambda, and otherwise 1.
+class FunctionPrinter {
+ public:
+  FunctionPrinter(const Work& work, StageIndex& index, Surroundings surroundings);
+
+  std::string narrow(ir::Id id) { return name(id, body_); }
+  std::string wide(ir::Id id) { return widened(id, body_, true); }
+  /// Applies one of a monoid's lambdas to wide arguments.
+  Names call(ir::Id lambda, const std::vector<Names>& arguments) {
+    return call(lambda, arguments, body_, true);
+  }
+  void assign(const std::string& target, const std::string& value);
+
+  const std::string& text() const { return body_.text; }
+  int statements() const { return next_name_; }
+
+ private:
+  /// The function's body, or that of a loop or an applied lambda inside it.
+  struct Block {
+    Block* parent = nullptr;
+    ir::Ids binds = {};
+    bool binds_wide = false;
+    std::string text = {};
+    std::unordered_map<ir::Id, std::string> names = {};
+    std::unordered_map<ir::Id, Names> loops = {};
+    const std::vector<Names>* arguments = nullptr;
+  };
+
+  Block& home_of(ir::Id id, Block& from) const;
+  bool is_wide(ir::Id id, const Block& from);
+  std::string name(ir::Id id, Block& from);
+  std::string widened(ir::Id id, Block& from, bool wide);
+  std::string define(ir::Id id, Block& block);
+  std::string let(Block& block, const std::string& expression);
+  std::string primitive(ir::Id id, Block& block);
+  std::string load(ir::Id id, Block& block);
+  std::string parameter(const ir::Node& node, Block& block);
+  Names call(ir::Id lambda, const std::vector<Names>& arguments, Block& from, bool wide);
+  const Names& loop(ir::Id id, Block& block);
+
+  const Work& work_;
+  StageIndex& index_;
+  ir::Graph& graph_;
+  Surroundings surroundings_;
+  Block body_;
+  int next_name_ = 0;
+};
+
+}  // namespace segfold::codegen

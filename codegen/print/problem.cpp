@@ -1,0 +1,428 @@
+// Prints the type that common/kernels/problem.hpp describes. A function that needs a value of an
+// outer level asks for it, so maps are printed first, then finishes, `enter` and `context`.
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "codegen/print/function.hpp"
+#include "codegen/print/record.hpp"
+#include "ir/accumulators.hpp"
+#include "ir/lower/scalars.hpp"
+#include "ir/primitives.hpp"
+
+namespace segfold::codegen {
+namespace {
+
+using ir::Id;
+using ir::Ids;
+using ir::Op;
+using Text = std::optional<std::string>;
+
+/// Longer functions are compiled once rather than at each use, which bounds compile times.
+constexpr int most_inlined_statements = 1024;
+
+std::string function(std::string_view signature, const FunctionPrinter& body,
+                     std::string_view result = {}) {
+  return fmt::format("{} static {} {{\n{}{}{}}}\n",
+                     body.statements() > most_inlined_statements ? "SF_OUTLINED" : "SF_INLINE",
+                     signature, result.empty() ? "" : fmt::format("  {} result;\n", result),
+                     body.text(), result.empty() ? "" : "  return result;\n");
+}
+
+std::string wide_function(std::string_view result, std::string_view name,
+                          std::string_view parameters, const FunctionPrinter& body) {
+  const std::string type = result.empty() ? "" : fmt::format("{}<W>", result);
+  return "template <int W> " +
+         function(fmt::format("{} {}(const Context& context{})", result.empty() ? "void" : type,
+                              name, parameters),
+                  body, type);
+}
+
+std::string flags(std::initializer_list<std::pair<std::string_view, bool>> values) {
+  std::string text;
+  for (const auto& [name, value] : values)
+    text += fmt::format("static constexpr bool {} = {};\n", name, value);
+  return text;
+}
+
+class ProblemPrinter {
+ public:
+  ProblemPrinter(const Work& work, const ProblemOptions& options)
+      : work_(work),
+        options_(options),
+        stage_(*work.stage),
+        index_(*work.schedule, stage_),
+        graph_(index_.graph()),
+        phases_(stage_.phases.size()) {}
+
+  Problem run() {
+    const Layout& layout = work_.layout;
+    for (const auto* extents : {&layout.segment_extents, &layout.element_extents})
+      add_words(*extents);
+    std::string streams;
+    for (std::size_t number = 0; number < layout.streams.size(); ++number)
+      streams += print_stream(number);
+    const std::string ragged = work_.is_ragged() ? print_ragged() : "";
+    for (const KeptValue& kept :
+         options_.keep_values ? index_.kept_values() : std::vector<KeptValue>()) {
+      kept_.push_back({kept.node, kept.phase, element_.add(graph_[kept.node].type)});
+    }
+    element_.add(Type::boolean, "index_fault");
+    element_.add(Type::boolean, "key_fault");
+    segment_.add(Type::boolean, "fault");
+
+    const auto count = static_cast<int>(phases_.size());
+    for (int phase = 0; phase < count; ++phase) print_map(phase);
+    for (int phase = 0; phase < count; ++phase) print_monoid(phase);
+    for (int phase = count - 1; phase >= 0; --phase) print_finish(phase);
+    FunctionPrinter enter = printer([&](Id id) { return outer_value(id, -1); });
+    assign_hoisted(enter, -1);
+    const std::string context = print_context();
+
+    std::string text = fmt::format(
+        "namespace sf {{\nstruct Problem {{\nstatic constexpr int segment_rank = {}, element_rank "
+        "= {}, "
+        "phase_count = {}, word_count = {}, kept_count = {};\n",
+        layout.segment_extents.size(), layout.element_extents.size(), count, words_.size(),
+        kept_.size());
+    text += flags({{"ragged", work_.is_ragged()}, {"keyed", work_.is_keyed()}}) + ragged + streams +
+            context;
+    text += segment_.print("Segment") + element_.print("Element");
+    text += print_streams("segment_inputs", false, false, ~0U);
+    text += wide_function("", "enter", ", Segment<W>& segment", enter);
+    for (int phase = 0; phase < count; ++phase) {
+      text += fmt::format(
+          "struct Phase{0} {{\n{1}}};\nSF_INLINE static Phase{0} phase(Tag<{0}>) {{ return {{}}; "
+          "}}\n",
+          phase, phases_[phase].text);
+    }
+    return {text + "};\n}\n", std::move(words_)};
+  }
+
+ private:
+  /// A value that one function leaves in a record for others.
+  struct Passed {
+    Id node;
+    int phase;
+    std::string member;
+  };
+
+  struct FieldPlace {
+    std::size_t stream;
+    std::string member;
+  };
+
+  struct PhaseText {
+    std::string text;
+    Record item;
+    Record state;
+    /// Each fold's monoid, and where its members start in the state.
+    std::vector<std::pair<Id, std::size_t>> monoids;
+    std::map<Id, std::string> items;
+  };
+
+  void add_words(const std::vector<std::int64_t>& values) {
+    for (const std::int64_t value : values) words_.push_back({slot::zero, value});
+  }
+
+  std::string word(Word value) {
+    words_.push_back(value);
+    return fmt::format("words[{}]", words_.size() - 1);
+  }
+
+  std::string print_stream(std::size_t number) {
+    constexpr std::string_view roles[] = {"input", "counter", "output"};
+    constexpr std::string_view steps[] = {"none", "unit", "other"};
+    const Stream& stream = work_.layout.streams[number];
+    Names visits;
+    for (const StreamField& field : stream.fields) {
+      const std::string member = (stream.per_element ? element_ : segment_)
+                                     .add(field.type == Type::boolean ? Type::u8 : field.type);
+      fields_[field.node] = {number, member};
+      visits.push_back(fmt::format("Field<{}, {}>{{}}, records.{}...", memory_type_name(field.type),
+                                   field.offset, member));
+    }
+    std::string text = fmt::format(
+        "struct Stream{} {{\nstatic constexpr Role role = Role::{};\nstatic constexpr int bytes = "
+        "{}, alignment = {}, word = {};\n"
+        "static constexpr Step element_step = Step::{}, segment_step = Step::{};\n{}{}}};\n",
+        number, roles[int(stream.role)], stream.bytes, stream.alignment, words_.size(),
+        steps[int(stream.element_step())], steps[int(stream.segment_step())],
+        flags({{"packed", work_.layout.is_packed(stream)}}), print_visitor("fields", visits));
+    words_.push_back(stream.base);
+    add_words(stream.segment_strides);
+    add_words(stream.element_strides);
+    return text;
+  }
+
+  std::string print_streams(std::string_view name, bool per_element, bool outputs,
+                            unsigned phases) const {
+    Names visits;
+    for (std::size_t number = 0; number < work_.layout.streams.size(); ++number) {
+      const Stream& stream = work_.layout.streams[number];
+      if (stream.per_element == per_element && (stream.role == Stream::Role::output) == outputs &&
+          (stream.phases & phases) != 0 &&
+          (outputs || !per_element || read_streams_.contains(number))) {
+        visits.push_back(fmt::format("Stream{}{{}}", number));
+      }
+    }
+    return print_visitor(name, visits);
+  }
+
+  std::string print_ragged() {
+    const ir::Operand& offsets = work_.offsets();
+    segment_.add(Type::i64, "begin");
+    segment_.add(Type::i64, "length");
+    std::string text = fmt::format(
+        "using Offset = {};\nstatic constexpr int offsets_word = {};\n{}",
+        name_of(offsets.offset_type), words_.size(), flags({{"checked", offsets.checked}}));
+    words_.push_back({slot::argument(*stage_.segments)});
+    add_words({offsets.first, offsets.last});
+    return text;
+  }
+
+  FunctionPrinter printer(std::function<Text(Id)> value) {
+    const auto through_context = [this](Word wanted) {
+      const auto [entry, is_new] =
+          context_words_.try_emplace({wanted.slot, wanted.offset}, context_words_.size());
+      return fmt::format("context.w{}", entry->second);
+    };
+    return {work_, index_, {std::move(value), through_context}};
+  }
+
+  Text context_value(Id id) {
+    const auto [entry, is_new] = context_members_.try_emplace(id, context_values_.size());
+    if (is_new) context_values_.push_back(id);
+    return fmt::format("context.c{}", entry->second);
+  }
+
+  /// A value of the call or the segment, for a function that runs after `phase` has been reduced.
+  /// `map` takes all of them from outside; the others compute what they can.
+  Text outer_value(Id id, int phase, bool for_map = false) {
+    if (index_.level(id) == Level::call) return context_value(id);
+    if (id == index_.begin) return "segment.begin";
+    if (id == index_.length) return "segment.length";
+    if (const auto field = fields_.find(id); field != fields_.end()) {
+      return from_memory(graph_[id].type, "segment." + field->second.member);
+    }
+    const int ready = index_.ready_after(id);
+    const bool is_hoisted = hoisted_members_.contains(id);
+    if (!for_map && (ready == phase || (ready < 0 && !is_hoisted))) return std::nullopt;
+    if (!is_hoisted) {
+      hoisted_members_[id] = segment_.add(graph_[id].type);
+      hoisted_.push_back({id, ready, hoisted_members_[id]});
+    }
+    return "segment." + hoisted_members_[id];
+  }
+
+  void assign_hoisted(FunctionPrinter& body, int phase) {
+    // NOLINTNEXTLINE(modernize-loop-convert): printing one may hoist more, for earlier phases
+    for (std::size_t next = 0; next < hoisted_.size(); ++next) {
+      const Passed value = hoisted_[next];
+      if (value.phase == phase) body.assign("segment." + value.member, body.wide(value.node));
+    }
+  }
+
+  void assign_stores(FunctionPrinter& body, std::string_view record,
+                     const std::vector<ir::Store>& stores) {
+    for (const ir::Store& store : stores) {
+      body.assign(fmt::format("{}.{}", record, fields_.at(store.place).member),
+                  to_memory(graph_[store.value].type, body.wide(store.value)));
+    }
+  }
+
+  void print_map(int number) {
+    const ir::Phase& phase = stage_.phases[number];
+    PhaseText& out = phases_[number];
+    read_streams_.clear();
+    std::set<std::string> reuses;
+    const auto visit_kept = [&](std::size_t kept) {
+      return fmt::format("Tag<{}>{{}}, records.{}...", kept, kept_[kept].member);
+    };
+    FunctionPrinter body = printer([&](Id id) -> Text {
+      if (index_.level(id) != Level::element) return outer_value(id, number, true);
+      for (std::size_t kept = 0; kept < kept_.size(); ++kept) {
+        if (kept_[kept].node != id || kept_[kept].phase >= number) continue;
+        reuses.insert(visit_kept(kept));
+        return "element." + kept_[kept].member;
+      }
+      const auto field = fields_.find(id);
+      if (field == fields_.end()) return std::nullopt;
+      read_streams_.insert(field->second.stream);
+      return from_memory(graph_[id].type, "element." + field->second.member);
+    });
+
+    for (const Id item : index_.items(phase)) {
+      out.items[item] = out.item.add(graph_[item].type);
+      body.assign("result." + out.items[item], body.wide(item));
+    }
+    if (work_.is_keyed())
+      body.assign("result." + out.item.add(graph_[stage_.key].type, "key"), body.wide(stage_.key));
+    assign_stores(body, "element", phase.element_stores);
+    if (phase.element_fault != ir::no_node)
+      body.assign("element.index_fault", body.wide(phase.element_fault));
+    if (phase.key_fault != ir::no_node)
+      body.assign("element.key_fault", body.wide(phase.key_fault));
+    Names keeps;
+    for (std::size_t kept = 0; kept < kept_.size(); ++kept) {
+      if (kept_[kept].phase != number) continue;
+      body.assign("element." + kept_[kept].member, body.wide(kept_[kept].node));
+      keeps.push_back(visit_kept(kept));
+    }
+
+    const PhaseFacts& facts = work_.phases[number];
+    out.text += flags({{"reduces", facts.reduces},
+                       {"commutative", facts.commutative},
+                       {"uses_segment", facts.uses_segment},
+                       {"index_faults", phase.element_fault != ir::no_node},
+                       {"key_faults", phase.key_fault != ir::no_node},
+                       {"segment_faults", phase.segment_fault != ir::no_node}});
+    out.text += print_streams("inputs", true, false, ~0U) +
+                print_streams("outputs", true, true, 1U << number) +
+                print_streams("results", false, true, 1U << number);
+    out.text +=
+        print_visitor("keeps", keeps) + print_visitor("reuses", {reuses.begin(), reuses.end()});
+    out.text += out.item.print("Item");
+    out.text +=
+        wide_function("Item", "map", ", const Segment<W>& segment, Element<W>& element", body);
+  }
+
+  /// The folds of a phase run side by side, as one monoid.
+  void print_monoid(int number) {
+    PhaseText& out = phases_[number];
+    const auto of_call = [&](Id id) { return context_value(id); };
+    FunctionPrinter identity = printer(of_call);
+    FunctionPrinter combine = printer(of_call);
+    FunctionPrinter start = printer(of_call);
+    FunctionPrinter step = printer(of_call);
+    FunctionPrinter close = printer(of_call);
+    Record local;
+    Names operators;
+    bool chunked = false;
+    for (const Id fold : stage_.phases[number].folds) {
+      const Id monoid = index_.monoid(fold, options_.short_chains);
+      const Ids& parts = graph_[monoid].operands;
+      const Ids& identities = ir::results_of(graph_, monoid, ir::identity_part);
+      const Ids& locals = ir::results_of(graph_, monoid, ir::start_part);
+      const std::size_t first_state = out.state.size();
+      const std::size_t first_local = local.size();
+      out.monoids.emplace_back(monoid, first_state);
+      chunked |= (graph_[monoid].index & ir::chunked_flag) != 0;
+      const auto found = ir::operators_of(graph_, monoid);
+      for (std::size_t member = 0; member < identities.size(); ++member) {
+        const std::string name = out.state.add(graph_[identities[member]].type);
+        identity.assign("result." + name, identity.wide(identities[member]));
+        if (found[member])
+          operators.push_back(fmt::format("Tag<Operator::{}>{{}}, records.{}...",
+                                          ir::info(*found[member]).name, name));
+      }
+      for (const Id member : locals) local.add(graph_[member].type);
+
+      const auto state_of = [&](std::string_view object) {
+        return out.state.members_of(object, first_state, identities.size());
+      };
+      const auto local_of = [&](std::string_view object) {
+        return local.members_of(object, first_local, locals.size());
+      };
+      const auto item_in = [&](FunctionPrinter& body) {
+        Names names;
+        for (const Id item : graph_[graph_[fold].operands[1]].operands) {
+          names.push_back(out.items.contains(item) ? "item." + out.items[item] : body.wide(item));
+        }
+        return names;
+      };
+      const auto apply = [&](FunctionPrinter& body, ir::MonoidPart part,
+                             const std::vector<Names>& arguments, const Names& targets) {
+        const Names results = body.call(parts[part], arguments);
+        for (std::size_t member = 0; member < targets.size(); ++member)
+          body.assign(targets[member], results[member]);
+      };
+      apply(combine, ir::combine_part, {state_of("left"), state_of("right")}, state_of("result"));
+      apply(start, ir::start_part, {item_in(start)}, local_of("result"));
+      apply(step, ir::step_part, {local_of("local"), item_in(step), {"offset"}},
+            local_of("result"));
+      apply(close, ir::close_part, {local_of("local"), {"count"}, {"first"}}, state_of("result"));
+    }
+
+    out.text += flags({{"chunked", chunked}}) + out.state.print("State");
+    out.text += chunked ? local.print("Local") : "template <int W> using Local = State<W>;\n";
+    if (operators.size() == out.state.size()) out.text += print_visitor("operators", operators);
+    out.text += wide_function("State", "identity", "", identity);
+    out.text +=
+        wide_function("State", "combine", ", const State<W>& left, const State<W>& right", combine);
+    out.text += wide_function("Local", "start", ", const Item<W>& item", start);
+    out.text += wide_function(
+        "Local", "step",
+        ", const Local<W>& local, const Item<W>& item, const Value<i32, W>& offset", step);
+    out.text += wide_function(
+        "State", "close",
+        ", const Local<W>& local, const Value<i32, W>& count, const Value<i64, W>& first", close);
+  }
+
+  void print_finish(int number) {
+    const ir::Phase& phase = stage_.phases[number];
+    PhaseText& out = phases_[number];
+    std::map<Id, Names> results;
+    FunctionPrinter body = printer([&](Id id) {
+      const ir::Node& node = graph_[id];
+      const bool is_own = node.op == Op::result && results.contains(node.operands[0]);
+      return is_own ? results[node.operands[0]][node.index] : outer_value(id, number);
+    });
+    for (std::size_t fold = 0; fold < phase.folds.size(); ++fold) {
+      const auto [monoid, first] = out.monoids[fold];
+      const Names state = out.state.members_of(
+          "state", first, ir::results_of(graph_, monoid, ir::identity_part).size());
+      results[phase.folds[fold]] = body.call(graph_[monoid].operands[ir::narrow_part], {state});
+    }
+    assign_stores(body, "segment", phase.segment_stores);
+    if (phase.segment_fault != ir::no_node)
+      body.assign("segment.fault", body.wide(phase.segment_fault));
+    assign_hoisted(body, number);
+    out.text += wide_function("", "finish", ", Segment<W>& segment, const State<W>& state", body);
+  }
+
+  std::string print_context() {
+    FunctionPrinter body(
+        work_, index_,
+        {[](Id) { return std::nullopt; }, [this](Word value) { return word(value); }});
+    std::string members;
+    for (std::size_t number = 0; number < context_values_.size(); ++number) {
+      members += fmt::format("  Value<{}, 1> c{};\n",
+                             type_name(graph_[context_values_[number]].type), number);
+      body.assign(fmt::format("result.c{}", number), body.narrow(context_values_[number]));
+    }
+    for (const auto& [value, number] : context_words_) {
+      members += fmt::format("  u64 w{};\n", number);
+      body.assign(fmt::format("result.w{}", number), word({value.first, value.second}));
+    }
+    return fmt::format("struct Context {{\n{}}};\n{}", members,
+                       function("Context context(const u64* words)", body, "Context"));
+  }
+
+  const Work& work_;
+  const ProblemOptions& options_;
+  const ir::Stage& stage_;
+  StageIndex index_;
+  ir::Graph& graph_;
+  std::vector<PhaseText> phases_;
+  std::vector<Word> words_;
+  Record segment_;
+  Record element_;
+  std::unordered_map<Id, FieldPlace> fields_;
+  std::set<std::size_t> read_streams_;
+  std::vector<Passed> kept_;
+  std::vector<Passed> hoisted_;
+  std::unordered_map<Id, std::string> hoisted_members_;
+  Ids context_values_;
+  std::unordered_map<Id, std::size_t> context_members_;
+  std::map<std::pair<int, std::int64_t>, std::size_t> context_words_;
+};
+
+}  // namespace
+
+Problem print_problem(const Work& work, const ProblemOptions& options) {
+  return ProblemPrinter(work, options).run();
+}
+
+}  // namespace segfold::codegen

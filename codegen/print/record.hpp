@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "segfold/types.hpp"
+
+namespace segfold::codegen {
+
+/// A generated struct of `Value`s, with its visitor.
+class Record {
+ public:
+  /// Returns the member's name, which is numbered unless one is given.
+  std::string add(Type type, std::string name = {});
+  /// The names of the members from `first` on, as parts of `object`.
+  std::vector<std::string> members_of(std::string_view object, std::size_t first,
+                                      std::size_t count) const;
+  std::size_t size() const { return members_.size(); }
+  std::string print(std::string_view name) const;
+
+ private:
+  struct Member {
+    Type type;
+    std::string name;
+  };
+
+  std::vector<Member> members_;
+};
+
+/// `static void name(f, records...)`, which makes the given calls of `f`.
+std::string print_visitor(std::string_view name, const std::vector<std::string>& arguments);
+
+}  // namespace segfold::codegen

@@ -1,0 +1,61 @@
+// Questions about the nodes of one stage, for the layout, the facts and the printer.
+#pragma once
+
+#include <unordered_map>
+
+#include "codegen/work.hpp"
+
+namespace segfold::codegen {
+
+/// How often a value changes.
+enum class Level : std::uint8_t { call, segment, element };
+
+/// A costly per-element value that one phase computes and a later one needs.
+struct KeptValue {
+  ir::Id node;
+  int phase;
+};
+
+class StageIndex {
+ public:
+  StageIndex(ir::Schedule& schedule, const ir::Stage& stage);
+
+  ir::Graph& graph() const { return graph_; }
+  const ir::Stage& stage() const { return stage_; }
+  bool is_stage_axis(ir::Id id) const { return ir::contains(axes_, id); }
+  /// Whether it depends on no axis or variable of an inner loop.
+  bool is_outside_loops(ir::Id id) const;
+
+  Level level(ir::Id id);
+  /// The last phase whose results it uses, or -1.
+  int ready_after(ir::Id id);
+
+  /// The distinct values that a phase's folds take from each element. Those of the whole call are
+  /// left out where others remain.
+  ir::Ids items(const ir::Phase& phase);
+  /// Everything that a phase computes per element, and per segment. Some may be `no_node`.
+  ir::Ids element_roots(const ir::Phase& phase);
+  static ir::Ids segment_roots(const ir::Phase& phase);
+  /// A fold's monoid, as the kernel runs it.
+  ir::Id monoid(ir::Id fold, bool short_chains) const;
+  std::vector<KeptValue> kept_values();
+
+  /// In a ragged stage: the begin and length of the segment, and the position in the whole array.
+  ir::Id begin = ir::no_node;
+  ir::Id length = ir::no_node;
+  ir::Id position = ir::no_node;
+
+ private:
+  ir::Graph& graph_;
+  const ir::Stage& stage_;
+  ir::Ids axes_;
+  std::unordered_map<ir::Id, int> ready_after_;
+};
+
+Layout find_layout(StageIndex& index, const ir::Schedule& schedule, const ir::Call& call);
+/// The stage's layout and facts.
+Work describe(ir::Schedule& schedule, const ir::Stage& stage, const ir::Call& call);
+/// Where a memory starts.
+Word base_of(const ir::Memory& memory, const ir::Call& call);
+
+}  // namespace segfold::codegen

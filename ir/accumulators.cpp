@@ -1,0 +1,154 @@
+#include "ir/accumulators.hpp"
+
+#include <algorithm>
+
+#include "ir/lower/scalars.hpp"
+#include "ir/primitives.hpp"
+
+namespace segfold::ir {
+namespace {
+
+using Parts = std::vector<Ids>;
+
+/// Rewrites a lambda's f32 arithmetic in f64. With `wide_arguments`, so are its components.
+class Retyper {
+ public:
+  Retyper(Graph& graph, bool wide_arguments)
+      : graph_(graph), scalars_(graph), wide_arguments_(wide_arguments) {}
+
+  Id operator()(Id id) {
+    if (const auto found = done_.find(id); found != done_.end()) return found->second;
+    const Id retyped = deeper([&] { return compute(id); });
+    return done_[id] = retyped;
+  }
+
+ private:
+  Id compute(Id id) {
+    Node node = graph_[id];
+    const Type type = node.type == Type::f32 ? Type::f64 : node.type;
+    if (graph_.free(id).empty()) return scalars_.cast(id, type);
+    // These depend on the exact type of their operands.
+    const bool is_rigid = node.op == Op::component
+                              ? !wide_arguments_
+                              : node.op != Op::primitive || node.is(Primitive::bit_cast) ||
+                                    class_of(node.type) == halves ||
+                                    class_of(graph_[node.operands[0]].type) == halves;
+    for (Id& operand : node.operands) {
+      if (node.op == Op::component) break;
+      operand = is_rigid ? scalars_.cast((*this)(operand), graph_[operand].type) : (*this)(operand);
+    }
+    if (!is_rigid) node.type = type;
+    return scalars_.cast(scalars_.add(node), type);
+  }
+
+  Graph& graph_;
+  Scalars scalars_;
+  bool wide_arguments_;
+  std::unordered_map<Id, Id> done_;
+};
+
+void widen_all(Graph& graph, Id variable, Parts& parts) {
+  const Scalars scalars(graph);
+  for (const MonoidPart part : {identity_part, combine_part, close_part}) {
+    std::ranges::transform(parts[part], parts[part].begin(), Retyper(graph, part == combine_part));
+  }
+  for (std::size_t member = 0; member < parts[narrow_part].size(); ++member) {
+    Id& result = parts[narrow_part][member];
+    result = scalars.cast(
+        scalars.component(variable, 0, member, graph[parts[identity_part][member]].type),
+        graph[result].type);
+  }
+}
+
+void widen_sum(Graph& graph, Id variable, std::size_t member, Parts& parts) {
+  using enum Primitive;
+  const Scalars scalars(graph);
+  const auto state = [&](std::uint32_t side, std::size_t position) {
+    return scalars.component(variable, side, position, Type::f64);
+  };
+  const Id a = state(0, member);
+  const Id b = state(1, member);
+  const Id sum = scalars.apply(add, {a, b});
+  parts[combine_part][member] = sum;
+  if (graph[parts[identity_part][member]].type == Type::f32) {
+    for (const MonoidPart part : {identity_part, close_part}) {
+      parts[part][member] = scalars.cast(parts[part][member], Type::f64);
+    }
+    parts[narrow_part][member] = scalars.cast(a, Type::f32);
+    return;
+  }
+
+  // Knuth's two-sum gives the exact error of an addition.
+  const std::size_t lost = parts[identity_part].size();
+  const Id b_part = scalars.apply(subtract, {sum, a});
+  const Id error =
+      scalars.apply(add, {scalars.apply(subtract, {a, scalars.apply(subtract, {sum, b_part})}),
+                          scalars.apply(subtract, {b, b_part})});
+  parts[identity_part].push_back(scalars.constant(0.0));
+  parts[close_part].push_back(scalars.constant(0.0));
+  parts[combine_part].push_back(
+      scalars.apply(add, {scalars.apply(add, {state(0, lost), state(1, lost)}), error}));
+  // The error is NaN once the sum is infinite.
+  parts[narrow_part][member] =
+      scalars.apply(Primitive::select, {scalars.apply(equal, {state(0, lost), state(0, lost)}),
+                                        scalars.apply(add, {a, state(0, lost)}), a});
+}
+
+}  // namespace
+
+std::vector<std::optional<Primitive>> operators_of(const Graph& graph, Id monoid) {
+  const Ids& combined = results_of(graph, monoid, combine_part);
+  std::vector<std::optional<Primitive>> operators(combined.size());
+  Ids others;
+  for (std::size_t member = 0; member < combined.size(); ++member) {
+    const Node& node = graph[combined[member]];
+    const auto is_own = [&](Id id) {
+      return graph[id].op == Op::component && graph[id].immediate == member;
+    };
+    if (node.op == Op::primitive && is_operator(static_cast<Primitive>(node.index)) &&
+        node.operands[0] != node.operands[1] && std::ranges::all_of(node.operands, is_own)) {
+      operators[member] = static_cast<Primitive>(node.index);
+    } else {
+      others.push_back(combined[member]);
+    }
+  }
+  const Id variable = graph[graph[monoid].operands[combine_part]].operands[0];
+  walk(graph, others, [&](Id id) {
+    if (!contains(graph.free(id), variable)) return false;
+    if (graph[id].op == Op::component && graph[id].operands[0] == variable)
+      operators[graph[id].immediate].reset();
+    return true;
+  });
+  return operators;
+}
+
+bool is_commutative(const Graph& graph, Id monoid) {
+  return (graph[monoid].index & commutative_flag) != 0 ||
+         std::ranges::all_of(operators_of(graph, monoid),
+                             [](auto found) { return found.has_value(); });
+}
+
+Id widen(Graph& graph, Id monoid) {
+  const Id variable = graph[graph[monoid].operands[combine_part]].operands[0];
+  Parts parts;
+  for (int part = identity_part; part <= narrow_part; ++part) {
+    parts.push_back(results_of(graph, monoid, static_cast<MonoidPart>(part)));
+  }
+  const Parts before = parts;
+  if ((graph[monoid].index & widens_flag) != 0 && !graph.has_loop(monoid)) {
+    widen_all(graph, variable, parts);
+  } else {
+    const auto operators = operators_of(graph, monoid);
+    for (std::size_t member = 0; member < operators.size(); ++member) {
+      if (operators[member] == Primitive::add &&
+          is_float(graph[before[identity_part][member]].type)) {
+        widen_sum(graph, variable, member, parts);
+      }
+    }
+  }
+  if (parts == before) return monoid;
+  return Scalars(graph).monoid(variable, parts,
+                               is_commutative(graph, monoid) ? commutative_flag : 0U);
+}
+
+}  // namespace segfold::ir

@@ -1,0 +1,125 @@
+#include "src/program_state.hpp"
+
+#include <array>
+#include <atomic>
+
+#include "codegen/planner.hpp"
+#include "ir/fail.hpp"
+#include "src/once_map.hpp"
+
+namespace segfold::runtime {
+namespace {
+
+/// Bounds the memory of a program whose shapes keep changing. Its kernels stay loaded.
+constexpr std::size_t most_plans = 1024;
+
+/// A thread's last calls, which it finds again without a lock or an allocation.
+struct Recent {
+  std::vector<std::int64_t> key;
+  std::array<std::shared_ptr<const Prepared>, 16> calls;
+};
+
+std::atomic<std::int64_t> next_serial;
+
+}  // namespace
+
+ProgramState::ProgramState(dynamic::Definition definition, Options options)
+    : definition_(std::move(definition)),
+      options_(options),
+      signature_(dynamic::Access::program(definition_)),
+      serial_(next_serial++) {
+  if (options.strategy > Strategy::columns) {
+    fail("only large-segment, small-segment, many-segment and columns can be forced");
+  }
+  if (std::abs(options.grain) > 2)
+    fail("the grain must lie from -2 to 2, and is {}", options.grain);
+}
+
+codegen::Executable ProgramState::plan(const codegen::Target& target, const ir::Call& call) const {
+  return codegen::plan(dynamic::Access::program(definition_), call, target, options_);
+}
+
+void ProgramState::write_key(Key& key, const Backend& backend, dynamic::Arguments arguments,
+                             dynamic::Outputs outputs) const {
+  key.resize(2 + (arguments.size() + outputs.size()) * (2 + 2 * max_rank));
+  std::int64_t* next = key.data();
+  *next++ = serial_;
+  *next++ = reinterpret_cast<std::intptr_t>(&backend);
+  const auto write_view = [&](const dynamic::View& view) {
+    const std::int64_t address = reinterpret_cast<std::intptr_t>(view.data);
+    *next++ = std::int64_t{view.element.bytes} << 32 | (view.rank & 0xffff) << 16 |
+              int(view.element.type) << 8 | (view.writable ? 32 : 0) | (address == 0 ? 16 : 0) |
+              (address & 15);
+    for (int axis = 0; axis < std::min(view.rank, max_rank); ++axis) {
+      *next++ = view.extents[axis];
+      *next++ = view.strides[axis];
+    }
+  };
+  for (std::size_t parameter = 0; parameter < arguments.size(); ++parameter) {
+    const dynamic::Argument& argument = arguments[parameter];
+    if (argument.segments != nullptr) {
+      const SegmentsData& data = argument.segments->data();
+      *next++ = data.checked ? -2 : -3;
+      *next++ = data.first;
+      *next++ = data.last;
+      write_view(data.offsets.view);
+      continue;
+    }
+    if (argument.view != nullptr) {
+      write_view(*argument.view);
+    } else {
+      *next++ = -1;
+    }
+    if (signature_.shapes_depend_on(parameter))
+      *next++ = static_cast<std::int64_t>(signature_.scalar_bits(parameter, argument));
+  }
+  for (const dynamic::View* output : outputs) write_view(*output);
+  key.resize(next - key.data());
+}
+
+const Prepared& ProgramState::prepare(Backend& backend, dynamic::Arguments arguments,
+                                      const std::optional<dynamic::Outputs>& outputs) {
+  thread_local Recent own;
+  Recent& recent = own;
+  write_key(recent.key, backend, arguments, outputs.value_or(dynamic::Outputs()));
+  std::uint64_t hash = 0;
+  for (const std::int64_t word : recent.key) hash = hash * 31 + word;
+  std::shared_ptr<const Prepared>& call =
+      recent.calls[(hash * 0x9e3779b97f4a7c15 >> 32) % recent.calls.size()];
+  if (!call || call->key != recent.key)
+    call = find_or_make(recent.key, backend, arguments, outputs);
+  return *call;
+}
+
+std::shared_ptr<const Prepared> ProgramState::find_or_make(
+    Key key, Backend& backend, dynamic::Arguments arguments,
+    const std::optional<dynamic::Outputs>& outputs) {
+  {
+    const std::lock_guard lock(table_mutex());
+    if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
+  }
+  const ir::Call call = signature_.describe(arguments, outputs);
+  signature_.check_pointers(arguments, outputs.value_or(dynamic::Outputs()));
+
+  auto made = std::make_shared<Prepared>();
+  made->key = key;
+  made->loaded = backend.load(plan(backend.target(), call));
+  for (const dynamic::Argument& argument : arguments) {
+    made->spans.push_back(view_of(argument) != nullptr ? span_of(*view_of(argument)) : Span());
+  }
+  for (const dynamic::View* output : outputs.value_or(dynamic::Outputs()))
+    made->spans.push_back(span_of(*output));
+  const ir::Program& program = dynamic::Access::program(definition_);
+  for (const ir::Result& result : program.results) {
+    const std::span extents(call.results[made->results.size()].extents.data(),
+                            program.rank(result.values[0]));
+    made->results.push_back(dynamic::Device().view(result.element, nullptr, extents, true));
+  }
+
+  decltype(prepared_) dropped;  // destroyed after the lock is released
+  const std::lock_guard lock(table_mutex());
+  if (prepared_.size() == most_plans) dropped.swap(prepared_);
+  return prepared_.try_emplace(std::move(key), made).first->second;
+}
+
+}  // namespace segfold::runtime

@@ -1,0 +1,54 @@
+// A program's plans: one for each distinct call, found again without lowering or hashing source.
+#pragma once
+
+#include <boost/container_hash/hash.hpp>
+#include <unordered_map>
+
+#include "src/backend.hpp"
+#include "src/signature.hpp"
+#include "src/views.hpp"
+
+namespace segfold::runtime {
+
+/// Everything needed to repeat a call on other addresses.
+struct Prepared {
+  /// All that the plan depends on.
+  std::vector<std::int64_t> key;
+  std::unique_ptr<const Loaded> loaded;
+  /// Of the arguments, then of the outputs.
+  std::vector<Span> spans;
+  /// Shapes only.
+  std::vector<dynamic::View> results;
+};
+
+class ProgramState {
+ public:
+  ProgramState(dynamic::Definition definition, Options options);
+
+  const dynamic::Definition& definition() const { return definition_; }
+  const Signature& signature() const { return signature_; }
+  const Options& options() const { return options_; }
+
+  codegen::Executable plan(const codegen::Target& target, const ir::Call& call) const;
+  /// Stays valid until this thread's next call of `prepare`, on any program.
+  const Prepared& prepare(Backend& backend, dynamic::Arguments arguments,
+                          const std::optional<dynamic::Outputs>& outputs);
+
+ private:
+  using Key = std::vector<std::int64_t>;
+
+  void write_key(Key& key, const Backend& backend, dynamic::Arguments arguments,
+                 dynamic::Outputs outputs) const;
+  std::shared_ptr<const Prepared> find_or_make(Key key, Backend& backend,
+                                               dynamic::Arguments arguments,
+                                               const std::optional<dynamic::Outputs>& outputs);
+
+  dynamic::Definition definition_;
+  Options options_;
+  Signature signature_;
+  std::int64_t serial_;
+  /// Guarded by `table_mutex`.
+  std::unordered_map<Key, std::shared_ptr<const Prepared>, boost::hash<Key>> prepared_;
+};
+
+}  // namespace segfold::runtime

@@ -1,0 +1,197 @@
+#include "src/signature.hpp"
+
+#include <algorithm>
+
+#include "ir/fail.hpp"
+#include "ir/primitives.hpp"
+#include "ir/sizes.hpp"
+#include "src/views.hpp"
+
+namespace segfold::runtime {
+namespace {
+
+using dynamic::Argument;
+using dynamic::Arguments;
+using dynamic::Outputs;
+using dynamic::View;
+
+std::string described(ElementType element, int rank) {
+  const std::string type = element.type == Type::record
+                               ? fmt::format("a {}-byte struct", element.bytes)
+                               : std::string(name_of(element.type));
+  return rank == 0 ? fmt::format("a scalar of {}", type)
+                   : fmt::format("an array of {} of rank {}", type, rank);
+}
+
+std::string described(const Argument& argument) {
+  if (argument.segments != nullptr) return "Segments";
+  return argument.view != nullptr ? described(argument.view->element, argument.view->rank)
+                                  : described(argument.scalar.type, 0);
+}
+
+ir::Operand operand_of(const View& view) {
+  const bool is_empty = span_of(view).end == 0;
+  ir::Operand operand;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    operand.extents[axis] = view.extents[axis];
+    // A stride that is never taken may be anything, so it is given the plainest value.
+    operand.strides[axis] =
+        (is_empty || view.extents[axis] == 1 ? 1 : view.strides[axis]) * view.element.bytes;
+  }
+  operand.misalignment = static_cast<int>(reinterpret_cast<std::uintptr_t>(view.data) % 16);
+  return operand;
+}
+
+int alignment_of(const std::vector<dynamic::Field>& fields) {
+  int alignment = 1;
+  for (const dynamic::Field& field : fields) alignment = std::max(alignment, size_of(field.type));
+  return alignment;
+}
+
+}  // namespace
+
+Signature::Signature(const ir::Program& program) : program_(program) {
+  const std::vector<bool> flags = ir::shape_parameters(program);
+  shape_parameters_.assign(flags.begin(), flags.end());
+}
+
+std::string Signature::name_of_argument(std::size_t parameter) const {
+  const std::string& name = program_.parameters[parameter].name;
+  return name.empty() ? fmt::format("argument {}", parameter + 1)
+                      : fmt::format("argument {} ({})", parameter + 1, name);
+}
+
+std::uint64_t Signature::scalar_bits(std::size_t parameter, const Argument& argument) const {
+  const Type type = program_.parameters[parameter].element.type;
+  Literal literal = argument.scalar;
+  if (argument.view != nullptr) {
+    if (argument.view->rank != 0 || argument.view->element != type)
+      return 0;  // `describe` refuses it
+    literal = {type};
+    argument.view->download(&literal.bits);
+  }
+  return literal.type == type ? literal.bits : ir::convert(literal, type).bits;
+}
+
+void Signature::check_counts(Arguments arguments, const std::optional<Outputs>& outputs) const {
+  if (arguments.size() != program_.parameters.size()) {
+    fail("the program takes {} arguments, and was given {}", program_.parameters.size(),
+         arguments.size());
+  }
+  if (outputs &&
+      (outputs->size() != program_.results.size() || std::ranges::count(*outputs, nullptr) > 0)) {
+    fail("into: the program has {} results, and needs an output for each", program_.results.size());
+  }
+}
+
+ir::Operand Signature::describe_argument(std::size_t parameter, const Argument& argument) const {
+  const ir::Parameter& wanted = program_.parameters[parameter];
+  const bool fits =
+      wanted.is_segments || argument.segments != nullptr
+          ? wanted.is_segments && argument.segments != nullptr
+      : argument.view != nullptr
+          ? argument.view->element == wanted.element && argument.view->rank == wanted.rank
+          : wanted.rank == 0 && wanted.element.type != Type::record;
+  if (!fits) {
+    fail("{} must be {}, and is {}", name_of_argument(parameter),
+         wanted.is_segments ? "Segments" : described(wanted.element, wanted.rank),
+         described(argument));
+  }
+  const View* view = view_of(argument);
+  // A scalar is passed the same way wherever it lives.
+  ir::Operand operand = view != nullptr ? operand_of(*view) : ir::Operand();
+  if (shapes_depend_on(parameter)) operand.value = scalar_bits(parameter, argument);
+  if (wanted.is_segments) {
+    const SegmentsData& data = argument.segments->data();
+    operand.offset_type = view->element.type;
+    operand.checked = data.checked;
+    operand.first = data.first;
+    operand.last = data.last;
+  }
+  return operand;
+}
+
+ir::Call Signature::describe(Arguments arguments, const std::optional<Outputs>& outputs) const {
+  ir::Call call;
+  for (std::size_t parameter = 0; parameter < arguments.size(); ++parameter) {
+    call.arguments.push_back(describe_argument(parameter, arguments[parameter]));
+  }
+  const ir::Sizes sizes(program_, call.arguments);
+  sizes.check_requirements([&](std::uint32_t parameter, std::int64_t length) {
+    return first_segment_past(*arguments[parameter].segments, length);
+  });
+  for (const ir::Result& result : program_.results) {
+    const std::size_t number = call.results.size() + 1;
+    const std::vector<std::int64_t> extents = sizes.extents(result);
+    const View view = outputs ? *(*outputs)[number - 1]
+                              : dynamic::Device().view(result.element, nullptr, extents, true);
+    call.results.push_back(operand_of(view));
+    if (view.element != result.element || view.rank != std::ssize(extents)) {
+      fail("into: output {} must be {}, and is {}", number,
+           described(result.element, int(extents.size())), described(view.element, view.rank));
+    }
+    if (!std::equal(extents.begin(), extents.end(), view.extents.begin())) {
+      fail("into: the extents of output {} disagree with the result's: ({}) against ({})", number,
+           fmt::join(std::span(view.extents.data(), view.rank), ", "), fmt::join(extents, ", "));
+    }
+    if (!view.writable) fail("into: output {} is a view of const memory", number);
+    if (overlaps_itself(view)) {
+      fail("into: output {} overlaps itself, with strides ({})", number,
+           fmt::join(std::span(view.strides.data(), view.rank), ", "));
+    }
+  }
+  return call;
+}
+
+void Signature::check_pointers(Arguments arguments, Outputs outputs) const {
+  for (std::size_t parameter = 0; parameter < arguments.size(); ++parameter) {
+    if (arguments[parameter].view == nullptr) continue;
+    check_pointer(*arguments[parameter].view, alignment_of(program_.parameters[parameter].fields),
+                  name_of_argument(parameter));
+  }
+  for (std::size_t result = 0; result < outputs.size(); ++result) {
+    check_pointer(*outputs[result], alignment_of(program_.results[result].fields),
+                  fmt::format("output {}", result + 1));
+  }
+}
+
+void Signature::check_overlaps(Arguments arguments, Outputs outputs) const {
+  for (std::size_t result = 0; result < outputs.size(); ++result) {
+    for (std::size_t parameter = 0; parameter < arguments.size(); ++parameter) {
+      const View* view = view_of(arguments[parameter]);
+      if (view != nullptr && overlap(*outputs[result], *view)) {
+        fail("into: output {} overlaps {}. Write to other memory", result + 1,
+             name_of_argument(parameter));
+      }
+    }
+    for (std::size_t other = 0; other < result; ++other) {
+      if (overlap(*outputs[result], *outputs[other]))
+        fail("into: output {} overlaps output {}", result + 1, other + 1);
+    }
+  }
+}
+
+std::optional<dynamic::Device> device_of(Arguments arguments, Outputs outputs) {
+  std::optional<dynamic::Device> device;
+  const auto meet = [&](const View* view) {
+    if (view == nullptr) return;
+    check_device(*view, "an argument or output");
+    if (device && device->backend != view->device.backend) {
+      fail("the arguments and outputs are on different devices: {} and {}. Put them all on one",
+           device->name(), view->device.name());
+    }
+    if (!device || device->stream == nullptr) device = view->device;
+  };
+  for (const View* output : outputs) meet(output);
+  for (const Argument& argument : arguments) meet(argument.view);
+  // Segments are often made once and used on many streams, so theirs counts only if it is alone.
+  for (const Argument& argument : arguments) {
+    if (argument.segments == nullptr) continue;
+    View offsets = *view_of(argument);
+    if (device && argument.segments->data().checked) offsets.device.stream = nullptr;
+    meet(&offsets);
+  }
+  return device;
+}
+
+}  // namespace segfold::runtime
