@@ -1,13 +1,159 @@
+// Which CPU kernel runs a regular stage. The strategies differ in what the SIMD lanes hold.
+//
+//   many-segment   A segment each. Nothing is combined across lanes and operand order is kept,
+//                  but the input must be transposed, and there must be segments to fill the lanes.
+//   small-segment  Elements of one segment. Lanes are combined for a register's worth of segments
+//                  at once, which costs one `combine` per segment.
+//   large-segment  Elements of one segment, combined for each segment by itself. It alone among
+//                  these three can spread one segment over several threads.
+//   columns        A segment each, where neighbouring segments are adjacent in memory. Nothing is
+//                  transposed, and long columns are spread over threads.
+//   elementwise    Elements, with nothing to reduce.
+//
+// The rule: if memory runs across the segments, columns. Otherwise, too few segments for the lanes
+// or the threads, or long ones, take large-segment, where combining lanes is lost in the reading.
+// Short ones take many-segment, where it would cost more than transposing does. That limit is
+// higher for an operator that does not commute, since every strategy must then transpose.
+// The rest take small-segment. Atomics never beat folding a few partial results, so they are used
+// only when forced.
+//
+// Work is cut by shape alone, so the bits of a result do not depend on the number of threads.
 #include "codegen/cpu/selector.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "codegen/cpu/strategies.hpp"
 #include "ir/fail.hpp"
 
 namespace segfold::codegen::cpu {
+namespace {
 
-bool fuses(const ir::Range&, const Cpu&, const Options&) { return false; }
+// Crossover lengths, in registers. They were measured on a Zen 5 with segfold-sweep.
+constexpr std::int64_t longest_transposed = 4;
+constexpr std::int64_t longest_transposed_in_order = 64;
+constexpr std::int64_t longest_small = 128;
+/// With several phases, a register's worth of segments should stay in the first-level cache.
+constexpr std::int64_t longest_small_in_phases = 16;
+/// With so few rows, accumulators never need to leave the registers.
+constexpr std::int64_t most_rows_at_once = 4;
 
-Selection select(Work&, const Cpu&, const Options&) {
-  fail("the CPU has no kernel for this stage");
+/// The most that a caller can force on small-segment, on any device.
+constexpr std::int64_t longest_forced_small = 4096;
+
+struct Choice {
+  Strategy strategy;
+  std::string reason;
+};
+
+/// Whether neighbouring segments are nearer in memory than a segment's elements are.
+bool runs_across(const Job& job) {
+  const Stream* main = job.work.layout.largest_stream();
+  if (main == nullptr || job.inner == 1 || job.run_length == 1) return false;
+  const std::int64_t across = std::abs(main->segment_strides.back());
+  return across != 0 && across < std::abs(main->element_strides.back());
+}
+
+Choice choose(const Job& job) {
+  const bool atomic = job.options.finish == Finish::atomic;
+  if (runs_across(job)) {
+    return {Strategy::columns,
+            fmt::format("memory runs across {} columns, not along them", job.inner)};
+  }
+  if (atomic) return {Strategy::large_segment, "an atomic finish was asked for"};
+
+  const std::int64_t lanes = job.lanes;
+  const bool fills_lanes = 2 * job.inner > lanes || job.run_length < job.inner;
+  const bool fills_threads = job.length * lanes <= job.task_elements() || job.groups(lanes) >= 16;
+  if (!fills_lanes || !fills_threads) {
+    return {Strategy::large_segment,
+            fmt::format("too few segments to give each of {} lanes its own", lanes)};
+  }
+  const std::int64_t longest =
+      lanes * (job.ordered ? longest_transposed_in_order : longest_transposed);
+  if (job.run_length <= longest &&
+      (job.ordered || job.run_length % lanes != 0 || job.run_length < 2 * lanes || job.runs == 1)) {
+    return {Strategy::many_segment,
+            fmt::format(
+                "runs of up to {} elements are cheaper to transpose than to combine across lanes{}",
+                longest, job.ordered ? " in order" : "")};
+  }
+  const std::int64_t small =
+      lanes * (job.work.phases.size() > 1 ? longest_small_in_phases : longest_small);
+  if (job.length <= small) {
+    return {Strategy::small_segment,
+            fmt::format("segments of up to {} elements share the combining of lanes, {} at a time",
+                        small, lanes)};
+  }
+  return {Strategy::large_segment,
+          fmt::format("segments of over {} elements fill the lanes by themselves", small)};
+}
+
+Design design_columns(const Job& job) {
+  if (job.length <= most_rows_at_once && job.options.finish != Finish::atomic)
+    return many_segment(job);
+  return has_narrow_columns(job) ? narrow_columns(job) : wide_columns(job);
+}
+
+Design design_map(const Job& job) {
+  if (job.run_length < job.lanes && job.inner > job.run_length) return many_segment(job);
+  return job.work.phases.size() == 1 ? elementwise(job) : large_segment(job);
+}
+
+Design design(const Job& job, Strategy strategy) {
+  switch (strategy) {
+    case Strategy::many_segment: return many_segment(job);
+    case Strategy::large_segment: return large_segment(job);
+    case Strategy::columns: return design_columns(job);
+    case Strategy::small_segment:
+      if (job.length > longest_forced_small) {
+        fail(
+            "small-segment takes segments of up to {} elements, and these have {}; force "
+            "large-segment or leave the strategy automatic",
+            longest_forced_small, job.length);
+      }
+      return small_segment(job);
+    default:
+      fail(
+          "{} cannot be forced on regular segments; use large-segment, small-segment, many-segment "
+          "or columns",
+          name_of(strategy));
+  }
+}
+
+}  // namespace
+
+bool fuses(const ir::Range& range, const Cpu& cpu, const Options& options) {
+  if (range.ragged || options.finish == Finish::atomic) return false;
+  // Phases that share a kernel leave each segment to one thread, and read it again from the cache.
+  constexpr std::int64_t enough_segments = 8;
+  constexpr std::int64_t one_thread_elements = 1 << 16;
+  if (range.length <= one_thread_elements / std::max<std::int64_t>(range.segments, 1)) return true;
+  const std::int64_t cached_elements = cpu.l2_bytes / 2;
+  if (!range.along_memory) return range.length <= cached_elements / (64 * lanes_of(cpu));
+  return range.length <= cached_elements && range.segments >= enough_segments;
+}
+
+Selection select(Work& work, const Cpu& cpu, const Options& options) {
+  if (work.is_ragged() || work.is_keyed()) fail("the CPU has no kernel for this stage");
+  const Job job(work, cpu, options);
+  Choice choice = {Strategy::elementwise, "nothing is reduced"};
+  if (job.reduces) {
+    const auto inexact = [](const PhaseFacts& phase) { return phase.reduces && !phase.exact; };
+    if (options.finish == Finish::atomic && std::ranges::any_of(work.phases, inexact)) {
+      fail(
+          "an atomic finish needs an exact operator: add, multiply, minimum, maximum or a bit "
+          "operation on integers; leave the finish automatic");
+    }
+    choice =
+        options.strategy == Strategy::automatic ? choose(job) : Choice{options.strategy, "forced"};
+  }
+  Selection selection = job.launch(job.reduces ? design(job, choice.strategy) : design_map(job));
+  selection.strategy = choice.strategy;
+  selection.reason = std::move(choice.reason);
+  return selection;
 }
 
 }  // namespace segfold::codegen::cpu

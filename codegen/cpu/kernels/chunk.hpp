@@ -57,6 +57,8 @@ struct Chunk {
   /// A full chunk must be flushed before it takes another item.
   SF_INLINE bool is_full() const { return steps == max_chunk; }
 
+  SF_INLINE Mask<W> has_items() const { return less(missed, uniform<W>(steps)); }
+
   /// The state of a chunk that is not empty, in the lanes that have items.
   template <class Context>
   SF_INLINE State close(const Context& context, Value<i64, W> lane_index) const {
@@ -69,7 +71,7 @@ struct Chunk {
   SF_INLINE void flush(const Context& context, State& state, Value<i64, W> lane_index) {
     if (steps == 0) return;
     const State joined = Phase::template combine<W>(context, state, close(context, lane_index));
-    state = select(less(missed, uniform<W>(steps)), joined, state);
+    state = select(has_items(), joined, state);
     steps = 0;
   }
 

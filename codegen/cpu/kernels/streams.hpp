@@ -21,6 +21,10 @@ SF_INLINE Value<i64, W> lane_offsets(i64 stride, Count count) {
   return multiply(cast<i64>(index), uniform<W>(stride));
 }
 
+/// Whether a field does not start where a column holds one. Only a part of a struct can have such.
+template <class T, int at>
+inline constexpr bool straddles = at % lesser<int>(sizeof(T), 4) != 0;
+
 /// Sets the stream's fields from records that start at byte `offset` of some rows.
 template <class Stream, class Record>
 SF_INLINE void read_columns(Record& record, const Words* columns, unsigned offset) {
@@ -33,7 +37,7 @@ template <class Stream, class Record>
 SF_INLINE void write_columns(const Record& record, Words* columns, unsigned offset) {
   Stream::fields(
       [&]<class T, int at>(Field<T, at>, const auto& value) {
-        write_column(columns, offset + at, value);
+        if constexpr (!straddles<T, at>) write_column(columns, offset + at, value);
       },
       record);
 }
@@ -75,9 +79,16 @@ SF_INLINE void load(Record<W>& record, u64 address, i64 stride, Count count) {
       read_columns<Stream>(record, columns, 0);
     } else {
       Words escaped[record_columns<Stream>];  // apart, so that `columns` can stay in registers
-      load_rows(escaped, {address, stride, count}, Stream::bytes, address);
+      load_rows(escaped, {address, stride, count}, Stream::bytes);
       read_columns<Stream>(record, escaped, 0);
     }
+    Stream::fields(
+        [&]<class T, int at>(Field<T, at>, auto& value) {
+          if constexpr (straddles<T, at>)
+            value = load_at<T, 1>(address, scalar(i64(at)), lane_offsets<W>(stride, count),
+                                  uniform<W>(true));
+        },
+        record);
   }
 }
 
@@ -111,6 +122,13 @@ SF_INLINE void store(const Record<W>& record, u64 address, i64 stride, Count cou
       if (count == W) return store_packed_rows<Stream::bytes>(columns, address, policy);
     }
     store_rows(columns, {address, stride, count}, Stream::bytes);
+    Stream::fields(
+        [&]<class T, int at>(Field<T, at>, const auto& value) {
+          if constexpr (straddles<T, at>) {
+            for (int i = 0; i < count; ++i) write(address + i * stride + at, lane(value, i));
+          }
+        },
+        record);
   }
 }
 

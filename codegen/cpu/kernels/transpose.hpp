@@ -127,9 +127,8 @@ struct Rows {
 };
 
 /// Any rows. Lanes past the last row repeat it. Fills a whole number of `lanes` columns.
-/// Meanwhile it prefetches as many bytes as it reads, from `ahead` on.
 template <class = void>
-SF_OUTLINED void load_rows(Words* columns, Rows rows, int bytes, u64 ahead) {
+SF_OUTLINED void load_rows(Words* columns, Rows rows, int bytes) {
   for (int done = 0; done < bytes; done += vector_bytes, columns += lanes) {
     const int wanted = lesser(bytes - done, vector_bytes);
     Words tile[lanes];
@@ -141,8 +140,6 @@ SF_OUTLINED void load_rows(Words* columns, Rows rows, int bytes, u64 ahead) {
       tile[r] = wanted == vector_bytes ? read<Words>(address) : read_first(address, wanted);
 #endif
       address += r + 1 < rows.count ? rows.stride : 0;
-      prefetch(ahead);
-      ahead += wanted;
     }
     transpose(tile);
     SF_UNROLL for (int c = 0; c < lanes; ++c) columns[c] = tile[c];

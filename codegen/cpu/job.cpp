@@ -1,0 +1,152 @@
+#include "codegen/cpu/job.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+namespace segfold::codegen::cpu {
+namespace {
+
+/// A wider state gains nothing from registers, and takes long to compile for them.
+constexpr int most_vector_state_bytes = 512;
+
+// Work is weighed in bytes read from the cache, of which a core takes about 32 a cycle.
+/// A vector instruction takes a third of a cycle.
+constexpr double instruction_weight = 11;
+/// About 2 µs: long enough to hide a task's set-up, short enough to balance.
+constexpr double task_weight = 256 << 10;
+/// Less than this is done before a second thread has woken.
+constexpr double least_parallel_weight = 768 << 10;
+
+/// `ProblemOptions::short_chains`.
+constexpr std::int64_t longest_short_chain = 128;
+
+std::vector<Word> words_of(const Schedule& schedule) {
+  std::vector<Word> words;
+  for (const std::int64_t value :
+       std::bit_cast<std::array<std::int64_t, sizeof(Schedule) / 8>>(schedule)) {
+    words.push_back(number(value));
+  }
+  return words;
+}
+
+}  // namespace
+
+Job::Job(const Work& stage, const Cpu& processor, const Options& given)
+    : work(stage),
+      cpu(processor),
+      options(given),
+      segments(work.layout.segment_count()),
+      inner(work.layout.segment_extents.back()),
+      length(work.layout.segment_length()),
+      run_length(work.layout.run_length()),
+      runs(length == 0 ? 0 : length / run_length) {
+  for (const PhaseFacts& phase : work.phases) {
+    state_bytes = std::max(state_bytes, phase.state_bytes);
+    local_bytes = std::max(local_bytes, phase.local_bytes);
+    element_cost += phase.element_cost * (phase.widest_bytes == 8 ? 2 : 1);
+    reduces |= phase.reduces;
+    ordered |= phase.reduces && !phase.commutative;
+  }
+  lanes = state_bytes <= most_vector_state_bytes ? lanes_of(cpu) : 1;
+
+  double segment_bytes = 0;
+  for (const Stream& stream : work.layout.streams) {
+    if (stream.role == Stream::Role::counter) continue;
+    if (!stream.per_element) {
+      segment_bytes += stream.bytes;
+    } else if (stream.bytes <= sf::most_staged_bytes) {
+      narrowest_bytes = std::min(narrowest_bytes, stream.bytes);
+      widest_bytes = std::max(widest_bytes, stream.bytes);
+    }
+  }
+  if (const Stream* main = work.layout.largest_stream()) main_bytes = main->bytes;
+
+  const auto elements = static_cast<double>(std::max<std::int64_t>(length, 1));
+  const double weight = work.layout.element_bytes() + segment_bytes / elements +
+                        static_cast<double>(element_cost + 1) * instruction_weight / lanes;
+  const double total = weight * elements * static_cast<double>(segments);
+  const double scale = std::ldexp(1, options.grain);
+  const double task = total < least_parallel_weight * scale ? total : task_weight * scale;
+  task_elements_ = static_cast<std::int64_t>(task / weight) + 1;
+}
+
+std::int64_t Job::groups(std::int64_t width) const {
+  return segments / inner * ceil_divide(inner, width);
+}
+
+Schedule Job::whole_segments(std::int64_t width) const {
+  Schedule schedule = {};
+  schedule.groups = groups(width);
+  const std::int64_t task_segments =
+      ceil_divide(task_elements(), std::max<std::int64_t>(length, 1));
+  schedule.groups_per_task = task_segments >= segments
+                                 ? schedule.groups
+                                 : ceil_divide(task_segments, std::min(width, inner));
+  schedule.runs = schedule.tile_runs = runs;
+  schedule.tile_length = run_length;
+  schedule.tiles = schedule.tiles_per_run = 1;
+  return schedule;
+}
+
+void Job::cut(Schedule& schedule, std::int64_t tile_length, std::int64_t most_tiles) const {
+  if (work.phases.size() > 1 || most_tiles < 2) return;
+  const std::int64_t tiles = std::min(length / tile_length, most_tiles);
+  if (tiles < 2) return;
+  if (tiles <= runs) {
+    schedule.tile_runs = ceil_divide(runs, tiles);
+  } else {
+    schedule.tile_runs = 1;
+    // Tiles start on a cache line if their run does.
+    schedule.tile_length = round_up(ceil_divide(run_length, tiles / runs), 64);
+    schedule.tiles_per_run = ceil_divide(run_length, schedule.tile_length);
+  }
+  schedule.tiles = ceil_divide(runs, schedule.tile_runs) * schedule.tiles_per_run;
+}
+
+Selection Job::launch(Design design) const {
+  Schedule& schedule = design.schedule;
+  // Values that would not stay in the cache are cheaper to compute again.
+  const bool keep_values = work.kept_bytes > 0 && design.kept_vectors > 0 &&
+                           design.kept_vectors <= cpu.l2_bytes / 4 / lanes / work.kept_bytes;
+  const Problem problem = print_problem(
+      work, {.short_chains = design.chain <= longest_short_chain, .keep_values = keep_values});
+
+  schedule.kept_offset = round_up(std::ssize(work.layout.streams) * lanes * sf::block_bytes, 64);
+  schedule.own_offset =
+      schedule.kept_offset +
+      (keep_values ? round_up(design.kept_vectors * record_bytes(work.kept_bytes, lanes), 64) : 0);
+
+  Selection selection;
+  const auto add_pass = [&](sf::Pass pass, std::int64_t groups_per_task, std::int64_t tiles) {
+    Schedule of_pass = schedule;
+    of_pass.pass = static_cast<std::int64_t>(pass);
+    of_pass.groups_per_task = groups_per_task;
+    of_pass.tasks_per_tile = ceil_divide(schedule.groups, groups_per_task);
+    selection.launches.push_back(
+        make_launch(work, problem, cpu,
+                    {.name = design.kernel,
+                     .lanes = lanes,
+                     .parameters = design.parameters,
+                     .arguments = words_of(of_pass),
+                     .tasks = of_pass.tasks_per_tile * tiles,
+                     .workspace_bytes = schedule.own_offset + schedule.own_bytes}));
+  };
+
+  const std::int64_t group_bytes =
+      record_bytes(state_bytes, lanes) * (design.atomic ? 1 : schedule.tiles);
+  const std::int64_t finish_groups =
+      ceil_divide(static_cast<std::int64_t>(4 * task_weight), group_bytes);
+  if (design.atomic) add_pass(sf::Pass::clear, finish_groups, 1);
+  add_pass(sf::Pass::fold, schedule.groups_per_task, schedule.tiles);
+  if (design.atomic || (reduces && schedule.tiles > 1)) {
+    add_pass(sf::Pass::finish, finish_groups, 1);
+    selection.scratch_bytes =
+        design.atomic ? segments * record_bytes(state_bytes, 1) : schedule.groups * group_bytes;
+  }
+  selection.finish = design.atomic ? Finish::atomic : Finish::tree;
+  return selection;
+}
+
+}  // namespace segfold::codegen::cpu

@@ -1,0 +1,152 @@
+// Each lane folds a block of consecutive elements by itself, so operand order is kept.
+//
+// Where a lane's elements are adjacent in memory, the lanes' blocks are read as whole registers
+// and transposed into the workspace. That is several times faster than gathering them.
+#pragma once
+
+#include "codegen/cpu/kernels/walk.hpp"
+
+namespace sf {
+
+enum class LanesAre { segments, pieces };
+
+/// `fixed_length` is 0, or the `length` of every block. `unroll` elements make one loop iteration.
+template <class Problem, int W, LanesAre lanes_are, int fixed_length, int unroll>
+struct Block {
+  static constexpr bool pieces = lanes_are == LanesAre::pieces;
+
+  template <class Stream>
+  static constexpr Step lane_step = !pieces                              ? Stream::segment_step
+                                    : Stream::element_step == Step::none ? Step::none
+                                                                         : Step::other;
+  template <class Stream>
+  static constexpr bool is_staged = W > 1 && Stream::role != Role::counter&& Stream::element_step ==
+                                                 Step::unit&& lane_step<Stream> ==
+                                                 Step::other&& Stream::bytes <= most_staged_bytes;
+  /// The lanes' blocks are one stretch of memory whose size is known.
+  template <class Stream>
+  static constexpr bool is_packed = fixed_length > 0 && Stream::packed;
+
+  Walk<Problem, W>& walk;
+  Place<Problem> place;  // of the first lane's first element
+  int count;             // of lanes
+  int length;            // from 1 to `max_chunk`
+  i64 first;             // the index of the first lane's first element
+  /// How many elements the lanes have folded before, in a stretch of memory that they share.
+  i64 done;
+  /// The block is all that the lanes fold, so what the first phase transposed is still there.
+  bool is_only;
+
+  template <class Phase>
+  SF_INLINE auto fold(const typename Problem::template Segment<W>& segment) const {
+    Phase::inputs([&](auto stream) { stage_input<Phase>(stream); });
+    Phase::outputs([&](auto stream) { clear_output(stream); });
+
+    const auto& context = walk.task.context;
+    typename Phase::template Local<W> local;
+    SF_ROLLED for (int base = 0; base < length; base += unroll) {
+      SF_UNROLL for (int j = 0; j < unroll; ++j) {
+        const int k = base + j;
+        if (j > 0 && k >= length) break;
+        const auto item = map<Phase>(segment, unsigned(base) / unroll * unroll + j);
+        if (j == 0 && base == 0) {
+          local = Phase::template start<W>(context, item);
+        } else {
+          local = Phase::template step<W>(context, local, item, uniform<W>(k));
+        }
+      }
+    }
+
+    Phase::outputs([&](auto stream) { write_output(stream); });
+    const auto firsts = lane_offsets<W>(pieces ? length : 0, Whole<W>{});
+    return Phase::template close<W>(context, local, uniform<W>(length),
+                                    add(uniform<W>(first), firsts));
+  }
+
+ private:
+  template <class Stream>
+  SF_INLINE i64 lane_stride(Stream stream) const {
+    return pieces ? length * walk.element_stride(stream) : walk.segment_stride(stream);
+  }
+
+  template <class Stream>
+  SF_INLINE Words* columns(Stream) const {
+    return walk.template workspace<Words>(Place<Problem>::template slot<Stream> * W * block_bytes);
+  }
+
+  template <class Phase, class Stream>
+  SF_INLINE void stage_input(Stream stream) const {
+    if constexpr (is_staged<Stream>) {
+      using FirstPhase = PhaseOf<Problem, 0>;
+      bool staged_before = false;
+      if constexpr (!is_same<Phase, FirstPhase>) {
+        FirstPhase::inputs([&]<class Other>(Other) { staged_before |= is_same<Other, Stream>; });
+      }
+      if (staged_before && is_only) return;
+      if constexpr (is_packed<Stream>) {
+        if (count == W) {
+          return load_packed_rows<fixed_length * Stream::bytes>(columns(stream), place[stream]);
+        }
+      }
+      load_rows(columns(stream), {place[stream], lane_stride(stream), count},
+                length * Stream::bytes);
+    }
+  }
+
+  template <class Stream>
+  SF_INLINE void clear_output(Stream stream) const {
+    if constexpr (is_staged<Stream>) {
+      bool fills_words = false;
+      Stream::fields([&]<class T, int at>(Field<T, at>) {
+        fills_words = sizeof(T) >= 4 && sizeof(T) == Stream::bytes;
+      });
+      if (fills_words) return;
+      for (int i = 0; i < ceil_divide(length * Stream::bytes, 4); ++i) columns(stream)[i] = Words{};
+    }
+  }
+
+  template <class Stream>
+  SF_INLINE void write_output(Stream stream) const {
+    if constexpr (is_staged<Stream>) {
+      constexpr int bytes = fixed_length * Stream::bytes;
+      if constexpr (is_packed<Stream> && bytes <= vector_bytes) {
+        if (count == W)
+          return store_packed_rows<bytes>(columns(stream), place[stream], walk.policy);
+      }
+      store_rows(columns(stream), {place[stream], lane_stride(stream), count},
+                 length * Stream::bytes);
+    }
+  }
+
+  template <class Phase, class Segment>
+  SF_INLINE auto map(const Segment& segment, unsigned k) const {
+    const auto address = [&](auto stream) {
+      return place[stream] + k * walk.element_stride(stream);
+    };
+    // Memory is fastest in address order, whatever order the lanes read it in.
+    walk.template prefetch_inputs<Phase>([&]<class Stream>(Stream stream) {
+      const bool shared = is_staged<Stream> && (pieces || Stream::packed);
+      return address(stream) + walk.lead[stream] +
+             (shared ? (done + k) * (W - 1) * Stream::bytes : 0);
+    });
+    return walk.template map<Phase>(
+        segment, first_lanes<W>(count),
+        [&]<class Stream>(Stream stream, auto& element) {
+          if constexpr (is_staged<Stream>) {
+            read_columns<Stream>(element, columns(stream), k * Stream::bytes);
+          } else {
+            load<Stream, lane_step<Stream>>(element, address(stream), lane_stride(stream), count);
+          }
+        },
+        [&]<class Stream>(Stream stream, const auto& element) {
+          if constexpr (is_staged<Stream>) {
+            write_columns<Stream>(element, columns(stream), k * Stream::bytes);
+          } else {
+            store<Stream, lane_step<Stream>>(element, address(stream), lane_stride(stream), count,
+                                             walk.policy);
+          }
+        });
+  }
+};
+
+}  // namespace sf

@@ -1,0 +1,26 @@
+// elementwise: nothing is reduced, and the lanes run along the innermost axis.
+#pragma once
+
+#include "codegen/cpu/kernels/along.hpp"
+
+namespace sf {
+
+template <class Problem, int W>
+SF_INLINE void elementwise(const Task<Problem>& task) {
+  using Phase = PhaseOf<Problem, 0>;
+  Walk<Problem, W> walk(task);
+  const i64 length = walk.tile.end - walk.tile.begin;
+  Group<Problem, 1> group(task.space, walk.first_group);
+  for (i64 index = walk.first_group; index < walk.end_group; ++index, group.next()) {
+    auto segment = enter_group<W>(task, group);
+    const auto place = walk.seek(walk.place_of(group), 0, walk.tile.begin);
+    const Interleaved<Problem, W> along = {walk, segment};
+    for (i64 done = 0; done < length; done += W) {
+      along.template map<Phase>(place, done, int(lesser<i64>(length - done, W)));
+    }
+    if (walk.tile_index == 0)
+      finish_group<Phase>(task, group, segment, walk.template identity<Phase>());
+  }
+}
+
+}  // namespace sf

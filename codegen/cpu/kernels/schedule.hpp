@@ -1,0 +1,44 @@
+// How the host cuts a regular stage into tasks. Both sides include this file.
+#pragma once
+
+namespace sf {
+
+/// A task folds one *tile* of elements for each of several groups of segments.
+template <class Integer>
+struct Schedule {
+  Integer groups;
+  Integer groups_per_task;
+  Integer tasks_per_tile;
+
+  // A tile is several whole runs, or a piece of one run.
+  Integer runs;
+  Integer tiles;
+  Integer tile_runs;
+  Integer tile_length;
+  Integer tiles_per_run;
+
+  // How far ahead to prefetch: the sum of these steps.
+  Integer lead_elements;
+  Integer lead_runs;
+  Integer lead_segments;
+
+  // The workspace holds transposed blocks, then kept values, then the kernel's own data.
+  Integer kept_offset;
+  Integer own_offset;
+  Integer own_bytes;
+
+  /// The elements that a lane folds at a time, when it has a segment or a piece of one to itself.
+  Integer block_length;
+  /// The groups that the column kernel walks together.
+  Integer strip_groups;
+  Integer pass;
+};
+
+/// With several tiles there is a `finish` pass, and an atomic finish starts with `clear`.
+enum class Pass { clear, fold, finish };
+
+/// The most that one lane's block of a stream takes, and the largest record that goes in blocks.
+inline constexpr int block_bytes = 512;
+inline constexpr int most_staged_bytes = 64;
+
+}  // namespace sf

@@ -1,0 +1,175 @@
+// What the kernels for regular segments share: a task's part of the work, and one element's map.
+#pragma once
+
+#include "codegen/cpu/kernels/chunk.hpp"
+#include "codegen/cpu/kernels/groups.hpp"
+#include "codegen/cpu/kernels/schedule.hpp"
+
+namespace sf {
+
+/// Elements `begin` to `end` of each of the runs `first_run` to `end_run`.
+struct Tile {
+  i64 first_run;
+  i64 end_run;
+  i64 begin;
+  i64 end;
+};
+
+/// An address, or a distance, for each per-element stream.
+template <class Problem>
+struct Place {
+  static constexpr int stream_words = 1 + Problem::segment_rank + Problem::element_rank;
+  template <class Stream>
+  static constexpr int slot = Stream::word / stream_words;
+
+  u64 values[Problem::word_count / stream_words + 1];
+
+  template <class Stream>
+  SF_INLINE u64 operator[](Stream) const {
+    return values[slot<Stream>];
+  }
+
+  /// From `f(stream)`.
+  template <class F>
+  static SF_INLINE Place of(F f) {
+    Place place;
+    const auto set = [&]<class Stream>(Stream stream) { place.values[slot<Stream>] = f(stream); };
+    for_each_phase<Problem>([&]<class Phase>(Phase) {
+      Phase::inputs(set);
+      Phase::outputs(set);
+    });
+    return place;
+  }
+};
+
+template <class Problem, int W>
+struct Walk {
+  using Segment = typename Problem::template Segment<W>;
+  using Element = typename Problem::template Element<W>;
+  using FirstPhase = PhaseOf<Problem, 0>;
+
+  const Task<Problem>& task;
+  Schedule<i64> schedule;
+  WritePolicy policy;
+  i64 first_group;
+  i64 end_group;
+  i64 tile_index;
+  Tile tile;
+  /// How far ahead of each stream to prefetch.
+  Place<Problem> lead;
+  /// Where the next element's kept values are. Every phase visits the elements in one order.
+  u64 kept;
+
+  SF_INLINE explicit Walk(const Task<Problem>& given)
+      : task(given),
+        schedule(given.template arguments<Schedule<i64>>()),
+        policy(given.write_policy()) {
+    tile_index = task.index / schedule.tasks_per_tile;
+    first_group = task.index % schedule.tasks_per_tile * schedule.groups_per_task;
+    end_group = lesser(first_group + schedule.groups_per_task, schedule.groups);
+
+    constexpr bool one_run = Problem::element_rank == 1;
+    tile.first_run = one_run ? 0 : tile_index / schedule.tiles_per_run * schedule.tile_runs;
+    tile.end_run = one_run ? 1 : lesser(tile.first_run + schedule.tile_runs, schedule.runs);
+    tile.begin =
+        (one_run ? tile_index : tile_index % schedule.tiles_per_run) * schedule.tile_length;
+    tile.end = lesser(tile.begin + schedule.tile_length, task.space.run_length());
+
+    lead = Place<Problem>::of([&]<class Stream>(Stream stream) {
+      const u64 run_stride =
+          one_run ? 0 : task.space.words[Stream::word + Place<Problem>::stream_words - 2];
+      return schedule.lead_elements * element_stride(stream) + schedule.lead_runs * run_stride +
+             schedule.lead_segments * segment_stride(stream);
+    });
+  }
+
+  template <class Stream>
+  SF_INLINE i64 element_stride(Stream) const {
+    return task.space.template element_stride<Stream>();
+  }
+  template <class Stream>
+  SF_INLINE i64 segment_stride(Stream) const {
+    return task.space.template segment_stride<Stream>();
+  }
+
+  template <class T>
+  SF_INLINE T* workspace(i64 offset) const {
+    return reinterpret_cast<T*>(static_cast<u8*>(task.workspace) + offset);
+  }
+
+  /// Call it before each phase.
+  SF_INLINE void rewind() { kept = u64(task.workspace) + schedule.kept_offset; }
+
+  /// The first element of a group's first segment.
+  template <int width>
+  SF_INLINE Place<Problem> place_of(const Group<Problem, width>& group) const {
+    return Place<Problem>::of([&](auto stream) { return group.address(stream); });
+  }
+  /// From a segment's first element to an element of one of its runs.
+  SF_INLINE Place<Problem> seek(const Place<Problem>& start, i64 run, i64 element) const {
+    return Place<Problem>::of([&]<class Stream>(Stream stream) {
+      return start[stream] + task.space.template run_offset<Stream>(run) +
+             element * element_stride(stream);
+    });
+  }
+  SF_INLINE i64 index_of(i64 run, i64 element) const {
+    return run * task.space.run_length() + element;
+  }
+
+  /// Prefetches W adjacent records at `address(stream)`, for each input. With several phases the
+  /// first is short and finds its input in the cache, and the second fetches the next input.
+  template <class Phase, class F>
+  SF_INLINE void prefetch_inputs(F address) const {
+    if constexpr (is_same<Phase, PhaseOf<Problem, (Problem::phase_count > 1)>>) {
+      FirstPhase::inputs([&]<class Stream>(Stream stream) {
+        if constexpr (Stream::role == Role::input) {
+          SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes) {
+            prefetch(address(stream) + byte);
+          }
+        }
+      });
+    }
+  }
+
+  /// The item of W elements, which `read(stream, element)` and `write(stream, element)` move.
+  template <class Phase, class Read, class Write>
+  SF_INLINE auto map(const Segment& segment, Mask<W> active, Read read, Write write) {
+    Element element;
+    Phase::inputs([&](auto stream) { read(stream, element); });
+    Phase::reuses([&]<class V>(auto number,
+                               V& value) { value = sf::read<V>(kept + kept_offset(number.value)); },
+                  element);
+    const auto item = Phase::template map<W>(task.context, segment, element);
+    Phase::keeps(
+        [&](auto number, const auto& value) { sf::write(kept + kept_offset(number.value), value); },
+        element);
+    if constexpr (Problem::kept_count > 0) kept += kept_offset(Problem::kept_count);
+    task.template check<Phase>(element, active);
+    Phase::outputs([&](auto stream) { write(stream, element); });
+    return item;
+  }
+
+  template <class Phase>
+  SF_INLINE auto identity() const {
+    return Phase::template identity<W>(task.context);
+  }
+  template <class Phase, class State>
+  SF_INLINE State combine(const State& left, const State& right) const {
+    return Phase::template combine<W>(task.context, left, right);
+  }
+
+ private:
+  /// The size of the kept values before this one.
+  static SF_INLINE int kept_offset(int number) {
+    int bytes = 0;
+    Element element;
+    for_each_phase<Problem>([&]<class Phase>(Phase) {
+      Phase::keeps(
+          [&](auto other, auto& value) { bytes += other.value < number ? sizeof(value) : 0; },
+          element);
+    });
+    return bytes;
+  }
+};
+
+}  // namespace sf

@@ -1,0 +1,83 @@
+#include <set>
+
+#include "codegen/planner.hpp"
+#include "tests/cpu/fixtures.hpp"
+
+namespace segfold::test {
+namespace {
+
+/// Plans for 16-byte registers, which every processor has. `explain` reads no element.
+Plan plan_for(const auto& program, std::int64_t rows, std::int64_t columns) {
+  alignas(64) static const int never_read = 0;
+  return program.explain(cpu_up_to(16).view(&never_read, rows, columns));
+}
+
+Strategy strategy_for(const auto& program, std::int64_t rows, std::int64_t columns) {
+  const Plan plan = plan_for(program, rows, columns);
+  REQUIRE(plan.stages.size() == 1);
+  CHECK(!plan.stages[0].reason.empty());
+  return plan.stages[0].strategy;
+}
+
+const auto row_sums = [] {
+  return jit([](Array<int, 2> xs) { return segmented_reduce(xs, add); });
+};
+
+TEST_CASE("the strategy follows the shape") {
+  const auto sums = row_sums();
+  CHECK(strategy_for(sums, 1 << 20, 3) == Strategy::many_segment);
+  CHECK(strategy_for(sums, 1 << 20, 200) == Strategy::small_segment);
+  CHECK(strategy_for(sums, 1 << 10, 1 << 16) == Strategy::large_segment);
+  CHECK(strategy_for(sums, 1, 200) == Strategy::large_segment);
+
+  const auto hashes = jit([](Array<int, 2> xs) { return hash_in_order(xs, axes(1)); });
+  CHECK(strategy_for(hashes, 1 << 20, 200) == Strategy::many_segment);
+
+  const auto column_sums = jit([](Array<int, 2> xs) { return reduce(xs, add); });
+  for (const std::int64_t width : {2, 100, 1 << 20}) {
+    CHECK(strategy_for(column_sums, 1000, width) == Strategy::columns);
+  }
+  CHECK(strategy_for(jit([](Array<int, 2> xs) { return xs * 2; }), 1000, 3) ==
+        Strategy::elementwise);
+}
+
+TEST_CASE("small inputs are one task, and a few long segments are many") {
+  const Plan::Stage small = plan_for(row_sums(), 8, 8).stages.at(0);
+  REQUIRE(small.kernels.size() == 1);
+  CHECK(small.kernels[0].blocks == 1);
+  CHECK(small.scratch_bytes == 0);
+
+  const Plan::Stage huge = plan_for(row_sums(), 2, std::int64_t{1} << 36).stages.at(0);
+  CHECK(huge.kernels.at(0).blocks >= 256);
+  CHECK(huge.scratch_bytes < 1 << 20);
+}
+
+TEST_CASE("the grain scales the work of a task") {
+  const auto tasks = [](int grain) {
+    return plan_for(row_sums().with({.grain = grain}), 1 << 20, 64)
+        .stages.at(0)
+        .kernels.at(0)
+        .blocks;
+  };
+  CHECK(tasks(-1) > tasks(0) * 3 / 2);
+  CHECK(tasks(0) > tasks(1) * 3 / 2);
+}
+
+TEST_CASE("what cannot be forced is refused with the reason") {
+  const auto small = row_sums().with({.strategy = Strategy::small_segment});
+  CHECK(strategy_for(small, 5, 4096) == Strategy::small_segment);
+  CHECK_THROWS_WITH(plan_for(small, 5, 4097), mentions("4096") && mentions("4097"));
+
+  const auto inexact = jit([](Array<int, 2> xs) { return segmented_reduce(cast<float>(xs), add); });
+  CHECK_THROWS_WITH(plan_for(inexact.with({.finish = Finish::atomic}), 5, 100), mentions("exact"));
+}
+
+TEST_CASE("phases share a kernel while a row fits the cache") {
+  const auto centre =
+      jit([](Array<int, 2> xs) { return map(xs, [](auto row) { return row - max(row); }); });
+  CHECK(plan_for(centre, 1000, 4096).kernel_count() == 1);
+  CHECK(plan_for(centre, 2, 1 << 26).stages.size() == 2);
+}
+
+}  // namespace
+}  // namespace segfold::test
