@@ -1,0 +1,288 @@
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "tests/property/random_source.hpp"
+
+namespace segfold::test {
+namespace {
+
+using dynamic::Monoid;
+using dynamic::Primitive;
+using dynamic::Reduction;
+using dynamic::Value;
+using dynamic::Values;
+
+Shape with_outer(std::int64_t extent, Shape shape) {
+  shape.insert(shape.begin(), extent);
+  return shape;
+}
+
+Shape inner(const Shape& shape) { return {shape.begin() + 1, shape.end()}; }
+
+/// Builds an expression of a given shape from the top down.
+class Generator {
+ public:
+  Generator(std::uint64_t seed, std::int64_t work) : draw_(seed), b_(draw_.builder), room_(work) {}
+
+  RandomProgram run() {
+    Shape shape;
+    for (auto rank = draw_.one_of({0, 1, 1, 1, 2, 2, 3}); rank > 0; --rank)
+      shape.push_back(draw_.extent(spare(shape) / 2));
+    const Value first = make(shape, 2 + int(draw_.below(3)));
+    b_.result(first);
+    if (draw_.one_in(2)) {
+      const Known other = known_[draw_.below(std::ssize(known_))];
+      b_.result(
+          dynamic::Record{12, {{Type::i32, 0}, {Type::u8, 4}, {Type::f32, 8}}},
+          {other.value, b_.cast(make(other.shape, 1), Type::u8), b_.cast(other.value, Type::f32)});
+    }
+    if (!shape.empty() && draw_.one_in(3)) {
+      const Value reals =
+          b_.cast(draw_.wrapped(first, 16), draw_.one_of({Type::f32, Type::f64, Type::u8}));
+      const Reduction kind =
+          draw_.one_of({Reduction::mean, Reduction::variance, Reduction::logsumexp});
+      b_.result(b_.segmented_reduce({reals}, b_.monoid(kind, {reals.type()}))[0]);
+    }
+    // The device of a call comes from its arguments, so there must be one.
+    draw_.array({});
+    return {b_.finish(), std::move(draw_.inputs)};
+  }
+
+ private:
+  struct Known {
+    Shape shape;
+    Value value;
+  };
+
+  /// How many times larger than `shape` an operand may be.
+  std::int64_t spare(const Shape& shape) const {
+    std::int64_t room = room_;
+    for (const std::int64_t extent : shape) room /= std::max<std::int64_t>(extent, 1);
+    return std::max<std::int64_t>(room, 2);
+  }
+
+  Value make(const Shape& shape, int depth) {
+    std::vector<Value> alike;
+    for (const Known& known : known_) {
+      if (known.shape == shape) alike.push_back(known.value);
+    }
+    if (!alike.empty() && (depth <= 0 ? !draw_.one_in(4) : draw_.one_in(5)))
+      return alike[draw_.below(std::ssize(alike))];
+    const Value made =
+        depth <= 0 || shape.size() > 3 ? draw_.array(shape) : construct(shape, depth - 1);
+    known_.push_back({shape, made});
+    return made;
+  }
+
+  /// `body` sees the rows, and may use what is known outside. What it makes is then forgotten.
+  Value map(const Value& array, const Shape& shape, const std::function<Value(const Value&)>& body,
+            bool ragged = false) {
+    const std::size_t outside = known_.size();
+    const std::int64_t room = std::exchange(room_, spare({shape[0]}));
+    const Value result = b_.map({array}, [&](const Values& row) {
+      if (!ragged) known_.push_back({inner(shape), row[0]});
+      return Values{body(row[0])};
+    })[0];
+    known_.resize(outside);
+    room_ = room;
+    return result;
+  }
+
+  Value reduce_outer(const Value& xs) {
+    return draw_.reduction(
+        xs, [&](const Values& items, const Monoid& monoid) { return b_.reduce(items, monoid); });
+  }
+
+  Value construct(const Shape& shape, int depth) {
+    const std::int64_t length = draw_.extent(spare(shape));
+    switch (draw_.below(shape.empty() ? 6 : 19)) {
+      case 0:
+      case 1: {
+        const Value a = make(shape, depth);
+        return draw_.mix(a, make(draw_.one_in(4) ? Shape() : shape, depth));
+      }
+      case 2: return reduce_outer(make(with_outer(length, shape), depth));
+      case 3: return reduce_inner(shape, length, depth);
+      case 4: return reduce_two_axes(shape, length, depth);
+      case 5: return reuse(shape, depth);
+      case 6:
+      case 7: {
+        const Shape source = draw_.one_in(3) ? Shape{shape[0]} : Shape{shape[0], length};
+        return map(make(source, depth - 1), source, [&](const Value& row) {
+          const Value own = source.size() == 1 ? row : reduce_outer(make({length}, depth - 1));
+          return draw_.mix(make(inner(shape), depth), own);
+        });
+      }
+      case 8: return normalised(shape, depth);
+      case 9: return transposed(shape, depth);
+      case 10: return sliced(shape, depth);
+      case 11: return reshaped(shape, depth);
+      case 12: return gathered(shape, length, depth);
+      case 13: return windows(shape, length, depth);
+      case 14:
+      case 15: return ragged_reduce(shape, depth);
+      case 16: return ragged_map(shape, depth);
+      default: return keyed(shape, depth);
+    }
+  }
+
+  /// A reduction of something known, so that passes can be shared.
+  Value reuse(const Shape& shape, int depth) {
+    for (const Known& known : std::vector(known_)) {
+      if (!known.shape.empty() && inner(known.shape) == shape) return reduce_outer(known.value);
+    }
+    return make(shape, depth);
+  }
+
+  Value reduce_inner(Shape shape, std::int64_t length, int depth) {
+    const Value initial = make(draw_.one_in(2) ? Shape() : shape, 0);
+    shape.push_back(length);
+    return draw_.reduction(make(shape, depth), [&](const Values& items, const Monoid& monoid) {
+      return b_.segmented_reduce(items, monoid,
+                                 monoid.finish ? Values() : Values{initial, initial});
+    });
+  }
+
+  Value reduce_two_axes(Shape shape, std::int64_t length, int depth) {
+    std::vector<int> axes;
+    for (int count = 0; count < 2; ++count) {
+      const int from = axes.empty() ? 0 : axes[0] + 1;
+      axes.push_back(from + int(draw_.below(std::ssize(shape) - from + 1)));
+      shape.insert(shape.begin() + axes.back(), count == 0 ? length : draw_.extent(spare(shape)));
+    }
+    return draw_.reduction(make(shape, depth), [&](const Values& items, const Monoid& monoid) {
+      return b_.reduce_axes(items, axes, monoid);
+    });
+  }
+
+  /// Reduce, map, reduce, map, as softmax does.
+  Value normalise(Value row) {
+    for (auto passes = 1 + draw_.below(2); passes > 0; --passes) {
+      const Value total = reduce_outer(row);
+      row = draw_.mix(row, total.rank() == 0 ? total : b_.broadcast(total, b_.length(row)));
+    }
+    return row;
+  }
+
+  Value normalised(const Shape& shape, int depth) {
+    const Value xs = make(shape, depth);
+    if (shape.size() == 1 || draw_.one_in(4)) return normalise(xs);
+    return map(xs, shape, [&](const Value& row) { return normalise(row); });
+  }
+
+  Value transposed(const Shape& shape, int depth) {
+    std::vector<int> permutation(shape.size());
+    std::iota(permutation.begin(), permutation.end(), 0);
+    for (auto steps = draw_.below(6); steps > 0; --steps)
+      std::next_permutation(permutation.begin(), permutation.end());
+    Shape source(shape.size());
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) source[permutation[axis]] = shape[axis];
+    return b_.transpose(make(source, depth), permutation);
+  }
+
+  /// One slice, or a stencil of two.
+  Value sliced(Shape shape, int depth) {
+    const auto axis = int(draw_.below(std::ssize(shape)));
+    const std::int64_t width = std::exchange(shape[axis], shape[axis] + 3);
+    const Value xs = make(shape, depth);
+    const auto at = [&](std::int64_t begin) {
+      const Value from = draw_.size(begin);
+      return b_.slice(xs, from, draw_.size(begin + width), axis);
+    };
+    const Value one = at(draw_.below(4));
+    return draw_.one_in(2) ? one : draw_.mix(one, at(draw_.below(4)));
+  }
+
+  Value reshaped(const Shape& shape, int depth) {
+    if (shape[0] > 0 && shape[0] <= 3 && !draw_.one_in(3)) {
+      Values items;
+      while (std::ssize(items) < shape[0]) items.push_back(make(inner(shape), depth));
+      return b_.stack(items);
+    }
+    for (const std::int64_t factor : {draw_.extent(16) + 1, std::int64_t{3}, std::int64_t{2}}) {
+      if (shape[0] % factor == 0)
+        return b_.flatten(
+            make(with_outer(factor, with_outer(shape[0] / factor, inner(shape))), depth));
+    }
+    if (shape.size() == 1) return b_.cast(b_.iota(draw_.size(shape[0])), Type::i32);
+    const Value row = make(inner(shape), depth);
+    return b_.broadcast(row, draw_.size(shape[0]));
+  }
+
+  Value gathered(const Shape& shape, std::int64_t length, int depth) {
+    const Value table = make(with_outer(length, inner(shape)), depth);
+    const Value indices = make({shape[0]}, depth);
+    if (length > 0 && draw_.one_in(2)) return b_.gather(table, draw_.wrapped(indices, length));
+    // Some of these are out of range, in a branch that is not taken. Rarely it is, which must fail.
+    return map(indices, {shape[0]}, [&](const Value& seed) {
+      const Value index = b_.cast(draw_.wrapped(seed, length + 2), Type::i32);
+      const Value fits =
+          b_.apply(Primitive::less, {index, draw_.number(length + (draw_.one_in(10) ? 1 : 0))});
+      return b_.apply(Primitive::select, {fits, b_.gather(table, index), seed});
+    });
+  }
+
+  /// Reduces a slice whose bounds depend on the position.
+  Value windows(const Shape& shape, std::int64_t width, int depth) {
+    const Value xs = make(with_outer(shape[0] + width, inner(shape)), depth);
+    return b_.map({b_.iota(draw_.size(shape[0]))}, [&](const Values& i) {
+      const Value reach =
+          draw_.one_in(2) ? draw_.size(width) : b_.cast(draw_.wrapped(i[0], width + 1), Type::i64);
+      return Values{reduce_outer(b_.slice(xs, i[0], b_.apply(Primitive::add, {i[0], reach})))};
+    })[0];
+  }
+
+  /// Ragged rows, mapped with a value of their segment and with the index along them.
+  Value ragged_rows(std::int64_t count, std::int64_t total, const Shape& kept, int depth) {
+    std::int64_t last = 0;
+    const Value segments = draw_.segments(count, total, last);
+    const Value rows = b_.split(make(with_outer(last + draw_.below(3), kept), depth), segments);
+    if (draw_.one_in(2)) return rows;
+    return b_.map({rows, make({count}, 0)}, [&](const Values& row) {
+      if (draw_.one_in(2)) return Values{draw_.mix(row[0], row[1])};
+      return b_.map({row[0], b_.iota(b_.length(row[0]))}, [&](const Values& x) {
+        return Values{draw_.mix(x[0], b_.cast(x[1], Type::i32))};
+      });
+    })[0];
+  }
+
+  Value ragged_reduce(const Shape& shape, int depth) {
+    const std::int64_t total = shape[0] == 0 ? 0 : draw_.extent(spare(inner(shape)));
+    return map(
+        ragged_rows(shape[0], total, inner(shape), depth), {1},
+        [&](const Value& row) { return reduce_outer(draw_.one_in(4) ? normalise(row) : row); },
+        true);
+  }
+
+  Value ragged_map(const Shape& shape, int depth) {
+    const Value rows = ragged_rows(1 + draw_.extent(shape[0] + 3), shape[0], inner(shape), depth);
+    return b_.concat(map(
+        rows, {1}, [&](const Value& row) { return draw_.one_in(4) ? row : normalise(row); }, true));
+  }
+
+  Value keyed(const Shape& shape, int depth) {
+    const std::int64_t count = shape[0] == 0 ? 0 : draw_.extent(spare(inner(shape)));
+    const std::int64_t used =
+        draw_.one_in(5) ? 1 : std::max<std::int64_t>(shape[0], 1) + (draw_.one_in(30) ? 1 : 0);
+    const Value keys = draw_.wrapped(make({count}, depth), used);
+    const Value bins = draw_.size(shape[0]);
+    return draw_.reduction(make(with_outer(count, inner(shape)), depth), [&](const Values& items,
+                                                                             const Monoid& monoid) {
+      return b_.reduce_by_index(keys, items, bins, monoid, monoid.commutative && draw_.one_in(3));
+    });
+  }
+
+  RandomSource draw_;
+  dynamic::Builder& b_;
+  std::int64_t room_;
+  std::vector<Known> known_;
+};
+
+}  // namespace
+
+RandomProgram random_program(std::uint64_t seed, std::int64_t work) {
+  return Generator(seed, work).run();
+}
+
+}  // namespace segfold::test

@@ -1,0 +1,216 @@
+#include "tests/property/run_schedule.hpp"
+
+#include <map>
+#include <stdexcept>
+#include <utility>
+
+#include "ir/accumulators.hpp"
+#include "ir/faults.hpp"
+#include "ir/lower/scalars.hpp"
+#include "ir/primitives.hpp"
+#include "src/signature.hpp"
+
+namespace segfold::test {
+namespace {
+
+using ir::Id;
+using ir::Ids;
+using ir::Op;
+using Literals = std::vector<Literal>;
+
+class Machine {
+ public:
+  Machine(ir::Schedule& schedule, dynamic::Arguments arguments, std::vector<std::byte*> bases)
+      : schedule_(schedule),
+        graph_(schedule.graph),
+        arguments_(arguments),
+        bases_(std::move(bases)) {}
+
+  void run() {
+    for (const ir::Stage& stage : schedule_.stages) {
+      for_each(stage.segment_axes, [&] {
+        for (const ir::Phase& phase : stage.phases) run_phase(stage, phase);
+      });
+      cache_.clear();
+    }
+    raise_faults(index_fault_, key_fault_);
+  }
+
+ private:
+  /// An index or a lambda's arguments, with a number that changes whenever they do.
+  struct Binding {
+    std::int64_t stamp = 0;
+    std::vector<Literals> values;
+  };
+
+  void run_phase(const ir::Stage& stage, const ir::Phase& phase) {
+    const auto holds = [&](Id condition) {
+      return condition != ir::no_node && value(condition).bits != 0;
+    };
+    for_each(stage.element_axes, [&] {
+      for (const ir::Store& store : phase.element_stores) write(store);
+      index_fault_ |= holds(phase.element_fault);
+      key_fault_ |= holds(phase.key_fault);
+    });
+    for (const Id fold : phase.folds) folded_[fold] = reduce(graph_[fold]);
+    for (const ir::Store& store : phase.segment_stores) write(store);
+    index_fault_ |= holds(phase.segment_fault);
+  }
+
+  void for_each(const Ids& axes, const std::function<void()>& body, std::size_t depth = 0) {
+    if (depth == axes.size()) return body();
+    const Binding outside = bindings_[axes[depth]];
+    const std::int64_t extent = index(graph_[axes[depth]].operands[0]);
+    for (std::int64_t position = 0; position < extent; ++position) {
+      bindings_[axes[depth]] = {++stamps_, {{Literal::of(position)}}};
+      for_each(axes, body, depth + 1);
+    }
+    bindings_[axes[depth]] = outside;
+  }
+
+  std::int64_t index(Id id) { return value(id).as<std::int64_t>(); }
+  Literal value(Id id) { return values(id)[0]; }
+
+  Literals values(Id id) {
+    std::vector<std::int64_t> stamps;
+    for (const Id variable : graph_.free(id)) stamps.push_back(bindings_.at(variable).stamp);
+    const auto found = cache_.find(id);
+    if (found != cache_.end() && found->second.first == stamps) return found->second.second;
+    const Literals computed = compute(id);
+    cache_[id] = {stamps, computed};
+    return computed;
+  }
+
+  Literals compute(Id id) {
+    const ir::Node& node = graph_[id];
+    Literals operands;
+    switch (node.op) {
+      case Op::constant:
+      case Op::size: return {{node.type, node.immediate}};
+      case Op::parameter: {
+        const dynamic::Argument& argument = arguments_[node.index];
+        return {argument.view != nullptr ? read(node.type, bases_[node.index]) : argument.scalar};
+      }
+      case Op::axis: return bindings_.at(id).values[0];
+      case Op::component:
+        return {bindings_.at(node.operands[0]).values[node.index][node.immediate]};
+      case Op::flat_index:
+        return {Literal::of(index(node.operands[0]) * index(node.operands[2]) +
+                            index(node.operands[1]))};
+      case Op::segment_begin:
+      case Op::segment_length: return values(node.operands.back());
+      case Op::load:
+        return {value(node.operands[0]).bits != 0 ? read(node.type, address(node))
+                                                  : Literal{node.type}};
+      case Op::fold: return folded_.at(id);
+      case Op::loop: return reduce(node);
+      case Op::result: return {values(node.operands[0])[node.index]};
+      case Op::tuple:
+      case Op::primitive:
+        for (const Id operand : node.operands) operands.push_back(value(operand));
+        if (node.op == Op::tuple) return operands;
+        return {ir::evaluate(static_cast<ir::Primitive>(node.index), node.type, operands)};
+      default: throw std::logic_error("lowering left a " + std::string(name_of(node.op)));
+    }
+  }
+
+  Literals call(Id lambda, std::vector<Literals> arguments) {
+    const Id variable = graph_[lambda].operands[0];
+    const Binding outside = std::exchange(bindings_[variable], {++stamps_, std::move(arguments)});
+    Literals results = values(graph_[lambda].operands[1]);
+    bindings_[variable] = outside;
+    return results;
+  }
+
+  /// In chunks of three, so that every function of the monoid runs.
+  Literals reduce(const ir::Node& fold) {
+    const Ids& parts = graph_[ir::widen(graph_, fold.operands[2])].operands;
+    Literals state = values(parts[ir::identity_part]);
+    Literals local;
+    std::int32_t count = 0;
+    std::int64_t first = 0;
+    std::int64_t position = -1;
+    const auto close = [&] {
+      if (count == 0) return;
+      const Literals closed =
+          call(parts[ir::close_part],
+               {local, {Literal::of(std::exchange(count, 0))}, {Literal::of(first)}});
+      state = call(parts[ir::combine_part], {state, closed});
+    };
+    const std::int64_t bin = fold.operands.size() > 3 ? index(fold.operands[4]) : 0;
+    for_each(graph_[fold.operands[0]].operands, [&] {
+      ++position;
+      if (fold.operands.size() > 3 && index(fold.operands[3]) != bin) return;
+      const Literals item = values(fold.operands[1]);
+      if (count == 0) first = position;
+      local = count == 0 ? call(parts[ir::start_part], {item})
+                         : call(parts[ir::step_part],
+                                {local, item, {Literal::of(std::int32_t(position - first))}});
+      if (++count == 3) close();
+    });
+    close();
+    return call(parts[ir::narrow_part], {state});
+  }
+
+  std::byte* address(const ir::Node& load) {
+    const ir::Memory& memory = schedule_.memories[load.index];
+    std::byte* at = bases_[load.index] + load.immediate;
+    for (std::size_t axis = 0; axis < memory.extents.size(); ++axis) {
+      const std::int64_t position = index(load.operands[axis + 1]);
+      if (position < 0 || position >= memory.extents[axis])
+        throw std::logic_error("an unguarded access is out of range");
+      at += position * memory.strides[axis];
+    }
+    return at;
+  }
+
+  static Literal read(Type type, const std::byte* at) {
+    Literal literal{type};
+    std::memcpy(&literal.bits, at, size_of(type));
+    return literal;
+  }
+
+  void write(const ir::Store& store) {
+    const Literal literal = value(store.value);
+    std::memcpy(address(graph_[store.place]), &literal.bits, size_of(literal.type));
+  }
+
+  ir::Schedule& schedule_;
+  ir::Graph& graph_;
+  dynamic::Arguments arguments_;
+  std::vector<std::byte*> bases_;
+  std::map<Id, Binding> bindings_;
+  std::unordered_map<Id, std::pair<std::vector<std::int64_t>, Literals>> cache_;
+  std::map<Id, Literals> folded_;
+  std::int64_t stamps_ = 0;
+  bool index_fault_ = false;
+  bool key_fault_ = false;
+};
+
+}  // namespace
+
+std::vector<dynamic::Buffer> run_schedule(const ir::Program& program, dynamic::Arguments arguments,
+                                          const ir::FusionRule& fuses) {
+  const ir::Call call = runtime::Signature(program).describe(arguments, std::nullopt);
+  ir::Schedule schedule = ir::lower(program, call, fuses);
+  std::vector<dynamic::Buffer> results;
+  std::vector<std::byte> temporaries(schedule.temporary_bytes, std::byte{0xcd});
+  std::vector<std::byte*> bases;
+  for (const ir::Memory& memory : schedule.memories) {
+    void* base = temporaries.data() + memory.offset;
+    if (memory.kind == ir::Memory::Kind::result) {
+      base = results
+                 .emplace_back(dynamic::Device::cpu().empty(program.results[memory.index].element,
+                                                            memory.extents))
+                 .view.data;
+    } else if (memory.kind == ir::Memory::Kind::argument) {
+      const dynamic::View* view = runtime::view_of(arguments[memory.index]);
+      base = view != nullptr ? view->data : nullptr;
+    }
+    bases.push_back(static_cast<std::byte*>(base));
+  }
+  Machine(schedule, arguments, std::move(bases)).run();
+  return results;
+}
+
+}  // namespace segfold::test

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/stage.hpp"
+#include "segfold/dynamic/program.hpp"
+
+namespace segfold::test {
+
+/// Lowers a program and walks its stages on the host, with no compiler, so that lowering can be
+/// checked on thousands of programs. The arguments are on the CPU. Throws `std::logic_error` if a
+/// load that lowering left unguarded is out of range.
+std::vector<dynamic::Buffer> run_schedule(const ir::Program& program, dynamic::Arguments arguments,
+                                          const ir::FusionRule& fuses);
+
+}  // namespace segfold::test
