@@ -102,6 +102,7 @@ void GlobalMemory::start_launch(int device, const Ordering& ordering) {
 void GlobalMemory::end_launch() {
   for (Allocation* allocation : written_) allocation->writes.reset();
   written_.clear();
+  earlier_atomics_.clear();
 }
 
 const void* GlobalMemory::read(std::uint64_t address, int bytes, int thread, bool read_only) {
@@ -116,7 +117,7 @@ const void* GlobalMemory::read(std::uint64_t address, int bytes, int thread, boo
       fail("a read-only load at offset {} of memory that this launch wrote: use load_coherent",
            range.offset);
     }
-    require_seen(checked, thread, range, "a load");
+    require_all_seen({range.allocation, range.offset + i}, thread, "a load");
   }
   return range.data();
 }
@@ -127,7 +128,7 @@ void* GlobalMemory::write(std::uint64_t address, const void* value, int bytes, i
   for (int i = 0; i < bytes; ++i) {
     // Stores of the same value may race: that is how a fault is flagged.
     if (writes[i] != Event() && range.data()[i] != static_cast<const std::uint8_t*>(value)[i]) {
-      require_seen(writes[i], thread, range, "a store");
+      require_all_seen({range.allocation, range.offset + i}, thread, "a store");
     }
   }
   std::fill_n(writes, bytes, ordering_->now(thread));
@@ -140,6 +141,9 @@ void* GlobalMemory::update(std::uint64_t address, int bytes, int thread) {
   Event* writes = writes_of(range);
   for (int i = 0; i < bytes; ++i) {
     if (writes[i].kind() != Event::atomic) require_seen(writes[i], thread, range, "an atomic");
+  }
+  if (writes->kind() == Event::atomic && !ordering_->in_block(*writes)) {
+    earlier_atomics_[range.data()] = *writes;
   }
   std::fill_n(writes, bytes, ordering_->now(thread, Event::atomic));
   return range.data();
@@ -188,6 +192,14 @@ Event* GlobalMemory::writes_of(Range range) {
     written_.push_back(&allocation);
   }
   return allocation.writes.get() + range.offset;
+}
+
+void GlobalMemory::require_all_seen(Range byte, int thread, const char* access) {
+  const Event last = *writes_of(byte);
+  require_seen(last, thread, byte, access);
+  if (last.kind() != Event::atomic) return;
+  const auto earlier = earlier_atomics_.find(byte.data());
+  if (earlier != earlier_atomics_.end()) require_seen(earlier->second, thread, byte, access);
 }
 
 void GlobalMemory::require_seen(Event write, int thread, Range range, const char* access) const {

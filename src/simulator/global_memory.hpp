@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <deque>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "src/simulator/ordering.hpp"
@@ -69,11 +70,14 @@ class GlobalMemory {
   Range find(std::uint64_t address, std::size_t bytes, const char* access);
   Range check_access(std::uint64_t address, int bytes, const char* access, bool reads);
   Event* writes_of(Range range);
+  void require_all_seen(Range byte, int thread, const char* access);
   void require_seen(Event write, int thread, Range range, const char* access) const;
 
   std::deque<Allocation> allocations_;
   std::deque<std::size_t> free_indices_;
   std::vector<Allocation*> written_;
+  /// For a word, the last atomic of an earlier block, which this block's own would otherwise hide.
+  std::unordered_map<const std::uint8_t*, Event> earlier_atomics_;
   int device_ = 0;
   const Ordering* ordering_ = nullptr;
 };

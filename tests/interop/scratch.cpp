@@ -1,0 +1,161 @@
+// Who gets which scratch memory and fault words, shown by kernels written by hand.
+#include <atomic>
+#include <set>
+#include <thread>
+
+#include "src/simulator/simulator.hpp"
+#include "tests/interop/caller.hpp"
+#include "tests/simulator/hand_written.hpp"
+#include "tests/support/catch.hpp"
+
+namespace segfold::test {
+namespace {
+
+/// Reports its scratch and counter addresses. Variants 1 and 2 flag a bad index and a bad key.
+codegen::Executable reporter() {
+  const std::string body = R"(
+  store(data, scratch);
+  store(data + 8, counters);
+  if (variant != 0) store(faults + 4 * (variant - 1), 1u);)";
+  codegen::Executable executable = executable_of({hand_written(body, 1, 1)}, 1000, 4);
+  executable.may_fault = true;
+  return executable;
+}
+
+TEST_CASE("streams and graphs never share scratch or counters") {
+  const Card card;
+  const auto loaded = card.backend.load(reporter());
+  const Stream first(card);
+  const Stream second(card);
+  const Numbers report(card.backend, 4);
+  std::set<std::uint64_t> addresses;
+  const auto collect = [&](void* stream) {
+    const auto words = report.read(stream);
+    addresses.insert(std::uint64_t{words[1]} << 32 | words[0]);
+    addresses.insert(std::uint64_t{words[3]} << 32 | words[2]);
+  };
+  const auto call_on = [&](void* stream) {
+    enqueue(*loaded, report.data(), 0, stream);
+    collect(stream);
+  };
+  for (CUstream stream : {first.handle(), second.handle(), first.handle()}) call_on(stream);
+  CHECK(addresses.size() == 2 * 2);
+
+  // Two names for the legacy stream, and one name for the streams of two threads.
+  for (CUstream stream : {CUstream{}, CU_STREAM_LEGACY, CU_STREAM_PER_THREAD}) call_on(stream);
+  std::thread(call_on, CU_STREAM_PER_THREAD).join();
+  CHECK(addresses.size() == 2 * 5);
+
+  const auto capture = [&] { enqueue(*loaded, report.data(), 0, first.handle()); };
+  const Graph one(first, capture);
+  const Graph other(first, capture);
+  for (const Graph* graph : {&one, &other, &one}) {
+    graph->replay(first);
+    collect(first.handle());
+  }
+  CHECK(addresses.size() == 2 * 7);
+}
+
+TEST_CASE("calls of several kernels from many threads on one stream do not interleave") {
+  const Card card;
+  const std::string keep = "store(scratch, u32(variant));";
+  const std::string give = "store(data + 4 * variant, 2 * load_cached<u32>(scratch));";
+  const auto loaded =
+      card.backend.load(executable_of({hand_written(keep, 1, 1), hand_written(give, 1, 1)}, 4));
+  constexpr int calls = 20000;
+  const Numbers results(card.backend, calls);
+  std::atomic<int> next = 0;
+  {
+    std::vector<std::jthread> threads(8);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int call = next++; call < calls; call = next++) enqueue(*loaded, results.data(), call);
+      });
+    }
+  }
+  std::vector<std::uint32_t> expected(calls);
+  for (int call = 0; call < calls; ++call) expected[call] = 2 * call;
+  CHECK(results.read() == expected);
+}
+
+TEST_CASE("a fault is raised once, on the stream that made it") {
+  const Card card;
+  const auto loaded = card.backend.load(reporter());
+  const Stream guilty(card);
+  const Stream innocent(card);
+  const Numbers report(card.backend, 4);
+
+  enqueue(*loaded, report.data(), 1, guilty.handle());
+  simulator::seed_schedule(1);  // runs all pending work
+  CHECK_NOTHROW(innocent.device().synchronize());
+  CHECK_THROWS_WITH(guilty.device().synchronize(), mentions("an index is out of range"));
+  CHECK_NOTHROW(guilty.device().synchronize());
+
+  const Graph graph(innocent, [&] { enqueue(*loaded, report.data(), 2, innocent.handle()); });
+  graph.replay(guilty);
+  CHECK_THROWS_WITH(report.read(guilty.handle()), mentions("a key is out of range"));
+  CHECK_NOTHROW(innocent.device().synchronize());
+}
+
+TEST_CASE("memory stops growing") {
+  const Card card;
+  const auto loaded = card.backend.load(reporter());
+  const Numbers report(card.backend, 4);
+  const Stream stream(card);
+  std::function<void()> step;
+  SECTION("with short-lived streams") {
+    step = [&] { enqueue(*loaded, report.data(), 0, Stream(card).handle()); };
+  }
+  SECTION("with short-lived graphs") {
+    step = [&] {
+      Graph(stream, [&] { enqueue(*loaded, report.data(), 0, stream.handle()); }).replay(stream);
+      stream.device().synchronize();
+    };
+  }
+  SECTION("with short-lived buffers") {
+    step = [&] { enqueue(*loaded, card.backend.allocate(1000, nullptr).get()); };
+  }
+  const auto bytes_after = [&](int steps) {
+    for (int i = 0; i < steps; ++i) step();
+    card.device.synchronize();
+    return simulator::activity().bytes_allocated;
+  };
+  const std::int64_t settled = bytes_after(500);
+  // Each step uses a kilobyte, and the pool keeps a changing mix of at most 128 blocks.
+  CHECK(bytes_after(3000) <= settled + 128 * 1024);
+}
+
+TEST_CASE("short-lived buffers seldom reach the driver") {
+  const Card card;
+  const auto churn = [&] {
+    for (int i = 0; i < 1000; ++i) card.backend.allocate(1000 + i % 20, nullptr);
+    return simulator::activity();
+  };
+  const simulator::Activity warm = churn();
+  const simulator::Activity later = churn();
+  CHECK(later.allocations - warm.allocations <= 10);
+  CHECK(later.waits - warm.waits <= 10);
+}
+
+TEST_CASE("scratch of other streams is given up before memory runs out") {
+  const Card card(1 << 20);
+  codegen::Executable hungry = reporter();
+  hungry.scratch_bytes = 700 << 10;
+  const auto loaded = card.backend.load(hungry);
+  const Numbers report(card.backend, 4);
+  const Stream first(card);
+  const Stream second(card);
+  enqueue(*loaded, report.data(), 0, first.handle());
+  CHECK_NOTHROW(enqueue(*loaded, report.data(), 0, second.handle()));
+  CHECK_NOTHROW(first.device().synchronize());
+  CHECK_NOTHROW(second.device().synchronize());
+
+  hungry.scratch_bytes = 1 << 20;
+  CHECK_THROWS_WITH(enqueue(*card.backend.load(hungry), report.data()),
+                    mentions("out of GPU memory for 1048576 bytes"));
+  enqueue(*loaded, report.data());
+  CHECK_NOTHROW(card.device.synchronize());
+}
+
+}  // namespace
+}  // namespace segfold::test
