@@ -14,7 +14,7 @@ namespace {
 /// Products have no atomic of their own, and retry when blocks collide.
 bool atomics_are_faster(const PhaseFacts& phase, std::int64_t parts) {
   constexpr int max_state_bytes = 8;
-  return phase.exact && phase.state_bytes <= max_state_bytes && parts > 1;
+  return phase.exact && !phase.multiplies && phase.state_bytes <= max_state_bytes && parts > 1;
 }
 
 }  // namespace

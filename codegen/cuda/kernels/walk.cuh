@@ -66,12 +66,11 @@ class Walk {
   using Element = typename Thread<Problem>::Element;
 
   /// Which of `count` vectors from the element `first` a lane takes: `own`, `own + spacing`, ...
-  /// Past the end it maps and stores the vector `repeated` and drops the items, since a branch
-  /// would hold up its loads.
+  /// Past the end it maps and stores the last again and drops the items, since a branch would hold
+  /// up its loads. So `first` must be a real element even if `count` is 0.
   struct Share {
     i64 first;
     int count;
-    int repeated;
     int own;
     int spacing;
   };
@@ -84,8 +83,8 @@ class Walk {
     } else {
       const int head_count = int(minimum<Count>(count, head_length(first, position)));
       const int tail_count = int((count - head_count) % vector);
-      const Share head{first, head_count, maximum(head_count - 1, 0), lane_ * edge, 1};
-      const Share tail{first + i64(count) - tail_count, tail_count, tail_count - 1, lane_ * edge,
+      const Share head{first, head_count, lane_ * edge, 1};
+      const Share tail{first + i64(count) - maximum(tail_count, 1), tail_count, lane_ * edge,
                        1};
       load<Phase>(head, head_);
       load<Phase>(tail, tail_);
@@ -137,7 +136,7 @@ class Walk {
 
   template <class Phase>
   SF_DEVICE StateOf<Phase> fold_tile(i64 first, int vectors) {
-    const Share tile{first, vectors, vectors - 1, Config::ordered ? lane_ * Config::unroll : lane_,
+    const Share tile{first, vectors, Config::ordered ? lane_ * Config::unroll : lane_,
                      Config::ordered ? 1 : lanes_};
     auto state = thread_.template identity<Phase>();
     if (edge == 0 || Config::resident || vectors > 0) {
@@ -180,7 +179,7 @@ class Walk {
 
   template <class Stream, int width>
   SF_DEVICE void transfer(Stream, const Share& share, int slot, Element (&elements)[width]) const {
-    const int taken = minimum(share.own + slot * share.spacing, share.repeated);
+    const int taken = minimum(share.own + slot * share.spacing, maximum(share.count - 1, 0));
     transfer_records<Stream, width, Stream::element_step>(
         Cached{}, address<Stream>(share.first, i64(taken) * width),
         thread_.space.template element_stride<Stream>(), elements);
