@@ -1,0 +1,110 @@
+"""Runs the NumPy and PyTorch peers for segfold-sweep, which starts it with a socket as its input.
+
+Each request is a line of JSON and gets one back. `load` is followed by a block of input bytes, and
+the reply to `collect` by the bytes of the outputs.
+"""
+
+import json
+import socket
+import sys
+from typing import Any
+
+import numpy as np
+from protocol import POISON, Array, Call, Operand, Peer, Variant
+
+Message = dict[str, Any]
+
+
+class Server:
+    def __init__(self, device: str) -> None:
+        self.device = device
+        self.stream = socket.socket(fileno=sys.stdin.fileno()).makefile("rwb")
+        self.blocks: dict[str, Array] = {}
+        self.peers: dict[str, Peer[Any]] = {}
+        self.current = ""
+        self.outputs: list[Any] = []
+        self.variants: list[Variant] = []
+
+    def serve(self) -> None:
+        for line in self.stream:
+            request = json.loads(line)
+            action = request.pop("do")
+            try:
+                reply = getattr(self, action)(**request)
+            except Exception as error:  # the sweep shows it as the peer's failure
+                reply = {"error": f"{type(error).__name__}: {error}"}
+            if reply is not None:
+                self.send(reply)
+            self.stream.flush()
+
+    def send(self, reply: Message) -> None:
+        self.stream.write(json.dumps(reply).encode() + b"\n")
+
+    def start(self, peer: str) -> Message:
+        if peer == "numpy":
+            from numpy_peer import NumPy
+
+            self.peers[peer] = NumPy()
+        else:
+            from torch_peer import Torch
+
+            self.peers[peer] = Torch(self.device, compiled=peer == "torch-compile")
+        return {"version": self.peers[peer].version}
+
+    def load(self, key: str, bytes: int) -> Message:
+        # Aligned as the sweep's own copy is.
+        memory = np.empty(bytes + 4096, np.uint8)
+        self.blocks[key] = memory[-memory.ctypes.data % 4096 :][:bytes]
+        self.stream.readinto(self.blocks[key].data)
+        return {}
+
+    def drop(self, key: str) -> Message:
+        del self.blocks[key]
+        for peer in self.peers.values():
+            peer.drop(key)
+        return {}
+
+    def open(
+        self,
+        peer: str,
+        op: str,
+        axes: list[int],
+        length: int,
+        offsets: Message | None,
+        inputs: list[Message],
+        outputs: list[Message],
+    ) -> Message:
+        self.current, self.outputs, self.variants = peer, [], []
+        library = self.peers[peer]
+        views = [
+            operand and library.view(self.blocks[operand["key"]], Operand(**operand))
+            for operand in [offsets, *inputs]
+        ]
+        self.outputs = [library.poisoned(Operand(**operand)) for operand in outputs]
+        call = Call(op, tuple(axes), length, views[0], views[1:], self.outputs)
+        self.variants = library.variants(call)
+        return {
+            "variants": [{"name": v.name, "deterministic": v.deterministic} for v in self.variants]
+        }
+
+    def time(self, variant: int, calls: int) -> Message:
+        run = self.variants[variant].run
+
+        def work() -> None:
+            for _ in range(calls):
+                run()
+
+        return {"seconds": self.peers[self.current].seconds(work)}
+
+    def collect(self) -> None:
+        results = [self.peers[self.current].on_host(output) for output in self.outputs]
+        self.send({})
+        for result in results:
+            self.stream.write(result.reshape(-1).view(np.uint8).data)
+        if len(self.variants) > 1:
+            for output in self.outputs:
+                output[...] = POISON
+
+
+if __name__ == "__main__":
+    Server(sys.argv[1]).serve()

@@ -1,0 +1,34 @@
+// Random inputs. Each element is a hash of its position, so they are made in parallel and are
+// the same in every run.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "bench/suite/case.hpp"
+
+namespace segfold::bench {
+
+/// Uniform in [0, 1), from the position in one of many independent streams.
+double random_unit(std::uint64_t stream, std::uint64_t position);
+
+/// One of the `levels` values `low`, `low + step`, ...
+Source levels(Type type, double low, double step, std::int64_t count, int stream = 0);
+
+/// Small signed values whose sums, and sums of products, are exact: -5..5 for integers.
+Source summable(Type type, int stream = 0);
+
+/// Non-negative values with as few ties as the type allows.
+Source distinct(Type type);
+
+/// `workloads::Pixel`s. Rejected ones hold NaN.
+Source pixels();
+
+enum class Keys : std::uint8_t { uniform, sorted, equal };
+Source keys(Keys order, std::int64_t count, std::int64_t bins);
+
+enum class Lengths : std::uint8_t { uniform, zipf, giant, mostly_empty };
+/// 32-bit offsets that cut exactly `elements` into `segments`.
+Source offsets(Lengths lengths, std::int64_t segments, std::int64_t elements, int stream);
+
+}  // namespace segfold::bench
