@@ -122,6 +122,16 @@ class Program<Result(Parameters...)> {
     return handle_.explain(List(arguments...).span());
   }
 
+  /// Compiles and loads the kernels of such a call, and runs nothing.
+  Plan compile(const auto&... arguments) const {
+    return handle_.compile(List(arguments...).span());
+  }
+
+  /// Compiles them into the kernel cache for a card such as "H100", which need not be present.
+  Plan compile_for(std::string_view gpu_model, const auto&... arguments) const {
+    return handle_.compile_for(gpu_model, List(arguments...).span());
+  }
+
   /// The same program with the selector overruled.
   Program with(Options options) const { return Program(handle_.with(options)); }
 
