@@ -1,8 +1,6 @@
 #include "codegen/cpu/job.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cmath>
 
 namespace segfold::codegen::cpu {
@@ -21,15 +19,6 @@ constexpr double least_parallel_weight = 768 << 10;
 
 /// `ProblemOptions::short_chains`.
 constexpr std::int64_t longest_short_chain = 128;
-
-std::vector<Word> words_of(const Schedule& schedule) {
-  std::vector<Word> words;
-  for (const std::int64_t value :
-       std::bit_cast<std::array<std::int64_t, sizeof(Schedule) / 8>>(schedule)) {
-    words.push_back(number(value));
-  }
-  return words;
-}
 
 }  // namespace
 

@@ -1,6 +1,8 @@
 // Turns a kernel template and a problem into a `Launch`.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -28,6 +30,17 @@ Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
 
 /// A number as a kernel argument.
 inline Word number(std::int64_t value) { return {slot::zero, value}; }
+
+/// A struct of 64-bit numbers as kernel arguments.
+template <class Numbers>
+std::vector<Word> words_of(const Numbers& numbers) {
+  std::vector<Word> words;
+  for (const std::int64_t value :
+       std::bit_cast<std::array<std::int64_t, sizeof(Numbers) / 8>>(numbers)) {
+    words.push_back(number(value));
+  }
+  return words;
+}
 
 /// Every type has this many lanes: see kernels/value.hpp.
 inline int lanes_of(const Cpu& cpu) { return cpu.vector_bytes / 4; }

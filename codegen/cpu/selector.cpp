@@ -126,7 +126,8 @@ Design design(const Job& job, Strategy strategy) {
 }  // namespace
 
 bool fuses(const ir::Range& range, const Cpu& cpu, const Options& options) {
-  if (range.ragged || options.finish == Finish::atomic) return false;
+  if (range.ragged) return fuses_ragged(range, cpu, options);
+  if (options.finish == Finish::atomic) return false;
   // Phases that share a kernel leave each segment to one thread, and read it again from the cache.
   constexpr std::int64_t enough_segments = 8;
   constexpr std::int64_t one_thread_elements = 1 << 16;
@@ -137,7 +138,8 @@ bool fuses(const ir::Range& range, const Cpu& cpu, const Options& options) {
 }
 
 Selection select(Work& work, const Cpu& cpu, const Options& options) {
-  if (work.is_ragged() || work.is_keyed()) fail("the CPU has no kernel for this stage");
+  if (work.is_ragged()) return select_ragged(work, cpu, options);
+  if (work.is_keyed()) return select_keyed(work, cpu, options);
   const Job job(work, cpu, options);
   Choice choice = {Strategy::elementwise, "nothing is reduced"};
   if (job.reduces) {

@@ -14,18 +14,21 @@ struct ZipQuads {
   }
 };
 
+/// Transposes each 4 × 4 block of words in four registers.
+SF_INLINE void transpose_quads(Words* rows) {
+  const Words a = shuffle<ZipQuads<0>>(rows[0], rows[2]);
+  const Words b = shuffle<ZipQuads<1>>(rows[0], rows[2]);
+  const Words c = shuffle<ZipQuads<0>>(rows[1], rows[3]);
+  const Words d = shuffle<ZipQuads<1>>(rows[1], rows[3]);
+  rows[0] = shuffle<ZipQuads<0>>(a, c);
+  rows[1] = shuffle<ZipQuads<1>>(a, c);
+  rows[2] = shuffle<ZipQuads<0>>(b, d);
+  rows[3] = shuffle<ZipQuads<1>>(b, d);
+}
+
 /// Transposes 4 × 4 blocks of words, then the blocks.
 SF_INLINE void transpose(Words (&rows)[lanes]) {
-  SF_UNROLL for (int r = 0; r < lanes; r += 4) {
-    const Words a = shuffle<ZipQuads<0>>(rows[r], rows[r + 2]);
-    const Words b = shuffle<ZipQuads<1>>(rows[r], rows[r + 2]);
-    const Words c = shuffle<ZipQuads<0>>(rows[r + 1], rows[r + 3]);
-    const Words d = shuffle<ZipQuads<1>>(rows[r + 1], rows[r + 3]);
-    rows[r] = shuffle<ZipQuads<0>>(a, c);
-    rows[r + 1] = shuffle<ZipQuads<1>>(a, c);
-    rows[r + 2] = shuffle<ZipQuads<0>>(b, d);
-    rows[r + 3] = shuffle<ZipQuads<1>>(b, d);
-  }
+  SF_UNROLL for (int r = 0; r < lanes; r += 4) transpose_quads(rows + r);
   SF_UNROLL for (int distance = 4; distance < lanes; distance *= 2) {
     SF_UNROLL for (int r = 0; r < lanes; ++r) {
       if (r & distance) continue;

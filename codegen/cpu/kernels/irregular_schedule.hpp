@@ -1,0 +1,64 @@
+// How the host cuts ragged and keyed stages into tasks. Both sides include this file.
+#pragma once
+
+namespace sf {
+
+template <class Integer>
+struct RaggedSchedule {
+  /// Pass 2p runs phase p on each tile, and pass 2p + 1 joins the pieces of its giant segments.
+  Integer pass;
+  Integer tiles;
+  /// Elements plus segments.
+  Integer tile_size;
+  /// A *strip* is the neighbouring columns that one task takes.
+  Integer strips;
+  Integer strip_columns;
+  /// The room for one piece's states in one phase.
+  Integer state_bytes;
+  /// How far ahead the column kernel prefetches.
+  Integer lead_rows;
+};
+
+/// The room for where a piece is, before its states.
+inline constexpr int piece_header_bytes = 64;
+
+/// A batch has at most this many registers of segments, and of elements.
+inline constexpr int batch_groups = 64;
+inline constexpr int batch_vectors = 128;
+
+enum class KeyedPass {
+  /// A task folds all elements of some columns.
+  whole,
+  /// A task folds one tile into a table, or sorts it by bucket.
+  summarise,
+  /// A task takes one bucket of bins from each tile in turn.
+  merge
+};
+
+template <class Integer>
+struct KeyedSchedule {
+  Integer pass;
+  /// The elements of this round.
+  Integer begin;
+  Integer end;
+  Integer tile_length;
+  Integer tiles;
+  /// Scratch memory holds the totals of earlier rounds, then the tiles.
+  Integer tiles_offset;
+  Integer tile_bytes;
+  /// Where a tile's table or entries start. Before them is where each of its buckets does.
+  Integer data_offset;
+  /// A bucket has 2^shift bins.
+  Integer bucket_shift;
+  Integer buckets;
+  /// The columns of this round, if each is a problem of its own.
+  Integer first_column;
+  Integer columns;
+  Integer columns_per_task;
+  Integer registers_per_bin;
+};
+
+/// The room for a tile's kind and window, before its buckets.
+inline constexpr int tile_header_bytes = 16;
+
+}  // namespace sf

@@ -1,0 +1,109 @@
+// Ragged and keyed stages: the kept columns of one segment or bin that share a register.
+#pragma once
+
+#include "codegen/cpu/kernels/walk.hpp"
+
+namespace sf {
+
+template <class Problem, int W>
+struct KeptColumns {
+  using Segment = typename Problem::template Segment<W>;
+
+  /// Numbered in row-major order over the kept axes. They are neighbours along the innermost.
+  i64 first;
+  /// The other lanes repeat one of them.
+  int count;
+
+  /// Sets the per-segment inputs, which is all that a keyed stage needs before `Problem::enter`.
+  SF_INLINE Segment load_inputs(const Task<Problem>& task, i64 index) const {
+    Segment segment;
+    Problem::segment_inputs([&]<class Stream>(Stream) {
+      load<Stream, Stream::segment_step>(segment, task.space.template address<Stream>(index, first),
+                                         task.space.template segment_stride<Stream>(), count);
+    });
+    return segment;
+  }
+
+  template <class Phase>
+  SF_INLINE void store_results(const Task<Problem>& task, i64 index, const Segment& segment) const {
+    Phase::results([&]<class Stream>(Stream) {
+      store<Stream, Stream::segment_step>(
+          segment, task.space.template address<Stream>(index, first),
+          task.space.template segment_stride<Stream>(), count, task.write_policy());
+    });
+  }
+
+  /// The item of these columns of one element, whose records are at `address(stream)`.
+  template <class Phase, class Address>
+  SF_INLINE auto map(const Task<Problem>& task, const Segment& segment, Address address) const {
+    typename Problem::template Element<W> element;
+    Phase::inputs([&]<class Stream>(Stream stream) {
+      load<Stream, Stream::segment_step>(element, address(stream),
+                                         task.space.template segment_stride<Stream>(), count);
+    });
+    const auto item = Phase::template map<W>(task.context, segment, element);
+    task.template check<Phase>(element, first_lanes<W>(count));
+    Phase::outputs([&]<class Stream>(Stream stream) {
+      store<Stream, Stream::segment_step>(element, address(stream),
+                                          task.space.template segment_stride<Stream>(), count,
+                                          task.write_policy());
+    });
+    return item;
+  }
+};
+
+/// One column of the per-element streams.
+template <class Problem>
+class Column {
+ public:
+  SF_INLINE Column(Space<Problem> space, i64 column)
+      : start_(Place<Problem>::of(
+            [&]<class Stream>(Stream) { return space.template address<Stream>(0, column); })),
+        strides_(Place<Problem>::of(
+            [&]<class Stream>(Stream) { return space.template element_stride<Stream>(); })) {}
+
+  template <class Stream>
+  SF_INLINE u64 address(Stream stream, i64 position) const {
+    return start_[stream] + position * stride(stream);
+  }
+
+  /// The item of `count` elements from `position` on, a lane for each.
+  template <class Phase, template <int> class Segment, int W, class Count>
+  SF_INLINE auto map(const Task<Problem>& task, const Segment<W>& segment, i64 position,
+                     Count count, WritePolicy policy = {}) const {
+    typename Problem::template Element<W> element;
+    Phase::inputs([&]<class Stream>(Stream stream) {
+      load<Stream, Stream::element_step>(element, address(stream, position), stride(stream), count);
+    });
+    const auto item = Phase::template map<W>(task.context, segment, element);
+    task.template check<Phase>(element, first_lanes<W>(count));
+    Phase::outputs([&]<class Stream>(Stream stream) {
+      store<Stream, Stream::element_step>(element, address(stream, position), stride(stream), count,
+                                          policy);
+    });
+    return item;
+  }
+
+  /// The inputs of W elements, where they are adjacent.
+  template <class Phase, int W>
+  SF_INLINE void prefetch_inputs(i64 position) const {
+    Phase::inputs([&]<class Stream>(Stream stream) {
+      if constexpr (Stream::role == Role::input && Stream::element_step == Step::unit) {
+        SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes) {
+          prefetch(address(stream, position) + byte);
+        }
+      }
+    });
+  }
+
+ private:
+  template <class Stream>
+  SF_INLINE i64 stride(Stream stream) const {
+    return Stream::element_step == Step::unit ? Stream::bytes : strides_[stream];
+  }
+
+  Place<Problem> start_;
+  Place<Problem> strides_;
+};
+
+}  // namespace sf

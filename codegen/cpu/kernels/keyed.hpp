@@ -1,0 +1,217 @@
+// keyed: each *tile* of elements leaves a summary in scratch memory, and each *bucket* of bins then
+// takes its part of every summary, in order. No two tasks share a cell, so nothing is atomic.
+//
+// A summary is a table of states if the bins fit the cache, or if the tile's keys lie in a narrow
+// window, as sorted and equal keys do. Otherwise it is the tile's items, sorted stably by bucket.
+#pragma once
+
+#include "codegen/cpu/kernels/keyed_table.hpp"
+
+namespace sf {
+
+/// `positions` says whether entries need to hold the position of their element.
+template <class Problem, int W, class Bins, bool positions>
+class KeyedTask {
+ public:
+  SF_INLINE explicit KeyedTask(const Task<Problem>& task)
+      : task_(task),
+        schedule_(task.template arguments<KeyedSchedule<i64>>()),
+        bins_(task.space.segment_extent(0)) {}
+
+  SF_INLINE void run_whole() const {
+    const i64 first = task_.index * schedule_.columns_per_task;
+    for (i64 column = first; column < lesser(first + schedule_.columns_per_task, schedule_.columns);
+         ++column) {
+      const Bins bins(task_, column);
+      Cell* table = static_cast<Cell*>(task_.workspace);
+      clear(table, bins_ * bins.width);
+      bins.fold(table, 0, schedule_.begin, schedule_.end);
+      finish(bins, table, 0, bins_);
+    }
+  }
+
+  template <bool partitions>
+  SF_INLINE void summarise() const {
+    const Bins bins(task_, schedule_.first_column + task_.index / schedule_.tiles);
+    const i64 begin = schedule_.begin + task_.index % schedule_.tiles * schedule_.tile_length;
+    const i64 end = lesser(begin + schedule_.tile_length, schedule_.end);
+    const u64 tile = tile_address(task_.index);
+    Window window = {0, bins_};
+    if constexpr (partitions) window = narrow_window(bins, begin, end);
+    write(tile, window);
+    if (window.end > 0) {
+      Cell* table = reinterpret_cast<Cell*>(tile + schedule_.data_offset);
+      clear(table, (window.end - window.first) * bins.width);
+      bins.fold(table, window.first, begin, end);
+    } else if constexpr (partitions) {
+      partition(bins, tile, begin, end);
+    }
+  }
+
+  template <bool partitions>
+  SF_INLINE void merge() const {
+    const i64 column = task_.index / schedule_.buckets;
+    const i64 bucket = task_.index % schedule_.buckets;
+    const Bins bins(task_, schedule_.first_column + column);
+    const i64 first = bucket << schedule_.bucket_shift;
+    const i64 end = lesser((bucket + 1) << schedule_.bucket_shift, bins_);
+    const bool is_last = schedule_.end == task_.space.run_length();
+    Cell* table = schedule_.begin == 0 && is_last
+                      ? static_cast<Cell*>(task_.workspace)
+                      : task_.template scratch<Cell>() + (column * bins_ + first) * bins.width;
+    if (schedule_.begin == 0) clear(table, (end - first) * bins.width);
+    for (i64 index = 0; index < schedule_.tiles; ++index) {
+      const u64 tile = tile_address(column * schedule_.tiles + index);
+      const Window window = read<Window>(tile);
+      if (window.end > 0) {
+        const Cell* summary = reinterpret_cast<const Cell*>(tile + schedule_.data_offset);
+        const i64 low = first < window.first ? window.first : first;
+        for (i64 cell = low * bins.width; cell < lesser(end, window.end) * bins.width; ++cell) {
+          Cell& total = table[cell - first * bins.width];
+          total = Phase::template combine<Bins::cell_lanes>(
+              task_.context, total, summary[cell - window.first * bins.width]);
+        }
+      } else if constexpr (partitions) {
+        fold_entries(bins, table, tile, bucket, schedule_.begin + index * schedule_.tile_length);
+      }
+    }
+    if (is_last) finish(bins, table, first, end);
+  }
+
+ private:
+  using Phase = PhaseOf<Problem, 0>;
+  using Cell = typename Bins::Cell;
+  using Item = typename Bins::Item;
+
+  /// The bins that a tile's table has. A tile of entries has none.
+  struct Window {
+    i64 first;
+    i64 end;
+  };
+  static_assert(sizeof(Window) == tile_header_bytes);
+
+  // An entry starts with its bin within the bucket, and then its position within the tile.
+  static constexpr int item_offset = positions ? 4 : 2;
+  static SF_INLINE int entry_bytes() {
+    Item item;
+    return item_offset + Bins::each_entry_member(item, [](int, auto&) {});
+  }
+
+  SF_INLINE u64 tile_address(i64 index) const {
+    return u64(task_.template scratch<u8>()) + schedule_.tiles_offset +
+           index * schedule_.tile_bytes;
+  }
+  /// For each bucket and one more, the byte within the tile at which its entries start.
+  static SF_INLINE u32* bucket_starts(u64 tile) {
+    return reinterpret_cast<u32*>(tile + tile_header_bytes);
+  }
+
+  SF_INLINE void clear(Cell* table, i64 cells) const {
+    const Cell identity = Phase::template identity<Bins::cell_lanes>(task_.context);
+    for (i64 cell = 0; cell < cells; ++cell) table[cell] = identity;
+  }
+
+  SF_INLINE void finish(const Bins& bins, const Cell* table, i64 first, i64 end) const {
+    for (i64 bin = first; bin < end; ++bin) bins.finish(bin, table + (bin - first) * bins.width);
+  }
+
+  /// None if the table would not fit the tile's room.
+  SF_INLINE Window narrow_window(const Bins& bins, i64 begin, i64 end) const {
+    const i64 room = (schedule_.tile_bytes - schedule_.data_offset) / (bins.width * sizeof(Cell));
+    Window window = {bins_, 0};
+    // Scattered keys give themselves away within the first block.
+    constexpr int block = 1024;
+    for (; begin < end; begin += block) {
+      decltype(Phase::template Item<W>::key) low, high;
+      bins.items.each(begin, lesser(begin + block, end), [&](const auto& item, i64 position, auto) {
+        low = position == begin ? item.key : minimum(low, item.key);
+        high = position == begin ? item.key : maximum(high, item.key);
+      });
+      SF_ROLLED for (int i = 0; i < W; ++i) {
+        window.first = lesser<i64>(window.first, lane(low, i));
+        if (lane(high, i) >= window.end) window.end = i64(lane(high, i)) + 1;
+      }
+      if (window.end - window.first > room) return {0, 0};
+    }
+    return window;
+  }
+
+  SF_INLINE void partition(const Bins& bins, u64 tile, i64 begin, i64 end) const {
+    const i64 buckets = schedule_.buckets;
+    const int shift = schedule_.bucket_shift;
+    const int bytes = entry_bytes();
+    u32* cursors = static_cast<u32*>(task_.workspace);
+    for (i64 bucket = 0; bucket < buckets; ++bucket) cursors[bucket] = 0;
+    const auto buckets_of = [&]<class Key>(Value<Key, W> keys) {
+      return cast<u32>(shift_right(keys, uniform<W>(Key(shift))));
+    };
+    bins.items.each(begin, end, [&](const auto& item, i64, auto count) {
+      auto chosen = buckets_of(item.key);
+      spill(chosen);
+      each_lane(count, [&](int i) { ++cursors[lane(chosen, i)]; });
+    });
+
+    u32 start = schedule_.data_offset;
+    for (i64 bucket = 0; bucket < buckets; ++bucket) {
+      const u32 count = cursors[bucket];
+      bucket_starts(tile)[bucket] = cursors[bucket] = start;
+      start += count * bytes;
+    }
+    bucket_starts(tile)[buckets] = start;
+
+    bins.items.each(begin, end, [&](const auto& items, i64 position, auto count) {
+      auto chosen = buckets_of(items.key);
+      auto spilled = items;
+      spill(chosen);
+      spill(spilled);
+      each_lane(count, [&](int i) {
+        u32& cursor = cursors[lane(chosen, i)];
+        const u64 entry = tile + cursor;
+        cursor += bytes;
+        const Item item = lane(spilled, i);
+        write(entry, u16(lane(item.key, 0)));
+        if constexpr (positions) write(entry + 2, u16(position + i - begin));
+        Bins::each_entry_member(item, [&](int offset, const auto& value) {
+          write(entry + item_offset + offset, value);
+        });
+      });
+    });
+  }
+
+  SF_INLINE void fold_entries(const Bins& bins, Cell* table, u64 tile, i64 bucket,
+                              i64 origin) const {
+    const u32 mask = (1 << schedule_.bucket_shift) - 1;
+    const u64 end = tile + bucket_starts(tile)[bucket + 1];
+    // The next tile's entries for this bucket are at about the same place.
+    const i64 ahead = schedule_.tile_bytes;
+    for (u64 entry = tile + bucket_starts(tile)[bucket]; entry < end; entry += entry_bytes()) {
+      prefetch(entry + ahead);
+      Item item;
+      Bins::each_entry_member(item, [&]<class T>(int offset, T& value) {
+        value = read<T>(entry + item_offset + offset);
+      });
+      bins.fold_entry(table + (read<u16>(entry) & mask) * bins.width, item,
+                      origin + (positions ? read<u16>(entry + 2) : 0));
+    }
+  }
+
+  const Task<Problem>& task_;
+  KeyedSchedule<i64> schedule_;
+  i64 bins_;
+};
+
+template <class Problem, int W, bool rows, bool partitions, bool positions>
+SF_INLINE void keyed(const Task<Problem>& task) {
+  using Bins = Conditional<rows, RowBins<Problem, W>, ScalarBins<Problem, W>>;
+  const KeyedTask<Problem, W, Bins, positions> work(task);
+  const auto pass = KeyedPass(task.template arguments<KeyedSchedule<i64>>().pass);
+  if (pass == KeyedPass::summarise) {
+    work.template summarise<partitions>();
+  } else if (partitions || pass == KeyedPass::merge) {
+    work.template merge<partitions>();
+  } else {
+    work.run_whole();
+  }
+}
+
+}  // namespace sf

@@ -1,0 +1,253 @@
+// The two ways in which a keyed stage holds its bins. A *table* is an array of cells, `width` for
+// each bin, that starts at some `first_bin`. Elements reach a cell in rising order.
+#pragma once
+
+#include "codegen/cpu/kernels/irregular_schedule.hpp"
+#include "codegen/cpu/kernels/kept_columns.hpp"
+
+namespace sf {
+
+/// Where the compiler must read a value from memory. It would otherwise pull each lane out of a
+/// register, which takes twice as long.
+template <class T>
+SF_INLINE void spill(T& value) {
+  asm("" : "+m"(value));
+}
+
+template <int W, class Problem>
+SF_INLINE auto enter_bin(const Task<Problem>& task, KeptColumns<Problem, W> columns, i64 bin) {
+  auto segment = columns.load_inputs(task, bin);
+  Problem::template enter<W>(task.context, segment);
+  return segment;
+}
+
+template <int W, class Problem, class State>
+SF_INLINE void finish_bin(const Task<Problem>& task, KeptColumns<Problem, W> columns, i64 bin,
+                          const State& state) {
+  using Phase = PhaseOf<Problem, 0>;
+  auto segment = enter_bin(task, columns, bin);
+  task.template finish<Phase>(segment, state, first_lanes<W>(columns.count));
+  columns.template store_results<Phase>(task, bin, segment);
+}
+
+template <class Phase, class Context, template <int> class Item, int W>
+SF_INLINE auto state_of_one(const Context& context, const Item<W>& item, Value<i64, W> position) {
+  return Phase::template close<W>(context, Phase::template start<W>(context, item), uniform<W>(1),
+                                  position);
+}
+
+/// Maps one column, with a lane for each element.
+template <class Problem, int W>
+class ColumnItems {
+ public:
+  using Phase = PhaseOf<Problem, 0>;
+
+  SF_INLINE ColumnItems(const Task<Problem>& task, i64 column)
+      : task_(task),
+        column_(task.space, column),
+        segment_(splat<W>(enter_bin<1>(task, {column, 1}, 0))) {}
+
+  /// Calls `f(item, position, count)`, while it prefetches the elements `lead` further on.
+  template <class F>
+  SF_INLINE void each(i64 begin, i64 end, F f) const {
+    const Column<Problem> column = column_;
+    for (; begin + W <= end; begin += W) {
+      column.template prefetch_inputs<Phase, W>(begin + lead);
+      f(column.template map<Phase>(task_, segment_, begin, Whole<W>{}), begin, Whole<W>{});
+    }
+    if (W == 1 || begin == end) return;
+    const int count = end - begin;
+    f(column.template map<Phase>(task_, segment_, begin, count), begin, count);
+  }
+
+ private:
+  /// Covers the latency of memory at full speed. Measured on a Zen 5.
+  static constexpr int lead = 1024;
+
+  const Task<Problem>& task_;
+  Column<Problem> column_;
+  typename Problem::template Segment<W> segment_;
+};
+
+/// Calls `f(i)` for the first `count` lanes.
+template <int W, class F>
+SF_INLINE void each_lane(Whole<W>, F f) {
+  SF_UNROLL for (int i = 0; i < W; ++i) f(i);
+}
+template <class F>
+SF_INLINE void each_lane(int count, F f) {
+  SF_ROLLED for (int i = 0; i < count; ++i) f(i);
+}
+
+/// One column, with a scalar state for each bin.
+template <class Problem, int W>
+class ScalarBins {
+ public:
+  using Phase = PhaseOf<Problem, 0>;
+  using Cell = typename Phase::template State<1>;
+  using Item = typename Phase::template Item<1>;
+
+  static constexpr int cell_lanes = 1;
+  static constexpr i64 width = 1;
+
+  SF_INLINE ScalarBins(const Task<Problem>& task, i64 column)
+      : items(task, column), task_(task), column_(column) {}
+
+  /// Updates of one cell wait for each other, so a register of equal keys is combined first.
+  SF_OUTLINED void fold(Cell* table, i64 first_bin, i64 begin, i64 end) const {
+    const auto context = task_.context;
+    table -= first_bin;
+    typename Phase::template State<W> run;
+    i64 run_key = -1;
+    const auto end_run = [&] {
+      if (run_key < 0) return;
+      table[run_key] = Phase::template combine<1>(context, table[run_key],
+                                                  lane(fold_lanes<Phase>(context, run), 0));
+      run_key = -1;
+    };
+    items.each(begin, end, [&]<class Count>(auto item, i64 position, Count count) {
+      auto states = state_of_one<Phase>(context, item,
+                                        add(uniform<W>(position), cast<i64>(lane_numbers<W>())));
+      if constexpr (W > 1 && !is_same<Count, int>) {
+        if (!any(not_equal(item.key, permute(item.key, uniform<W>(0))))) {
+          if (Phase::commutative && run_key == lane(item.key, 0)) {
+            run = Phase::template combine<W>(context, run, states);
+          } else {
+            end_run();
+            run = states;
+            run_key = lane(item.key, 0);
+          }
+          return;
+        }
+      }
+      if constexpr (!Phase::commutative) end_run();
+      auto keys = item.key;
+      auto spilled = states;
+      spill(keys);
+      spill(spilled);
+      each_lane(count, [&](int i) {
+        Cell& cell = table[lane(keys, i)];
+        cell = Phase::template combine<1>(context, cell, lane(spilled, i));
+      });
+    });
+    end_run();
+  }
+
+  /// An *entry* is what a partition keeps of an element, beside its bin and position.
+  /// Calls `f(offset, member)` for each member of one, and returns their size.
+  template <class Record, class F>
+  static SF_INLINE int each_entry_member(Record& item, F f) {
+    int offset = 0;
+    Item::each(
+        [&](auto& value) {
+          if (static_cast<const void*>(&value) == &item.key) return;
+          f(offset, value);
+          offset += sizeof(value);
+        },
+        item);
+    return offset;
+  }
+
+  SF_INLINE void fold_entry(Cell* cells, const Item& item, i64 position) const {
+    *cells = Phase::template combine<1>(task_.context, *cells,
+                                        state_of_one<Phase>(task_.context, item, scalar(position)));
+  }
+
+  SF_INLINE void finish(i64 bin, const Cell* cells) const {
+    finish_bin<1>(task_, {column_, 1}, bin, *cells);
+  }
+
+  ColumnItems<Problem, W> items;
+
+ private:
+  const Task<Problem>& task_;
+  i64 column_;
+};
+
+/// All columns at once, a lane for each. They share their keys.
+template <class Problem, int W>
+class RowBins {
+ public:
+  using Phase = PhaseOf<Problem, 0>;
+  using Cell = typename Phase::template State<W>;
+  using Item = typename Phase::template Item<1>;
+
+  static constexpr int cell_lanes = W;
+
+  SF_INLINE RowBins(const Task<Problem>& task, i64 /*column*/)
+      : items(task, 0),
+        width(task.template arguments<KeyedSchedule<i64>>().registers_per_bin),
+        task_(task) {}
+
+  SF_OUTLINED void fold(Cell* table, i64 first_bin, i64 begin, i64 end) const {
+    for (; begin < end; begin += block_rows) {
+      const i64 stop = lesser(begin + block_rows, end);
+      each_register([&](i64 cell, auto columns) {
+        const Column<Problem> column(task_.space, columns.first);
+        const auto segment = enter_bin(task_, columns, 0);
+        SF_ROLLED for (i64 row = begin; row < stop; ++row) {
+          Phase::inputs([&]<class Stream>(Stream stream) {
+            if constexpr (Stream::role == Role::input)
+              prefetch(column.address(stream, row + 2 * block_rows));
+          });
+          const auto item = map(column, columns, segment, row);
+          add_to(table[(lane(item.key, 0) - first_bin) * width + cell], item, row);
+        }
+      });
+    }
+  }
+
+  /// A row is read where it is, so its entry holds nothing.
+  template <class Record, class F>
+  static SF_INLINE int each_entry_member(Record&, F) {
+    return 0;
+  }
+
+  SF_INLINE void fold_entry(Cell* cells, const Item&, i64 row) const {
+    each_register([&](i64 cell, auto columns) {
+      add_to(cells[cell],
+             map({task_.space, columns.first}, columns, enter_bin(task_, columns, 0), row), row);
+    });
+  }
+
+  SF_INLINE void finish(i64 bin, const Cell* cells) const {
+    each_register([&](i64 cell, auto columns) { finish_bin(task_, columns, bin, cells[cell]); });
+  }
+
+  ColumnItems<Problem, W> items;
+  i64 width;
+
+ private:
+  /// Few enough for their lines to stay in the first-level cache, whatever their stride.
+  static constexpr int block_rows = 8;
+
+  template <class F>
+  SF_INLINE void each_register(F f) const {
+    const i64 inner = task_.space.segment_extent(Problem::segment_rank - 1);
+    for (i64 cell = 0, row_start = 0, column = 0; cell < width; ++cell) {
+      f(cell, KeptColumns<Problem, W>{row_start + column, int(lesser<i64>(W, inner - column))});
+      column += W;
+      if (column >= inner) {
+        row_start += inner;
+        column = 0;
+      }
+    }
+  }
+
+  template <class Segment>
+  SF_INLINE auto map(const Column<Problem>& column, KeptColumns<Problem, W> columns,
+                     const Segment& segment, i64 row) const {
+    return columns.template map<Phase>(task_, segment,
+                                       [&](auto stream) { return column.address(stream, row); });
+  }
+
+  template <class WideItem>
+  SF_INLINE void add_to(Cell& cell, const WideItem& item, i64 row) const {
+    cell = Phase::template combine<W>(task_.context, cell,
+                                      state_of_one<Phase>(task_.context, item, uniform<W>(row)));
+  }
+
+  const Task<Problem>& task_;
+};
+
+}  // namespace sf

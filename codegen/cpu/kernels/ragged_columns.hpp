@@ -1,0 +1,81 @@
+// Ragged segments of rows: the lanes hold columns, and walk down one segment at a time.
+// With one lane it also serves states that are too large for registers.
+#pragma once
+
+#include "codegen/cpu/kernels/ragged_tiles.hpp"
+
+namespace sf {
+
+template <class Problem, int W, int vectors>
+struct RowFolder {
+  using Strip = RaggedStrip<Problem, W, vectors>;
+
+  Column<Problem> first_column;
+  i64 lead_rows;
+
+  template <class Phase>
+  SF_INLINE auto fold(const Strip& strip, i64 begin, i64 end) const {
+    const auto& context = strip.task.context;
+    auto states = strip.template identity<Phase>();
+    for (i64 chunk = begin; chunk < end; chunk += max_chunk) {
+      const int length = lesser<i64>(max_chunk, end - chunk);
+      typename Phase::template Local<W> locals[vectors];
+      SF_ROLLED for (int row = 0; row < length; ++row) {
+        strip.each([&](int v, auto columns) {
+          const auto item = map<Phase>(strip, v, columns, chunk + row);
+          if (row == 0) {
+            locals[v] = Phase::template start<W>(context, item);
+          } else {
+            locals[v] = Phase::template step<W>(context, locals[v], item, uniform<W>(row));
+          }
+        });
+      }
+      strip.each([&](int v, auto) {
+        const auto part = Phase::template close<W>(context, locals[v], uniform<W>(length),
+                                                   uniform<W>(chunk - strip.origin));
+        states.of[v] =
+            chunk == begin ? part : Phase::template combine<W>(context, states.of[v], part);
+      });
+    }
+    return states;
+  }
+
+  SF_INLINE void run(Strip& strip, const Stretch& stretch) const {
+    const Offsets<Problem> offsets(strip.task.space.words);
+    i64 begin = stretch.begin;
+    for (i64 segment = stretch.first_segment; segment < stretch.end_segment; ++segment) {
+      const i64 end = offsets.within(segment + 1, begin, stretch.end);
+      strip.run(*this, segment, begin, end);
+      begin = end;
+    }
+  }
+
+ private:
+  template <class Phase>
+  SF_INLINE auto map(const Strip& strip, int v, KeptColumns<Problem, W> columns, i64 row) const {
+    const auto address = [&]<class Stream>(Stream stream, i64 position) {
+      return first_column.address(stream, position) +
+             v * W * strip.task.space.template segment_stride<Stream>();
+    };
+    Phase::inputs([&]<class Stream>(Stream stream) {
+      if constexpr (Stream::role == Role::input && Stream::segment_step == Step::unit) {
+        SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes) {
+          prefetch(address(stream, row + lead_rows) + byte);
+        }
+      }
+    });
+    return columns.template map<Phase>(strip.task, strip.segments[v],
+                                       [&](auto stream) { return address(stream, row); });
+  }
+};
+
+template <class Problem, int W, int vectors>
+SF_INLINE void ragged_columns(const Task<Problem>& task) {
+  const RaggedTask<Problem, W, vectors> tile(task);
+  RaggedStrip<Problem, W, vectors> strip(task, tile.first_column, tile.columns);
+  const RowFolder<Problem, W, vectors> folder = {
+      {task.space, tile.first_column}, task.template arguments<RaggedSchedule<i64>>().lead_rows};
+  tile.run(folder, strip);
+}
+
+}  // namespace sf

@@ -1,0 +1,198 @@
+// The keyed strategy: see kernels/keyed.hpp.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "codegen/cpu/irregular.hpp"
+#include "codegen/cpu/job.hpp"
+#include "codegen/cpu/selector.hpp"
+#include "codegen/stage_index.hpp"
+#include "ir/lower/scalars.hpp"
+
+namespace segfold::codegen::cpu {
+namespace {
+
+/// About 20 µs of work.
+constexpr std::int64_t tile_floats = 1 << 16;
+
+// Clearing and merging a bin costs about as much as folding an element. So a private table takes
+// many elements per bin, or a few while there are not yet enough tasks.
+constexpr std::int64_t elements_per_bin = 64;
+constexpr std::int64_t least_elements_per_bin = 8;
+constexpr std::int64_t enough_tasks = 16;
+/// Enough to balance any number of threads. More would only take memory.
+constexpr std::int64_t most_tables = 512;
+/// A task that merges tables reads this much of them.
+constexpr std::int64_t merge_task_bytes = 256 << 10;
+
+/// With fewer columns, the idle lanes of a row would waste most of a large table.
+constexpr std::int64_t least_row_columns = 4;
+
+/// An entry has 16 bits for its position in the tile, and as many for its bin in the bucket.
+constexpr std::int64_t most_numbered = 1 << 16;
+/// Long inputs are partitioned in rounds, which share their scratch memory. Each round reads and
+/// writes all totals, so it takes several elements per bin.
+constexpr std::int64_t most_rounds = 8;
+constexpr std::int64_t round_elements_per_bin = 4;
+
+/// Whether a state depends on where its elements are, as that of `argmax` does.
+bool needs_positions(const Work& work) {
+  const ir::Graph& graph = work.schedule->graph;
+  bool needs = false;
+  for (const ir::Id fold : work.stage->phases.front().folds) {
+    ir::walk(graph, ir::results_of(graph, graph[fold].operands[2], ir::close_part), [&](ir::Id id) {
+      needs = needs || (graph[id].op == ir::Op::component && graph[id].index == 2);
+      return !needs;
+    });
+  }
+  return needs;
+}
+
+class KeyedPlanner {
+ public:
+  KeyedPlanner(const Work& work, const Cpu& cpu, const Options& options)
+      : job_(work, cpu, options),
+        bins_(work.layout.segment_extents.front()),
+        problem_(print_problem(work, {})) {
+    const std::int64_t columns = kept_columns(work);
+    const std::int64_t registers = columns / job_.inner * ceil_divide(job_.inner, job_.lanes);
+    const std::int64_t row_bytes = registers * state_size(work, job_.lanes);
+    rows_ = columns > 1 && !work.key_per_column &&
+            (job_.inner >= least_row_columns || fits_cache(row_bytes));
+    bin_bytes_ = rows_ ? row_bytes : state_size(work, 1);
+    columns_ = rows_ ? 1 : columns;
+    task_length_ = task_length(work, options, tile_floats, rows_ ? columns : 1);
+    schedule_.registers_per_bin = rows_ ? registers : 1;
+    schedule_.end = job_.length;
+    schedule_.columns = columns_;
+    selection_.strategy = Strategy::keyed;
+  }
+
+  Selection run() {
+    // Wide rows leave a few bins too large for the cache, and yet no use in partitioning them.
+    if (fits_cache(bin_bytes_) || bins_ <= enough_tasks) {
+      plan_tables();
+    } else {
+      plan_partition();
+    }
+    return std::move(selection_);
+  }
+
+ private:
+  bool fits_cache(std::int64_t bin_bytes) const { return bins_ <= job_.cpu.l2_bytes / bin_bytes; }
+
+  void plan_tables() {
+    const std::int64_t few =
+        std::min(job_.length / bins_ / least_elements_per_bin, ceil_divide(enough_tasks, columns_));
+    const std::int64_t tables =
+        std::min({std::max(job_.length / bins_ / elements_per_bin, few), job_.length / task_length_,
+                  ceil_divide(most_tables, columns_)});
+    call_.parameters = {rows_, false, false};
+    if (tables < 2) {
+      selection_.reason = fmt::format("one table of {} bins is enough", bins_);
+      schedule_.columns_per_task = ceil_divide(task_length_, job_.length + bins_);
+      launch(sf::KeyedPass::whole, ceil_divide(columns_, schedule_.columns_per_task),
+             bins_ * bin_bytes_);
+      return;
+    }
+    schedule_.tile_length = round_up(ceil_divide(job_.length, tables), job_.lanes);
+    schedule_.data_offset = 64;
+    schedule_.tile_bytes = schedule_.data_offset + round_up(bins_ * bin_bytes_, 64);
+    set_buckets(merge_task_bytes / std::min(tables, enough_tasks));
+    launch_round(0);
+    selection_.reason =
+        fmt::format("{} bins fit the cache, so each of {} tiles has a table of its own", bins_,
+                    schedule_.tiles);
+  }
+
+  void plan_partition() {
+    const bool positions = rows_ || needs_positions(job_.work);
+    call_.parameters = {rows_, true, positions};
+    const std::int64_t entry_bytes = (positions ? 4 : 2) + (rows_ ? 0 : entry_item_bytes());
+    set_buckets(job_.cpu.l2_bytes / 4);
+    schedule_.tile_length = std::clamp<std::int64_t>(
+        std::min({job_.cpu.l2_bytes / 2 / entry_bytes, job_.length, 16 * task_length_}), 1,
+        most_numbered);
+    schedule_.data_offset = round_up(sf::tile_header_bytes + 4 * (schedule_.buckets + 1), 64);
+    // There is always room for a few bins, so that equal keys are never left to one bucket's task.
+    schedule_.tile_bytes =
+        schedule_.data_offset +
+        round_up(std::max(schedule_.tile_length * entry_bytes, 4 * bin_bytes_), 64);
+
+    const std::int64_t rounds =
+        std::clamp<std::int64_t>(job_.length / bins_ / round_elements_per_bin, 1, most_rounds);
+    const std::int64_t round_length =
+        round_up(ceil_divide(job_.length, rounds), schedule_.tile_length);
+    if (rounds > 1) {
+      schedule_.columns = 1;
+      schedule_.tiles_offset = round_up(bins_ * bin_bytes_, 64);
+    }
+    for (; schedule_.first_column < columns_; schedule_.first_column += schedule_.columns) {
+      schedule_.begin = 0;
+      do {
+        schedule_.end = std::min(schedule_.begin + round_length, job_.length);
+        launch_round(4 * schedule_.buckets);
+        schedule_.begin = schedule_.end;
+      } while (schedule_.begin < job_.length);
+    }
+    selection_.reason =
+        fmt::format("{} bins do not fit the cache, so elements are first sorted into {} buckets",
+                    bins_, schedule_.buckets);
+  }
+
+  /// The members of an item other than its key, as a lane holds them.
+  std::int64_t entry_item_bytes() const {
+    StageIndex index(*job_.work.schedule, *job_.work.stage);
+    std::int64_t bytes = 0;
+    for (const ir::Id item : index.items(index.stage().phases.front())) {
+      bytes += std::max(size_of(index.graph()[item].type), 4);
+    }
+    return bytes;
+  }
+
+  void set_buckets(std::int64_t bucket_bytes) {
+    const auto bucket_bins = static_cast<std::uint64_t>(
+        std::clamp<std::int64_t>(bucket_bytes / bin_bytes_, 1, most_numbered));
+    schedule_.bucket_shift = std::countr_zero(std::bit_floor(bucket_bins));
+    schedule_.buckets = ceil_divide(bins_, std::int64_t{1} << schedule_.bucket_shift);
+  }
+
+  void launch_round(std::int64_t summary_workspace) {
+    schedule_.tiles = ceil_divide(schedule_.end - schedule_.begin, schedule_.tile_length);
+    const std::int64_t tiles = schedule_.columns * schedule_.tiles;
+    selection_.scratch_bytes =
+        std::max(selection_.scratch_bytes, schedule_.tiles_offset + tiles * schedule_.tile_bytes);
+    if (tiles > 0) launch(sf::KeyedPass::summarise, tiles, summary_workspace);
+    launch(sf::KeyedPass::merge, schedule_.columns * schedule_.buckets,
+           bin_bytes_ << schedule_.bucket_shift);
+  }
+
+  void launch(sf::KeyedPass pass, std::int64_t tasks, std::int64_t workspace_bytes) {
+    schedule_.pass = static_cast<std::int64_t>(pass);
+    call_.arguments = words_of(schedule_);
+    call_.tasks = tasks;
+    call_.workspace_bytes = workspace_bytes;
+    selection_.launches.push_back(make_launch(job_.work, problem_, job_.cpu, call_));
+  }
+
+  Job job_;
+  std::int64_t bins_;
+  Problem problem_;
+  KernelCall call_ = {.name = "keyed", .lanes = job_.lanes};
+  /// Whether the lanes hold columns. Otherwise each of `columns_` is a problem of its own.
+  bool rows_;
+  std::int64_t columns_;
+  std::int64_t bin_bytes_;
+  std::int64_t task_length_;
+  sf::KeyedSchedule<std::int64_t> schedule_ = {};
+  Selection selection_;
+};
+
+}  // namespace
+
+Selection select_keyed(Work& work, const Cpu& cpu, const Options& options) {
+  return KeyedPlanner(work, cpu, options).run();
+}
+
+}  // namespace segfold::codegen::cpu
