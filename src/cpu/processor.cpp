@@ -39,6 +39,7 @@ codegen::Cpu describe_processor() {
 std::vector<std::string> kernel_options([[maybe_unused]] int vector_bytes) {
   std::vector<std::string> options = {"-O2",
                                       "-w",
+                                      "-Wno-psabi",
                                       "-fvisibility=hidden",
                                       "-fno-exceptions",
                                       "-fno-math-errno",
@@ -48,6 +49,8 @@ std::vector<std::string> kernel_options([[maybe_unused]] int vector_bytes) {
                                       "-nostdlib",
                                       "-lm"};
 #if defined(__x86_64__)
+  // Kernels are vectorised already, and only narrower ones have loops over lanes.
+  if (vector_bytes > 16) options.emplace_back("-fno-tree-vectorize");
   // A narrow description of a wide processor then gets the code that a narrow one would run.
   if (vector_bytes == 64) options.emplace_back("-mprefer-vector-width=512");
   if (vector_bytes == 32) options.emplace_back("-mno-avx512f");

@@ -136,7 +136,7 @@ struct Interleaved {
     SF_ROLLED for (int round = 0; round < rounds; ++round) {
       SF_UNROLL for (int a = 0; a < accumulators; ++a) {
         const auto item = map<Phase>(place, done + round * stride + a * advance, Whole<W>{});
-        if (round == 0) {
+        if (SF_RARELY(round == 0)) {
           locals[a] = Phase::template start<W>(context, item);
         } else {
           locals[a] = Phase::template step<W>(context, locals[a], item, uniform<W>(round * stride));

@@ -47,9 +47,9 @@ struct Block {
     SF_ROLLED for (int base = 0; base < length; base += unroll) {
       SF_UNROLL for (int j = 0; j < unroll; ++j) {
         const int k = base + j;
-        if (j > 0 && k >= length) break;
+        if (SF_RARELY(j > 0 && k >= length)) break;
         const auto item = map<Phase>(segment, unsigned(base) / unroll * unroll + j);
-        if (j == 0 && base == 0) {
+        if (SF_RARELY(j == 0 && base == 0)) {
           local = Phase::template start<W>(context, item);
         } else {
           local = Phase::template step<W>(context, local, item, uniform<W>(k));

@@ -33,7 +33,7 @@ struct Chunk {
 
   template <class Context>
   SF_INLINE void add(const Context& context, const Item& item, i64 index) {
-    if (steps == 0) {
+    if (SF_RARELY(steps == 0)) {
       start(context, item, index);
     } else {
       step(context, item, index);

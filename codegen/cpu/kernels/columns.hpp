@@ -87,7 +87,7 @@ class Strip {
         auto local = locals[c];
         SF_ROLLED for (int k = row; k < end; ++k) {
           const auto item = map<Phase>(segment, spot, offset, k);
-          if (k == 0) {
+          if (SF_RARELY(k == 0)) {
             local = Phase::template start<W>(context, item);
           } else {
             local = Phase::template step<W>(context, local, item, uniform<W>(k));

@@ -20,7 +20,10 @@ SF_INLINE void write(u64 address, T value) {
 }
 
 /// A hint, which may name any address.
-SF_INLINE void prefetch(u64 address) { __builtin_prefetch(reinterpret_cast<const void*>(address)); }
+SF_INLINE void prefetch(u64 address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address));
+  asm volatile("");  // or GCC drops the calls of any function that only prefetches
+}
 
 struct RegisterBytes {
   u8 bytes[vector_bytes];

@@ -24,7 +24,7 @@ struct Task {
   /// The kernel's own arguments, as a struct of 64-bit members.
   template <class Arguments>
   SF_INLINE Arguments arguments() const {
-    return read<Arguments>(u64(own_words() + 3));
+    return *reinterpret_cast<const Arguments*>(own_words() + 3);
   }
 
   /// Reports the faults that `map` found in the `active` lanes.
@@ -46,7 +46,7 @@ struct Task {
 
   template <int W>
   SF_INLINE void report(int kind, Mask<W> faults) const {
-    if (__builtin_expect(any(faults), false)) {
+    if (SF_RARELY(any(faults))) {
       __atomic_store_n(reinterpret_cast<u32*>(own_words()[0]) + kind, 1, __ATOMIC_RELAXED);
     }
   }

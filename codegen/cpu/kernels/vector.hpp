@@ -7,6 +7,7 @@
 #define SF_OUTLINED __attribute__((noinline, flatten))
 #define SF_KERNEL extern "C" __attribute__((visibility("default"), flatten))
 #define SF_UNROLL _Pragma("GCC unroll 64")
+#define SF_RARELY(condition) __builtin_expect(condition, false)
 #define SF_ROLLED _Pragma("GCC unroll 1")
 
 #if SF_VECTOR_BYTES == 64 && __AVX512BW__ && __AVX512DQ__ && __AVX512VL__

@@ -48,7 +48,8 @@ struct Walk {
   using Element = typename Problem::template Element<W>;
   using FirstPhase = PhaseOf<Problem, 0>;
 
-  const Task<Problem>& task;
+  /// A copy, since GCC keeps objects in memory when they are several references away.
+  Task<Problem> task;
   Schedule<i64> schedule;
   WritePolicy policy;
   i64 first_group;
