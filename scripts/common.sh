@@ -44,6 +44,12 @@ need_nvdisasm() {
   export SEGFOLD_NVDISASM
 }
 
+# Sets `cccl` to the headers of the newest CUB and Thrust, the peers on a GPU.
+need_cccl() {
+  need_python_packages --upgrade nvidia-cuda-cccl
+  cccl=$(find "$PWD/.venv" -type d -path '*/include/cccl' -print -quit)
+}
+
 # configure FOLDER [CMAKE OPTION...]. A folder that is configured already keeps its generator.
 configure() {
   need_build_packages

@@ -124,10 +124,18 @@ class Parser {
 
   void take_statement(Line& line) {
     if (line.peek().starts_with('%')) return take_value(line);
-    if (line.accept("input")) return take_input(line);
-    if (line.accept("require")) return take_requirement(line);
-    if (line.accept("output")) return take_output(line);
-    line.expected("input, require, output, end or a %name");
+    const Line at_start = line;
+    if (line.accept("input")) {
+      take_input(line);
+      checked_at(at_start, [&] { verify(program_->parameters.back()); });
+    } else if (line.accept("require")) {
+      take_requirement(line);
+    } else if (line.accept("output")) {
+      take_output(line);
+      checked_at(at_start, [&] { verify(*program_, program_->results.back()); });
+    } else {
+      line.expected("input, require, output, end or a %name");
+    }
   }
 
   void take_input(Line& line) {
@@ -154,8 +162,7 @@ class Parser {
       line.take();
       node.immediate = literal->bits;
     } else {
-      const std::vector<Id> operands = take_values(line);
-      node.operands.assign(operands.begin(), operands.end());
+      node.operands = take_values(line);
       take_attributes(line, node);
     }
     line.finish();
@@ -177,8 +184,8 @@ class Parser {
     program_->results.push_back({element, std::move(fields), take_values(line)});
   }
 
-  std::vector<Id> take_values(Line& line) const {
-    std::vector<Id> ids;
+  Ids take_values(Line& line) const {
+    Ids ids;
     for (; line.peek().starts_with('%'); line.take()) {
       const auto value = values_.find(line.peek());
       if (value == values_.end()) line.expected("a name defined on an earlier line");

@@ -12,7 +12,7 @@ namespace {
 /// Consecutive numbers for the nodes that results and requirements use, and `no_node` for the rest.
 std::vector<Id> number_used_nodes(const Program& program) {
   std::vector<bool> used(program.graph().size());
-  const auto use = [&](const auto& ids) {
+  const auto use = [&](const Ids& ids) {
     for (const Id id : ids) used[id] = true;
   };
   for (const Result& result : program.results) use(result.values);
@@ -28,7 +28,7 @@ std::vector<Id> number_used_nodes(const Program& program) {
   return numbers;
 }
 
-std::string print_values(const auto& ids, const std::vector<Id>& numbers) {
+std::string print_values(const Ids& ids, const std::vector<Id>& numbers) {
   std::string out;
   for (const Id id : ids) out += fmt::format(" %{}", numbers[id]);
   return out;

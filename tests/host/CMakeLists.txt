@@ -1,5 +1,4 @@
 segfold_test(host "~[threads]")
-target_compile_definitions(test_host PRIVATE SEGFOLD_SEEDS="${PROJECT_SOURCE_DIR}/tests/fuzz/seeds")
 add_test(NAME host.threads COMMAND test_host "[threads]")
 # What these tests guard against is often a hang.
 set_tests_properties(host host.threads PROPERTIES TIMEOUT 600)

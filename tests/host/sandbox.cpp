@@ -26,6 +26,12 @@ dynamic::Definition define_scaled_sum(std::int64_t factor, const std::string& pa
   return builder.finish();
 }
 
+dynamic::Buffer counting_rows(dynamic::Device device, std::int64_t rows, std::int64_t length) {
+  std::vector<std::int64_t> data(rows * length);
+  std::iota(data.begin(), data.end(), 0);
+  return device.upload(Type::i64, data.data(), rows * length, std::array{rows, length});
+}
+
 }  // namespace
 
 Sandbox::Sandbox() {
@@ -88,15 +94,9 @@ bool succeeds(pid_t child) {
 ScaledSum::ScaledSum(std::int64_t factor, const std::string& parameter_name)
     : factor_(factor), program_(define_scaled_sum(factor, parameter_name)) {}
 
-dynamic::Buffer ScaledSum::input(dynamic::Device device, std::int64_t rows, std::int64_t length) {
-  std::vector<std::int64_t> data(rows * length);
-  std::iota(data.begin(), data.end(), 0);
-  return device.upload(Type::i64, data.data(), rows * length, std::array{rows, length});
-}
-
 bool ScaledSum::is_right(std::int64_t rows, std::int64_t length, dynamic::Device device) const {
   std::vector<std::int64_t> sums(rows);
-  program_({input(device, rows, length)})[0].view.download(sums.data());
+  program_({counting_rows(device, rows, length)})[0].view.download(sums.data());
   for (std::int64_t row = 0; row < rows; ++row) {
     if (sums[row] != factor_ * (row * length * length + length * (length - 1) / 2)) return false;
   }

@@ -49,7 +49,6 @@ class ScaledSum {
   explicit ScaledSum(std::int64_t factor, const std::string& parameter_name = "rows");
 
   const dynamic::Program& program() const { return program_; }
-  static dynamic::Buffer input(dynamic::Device device, std::int64_t rows, std::int64_t length);
   bool is_right(std::int64_t rows = 3, std::int64_t length = 100,
                 dynamic::Device device = dynamic::Device::cpu()) const;
 
