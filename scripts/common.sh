@@ -64,8 +64,11 @@ build() {
   cmake --build "$1" --parallel "$(nproc)" ${2:+--target "${@:2}"}
 }
 
+# has_cuda FOLDER
+has_cuda() { grep -q '^SEGFOLD_HAS_CUDA:.*=ON' "$1/CMakeCache.txt"; }
+
 # run_tests FOLDER [CTEST OPTION...]
 run_tests() {
-  if grep -q '^SEGFOLD_HAS_CUDA:.*=ON' "$1/CMakeCache.txt"; then need_nvdisasm; fi
+  if has_cuda "$1"; then need_nvdisasm; fi
   ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
 }

@@ -1,0 +1,2 @@
+add_subdirectory(demo)
+add_subdirectory(query)
