@@ -275,7 +275,10 @@ std::unique_ptr<const runtime::Loaded> Device::load(const codegen::Executable& e
 }  // namespace
 
 runtime::Backend& open_device(const Driver& driver, int ordinal) {
-  return *new Device(driver, ordinal);
+  static auto& opened = *new std::vector<std::unique_ptr<Device>>;
+  auto device = std::make_unique<Device>(driver, ordinal);
+  const std::lock_guard lock(runtime::table_mutex());
+  return *opened.emplace_back(std::move(device));
 }
 
 }  // namespace segfold::cuda

@@ -5,6 +5,7 @@
 // AddressSanitizer must be told which stack is in use. These are null without it.
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
+[[gnu::weak]] void __asan_unpoison_memory_region(const volatile void* first, std::size_t size);
 [[gnu::weak]] void __sanitizer_start_switch_fiber(void** saved, const void* bottom,
                                                   std::size_t size);
 [[gnu::weak]] void __sanitizer_finish_switch_fiber(void* saved, const void** old_bottom,
@@ -33,6 +34,10 @@ void Fibers::restart(int count, Body body, void* argument) {
   }
   for (int index = 0; index < count; ++index) {
     char* top = static_cast<char*>(fiber(index).stack.sp) - index * stagger_bytes % page_bytes;
+    if (char* bottom = static_cast<char*>(fiber(index).context);
+        __asan_unpoison_memory_region != nullptr && bottom != nullptr) {
+      __asan_unpoison_memory_region(bottom, top - bottom);  // the abandoned frames
+    }
     fiber(index).context = context::make_fcontext(top, stack_bytes - page_bytes, start);
   }
 }

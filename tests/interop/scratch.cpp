@@ -1,4 +1,6 @@
 // Who gets which scratch memory and fault words, shown by kernels written by hand.
+#include <malloc.h>
+
 #include <atomic>
 #include <set>
 #include <thread>
@@ -7,6 +9,7 @@
 #include "tests/interop/caller.hpp"
 #include "tests/simulator/hand_written.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/devices.hpp"
 
 namespace segfold::test {
 namespace {
@@ -123,6 +126,21 @@ TEST_CASE("memory stops growing") {
   const std::int64_t settled = bytes_after(500);
   // Each step uses a kilobyte, and the pool keeps a changing mix of at most 128 blocks.
   CHECK(bytes_after(3000) <= settled + 128 * 1024);
+}
+
+TEST_CASE("warm calls hold on to no host memory") {
+  const Card card;
+  const auto loaded = card.backend.load(reporter());
+  const Numbers report(card.backend, 4);
+  const auto heap_after = [&](int calls) {
+    for (int i = 0; i < calls; ++i) enqueue(*loaded, report.data());
+    card.device.synchronize();
+    const auto heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+  };
+  const std::size_t settled = heap_after(2000);
+  const int calls = runs_long() ? 1'000'000 : 100'000;
+  CHECK(heap_after(calls) < settled + 100'000);
 }
 
 TEST_CASE("short-lived buffers seldom reach the driver") {
