@@ -22,9 +22,10 @@ constexpr int max_unroll = 16;
 constexpr int walk_registers = 40;
 /// For the temporaries of double-precision math functions, read from Black-Scholes.
 constexpr int math_registers = 16;
-/// A wave is added once each block has this many steps, so that its last barrier and atomic stay
-/// under a few percent of its time.
-constexpr int steps_per_block = 16;
+/// For the divisions and the outer loop of several runs, read from the heat equation.
+constexpr int run_registers = 20;
+/// More would spill when bytes are unpacked, as in their argmax.
+constexpr int max_unrolled_elements = 64;
 /// Short last waves even out multiprocessors that get less bandwidth. Six waves at 4 resident
 /// blocks are also whole waves at the 6 or 8 that a kernel of few registers gets.
 constexpr int max_waves = 6;
@@ -43,7 +44,9 @@ Demand demand_of(const Work& work) {
     demand.local_bytes = std::max(demand.local_bytes, phase.local_bytes);
     demand.item_bytes = std::max(demand.item_bytes, phase.item_bytes);
     demand.element_cost += phase.element_cost;
+    demand.combine_cost = std::max(demand.combine_cost, phase.combine_cost);
   }
+  demand.has_runs = work.layout.element_extents.size() > 1;
   std::int64_t moved_bytes = 0;
   for (const Stream& stream : work.layout.streams) {
     if (moves_elements(stream)) moved_bytes += stream.bytes;
@@ -52,8 +55,8 @@ Demand demand_of(const Work& work) {
   }
   demand.compute_bound = demand.element_cost > trivial_cost + instructions_per_byte * moved_bytes;
   const int body = demand.compute_bound ? compute_bound_body : memory_bound_body;
-  demand.unrolled_elements =
-      static_cast<int>(std::clamp<std::int64_t>(body / (demand.element_cost + 1), 1, max_chunk));
+  demand.unrolled_elements = static_cast<int>(
+      std::clamp<std::int64_t>(body / (demand.element_cost + 1), 1, max_unrolled_elements));
   return demand;
 }
 
@@ -83,12 +86,17 @@ int register_cap(const Demand& demand, int accumulators) {
   const int held_bytes =
       accumulators * (demand.state_bytes + demand.local_bytes + demand.segment_bytes);
   const int needed = walk_registers + (held_bytes + demand.state_bytes + demand.item_bytes) / 4 +
-                     (demand.compute_bound ? math_registers : 0);
-  return std::clamp(static_cast<int>(std::bit_ceil(unsigned(needed))), base_registers, 256);
+                     (demand.compute_bound ? math_registers : 0) +
+                     (demand.has_runs ? run_registers : 0);
+  // The most that let 4, 3 and 2 blocks be resident.
+  for (const int cap : {base_registers, 80, 128}) {
+    if (needed <= cap) return cap;
+  }
+  return 256;
 }
 
 int loop_unroll(const Demand& demand, int vector, int registers) {
-  const int bytes = bytes_in_flight * std::min(registers / base_registers, 2);
+  const int bytes = bytes_in_flight * (registers / base_registers);
   const int by_bytes = static_cast<int>(divide_up(bytes, vector * std::max(demand.input_bytes, 1)));
   const int by_default = demand.input_bytes == 0 ? max_unroll / vector : max_unroll;
   return std::max(1, std::min({by_bytes, by_default, demand.unrolled_elements / vector}));
@@ -100,11 +108,10 @@ int resident_blocks(const Gpu& gpu, int threads, int registers) {
   return std::max(1, resident_threads / threads);
 }
 
-std::int64_t target_blocks(const Gpu& gpu, const Options& options, int resident,
-                           std::int64_t steps) {
+std::int64_t target_blocks(const Gpu& gpu, const Options& options, int resident, std::int64_t steps,
+                           int min_steps) {
   const std::int64_t wave = std::int64_t{gpu.multiprocessors} * resident;
-  const std::int64_t waves =
-      std::clamp<std::int64_t>(steps / (wave * steps_per_block), 1, max_waves);
+  const std::int64_t waves = std::clamp<std::int64_t>(steps / (wave * min_steps), 1, max_waves);
   return scale_by_grain(std::min(steps, wave * waves), -options.grain);
 }
 

@@ -1,6 +1,8 @@
 // What a stage asks of one thread, and how many blocks keep a card busy with it.
 #pragma once
 
+#include <algorithm>
+
 #include "codegen/cuda/assemble.hpp"
 
 namespace segfold::codegen::cuda {
@@ -13,7 +15,7 @@ inline constexpr int base_registers = 64;
 /// `max_chunk` of common/kernels/problem.hpp, which is also the limit of short chains.
 inline constexpr int max_chunk = 128;
 
-/// Sizes are the largest over the phases, and costs their sum.
+/// Each is the largest over the phases, except that `element_cost` is their sum.
 struct Demand {
   bool ordered = false;
   int state_bytes = 0;
@@ -24,6 +26,9 @@ struct Demand {
   /// Of the per-segment inputs.
   int segment_bytes = 0;
   std::int64_t element_cost = 0;
+  std::int64_t combine_cost = 0;
+  /// A segment has several runs, so addresses take a division.
+  bool has_runs = false;
   /// Arithmetic takes longer than the memory traffic.
   bool compute_bound = false;
   /// The most elements that a loop body may be unrolled over.
@@ -43,7 +48,7 @@ int widest_vector(const Layout& layout, const Demand& demand, Along axis);
 /// every walk along `axis` starts with one.
 int vector_alignment(const Stream& stream, Along axis, int vector);
 
-/// 64, 128 or 256: the cap for a thread that holds this many accumulators besides its loads.
+/// 64, 80, 128 or 256: the cap for a thread that holds this many accumulators besides its loads.
 int register_cap(const Demand& demand, int accumulators);
 
 /// The vectors that a thread loads together: more where fewer threads are resident.
@@ -51,10 +56,16 @@ int loop_unroll(const Demand& demand, int vector, int registers);
 
 int resident_blocks(const Gpu& gpu, int threads, int registers);
 
-/// The blocks to share out this many steps, each of which is one batch of loads by a whole block.
-/// A whole number of waves.
-std::int64_t target_blocks(const Gpu& gpu, const Options& options, int resident,
-                           std::int64_t steps);
+/// The blocks, in whole waves, to share out this many steps, each of which is one batch of loads by
+/// a whole block. Another wave is added once each block has `min_steps`.
+std::int64_t target_blocks(const Gpu& gpu, const Options& options, int resident, std::int64_t steps,
+                           int min_steps);
+
+/// How many of those blocks go to each of `pieces` equal pieces of work: the nearest, and at
+/// least 1.
+inline std::int64_t share_of(std::int64_t blocks, std::int64_t pieces) {
+  return std::max<std::int64_t>(1, (blocks + pieces / 2) / pieces);
+}
 
 /// `amount` times 2^grain, and at least 1.
 std::int64_t scale_by_grain(std::int64_t amount, int grain);

@@ -10,6 +10,10 @@
 namespace segfold::codegen::cuda {
 namespace {
 
+/// While a block hands over its result it loads nothing. That takes about half a step, and so with
+/// this many steps it uses a small part of the margin in `bytes_in_flight`.
+constexpr int min_steps = 4;
+
 /// Atomics spare the last block a second reduction, but each member costs it a round trip to L2.
 /// Products have no atomic of their own, and retry when blocks collide.
 bool atomics_are_faster(const PhaseFacts& phase, std::int64_t parts) {
@@ -32,8 +36,9 @@ Selection plan_large_segment(Work& work, const Gpu& gpu, const Options& options)
 
   const std::int64_t warp_tile = std::int64_t{warp_size} * walk.unroll * walk.vector;
   const std::int64_t steps = std::max<std::int64_t>(1, divide_up(length, warps * warp_tile));
-  const std::int64_t wanted = std::clamp<std::int64_t>(
-      target_blocks(gpu, options, resident, segments * steps) / segments, 1, steps);
+  const std::int64_t wanted = std::min(
+      steps,
+      share_of(target_blocks(gpu, options, resident, segments * steps, min_steps), segments));
   // Whole rows of lanes, so that the warps' ranges start on the same place in a cache line.
   const std::int64_t row = std::int64_t{warp_size} * walk.vector;
   const std::int64_t warp_length = std::max(row, round_up(divide_up(length, wanted * warps), row));

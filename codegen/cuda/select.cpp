@@ -79,7 +79,7 @@ Choice choose(const Work& work, const Gpu& gpu, const Options& options) {
     return {Strategy::columns, "the reduced axis is not the contiguous one"};
   if (suits_one_thread(work, gpu)) return {Strategy::many_segment, "segments are short and packed"};
   if (length > block_capacity(work))
-    return {Strategy::large_segment, "a segment is more than a block of 256 threads holds"};
+    return {Strategy::large_segment, "a segment is too long for a block of the usual size"};
   if (work.layout.segment_count() < gpu.multiprocessors &&
       length * demand_of(work).element_cost > handover_cost) {
     return {Strategy::large_segment, "a block per segment would leave multiprocessors idle"};

@@ -11,9 +11,18 @@ namespace segfold::codegen::cuda {
 namespace {
 
 constexpr int max_block_threads = 1024;
-/// A lane with fewer elements spends most of its time meeting the others.
-constexpr int min_lane_elements = 16;
-/// With fewer threads than this per multiprocessor, latency counts for more than that meeting.
+/// Four lanes' vectors are the 64 bytes that memory delivers at a time.
+constexpr int coalesced_lanes = 4;
+/// What a lane spends outside its elements: instructions to find its range, and a typical number
+/// of meetings, each a combine, a shuffle per word and a branch. Read from the machine code.
+constexpr int setup_cost = 80;
+constexpr int typical_meetings = 6;
+constexpr int branch_cost = 3;
+/// Where arithmetic is the limit, this many elements outweigh those.
+constexpr int compute_bound_elements = 16;
+/// A longer loop would make blocks too coarse to end together.
+constexpr int max_tiles = 4;
+/// With fewer threads than this per multiprocessor, latency counts for more than meetings.
 constexpr int busy_threads = 512;
 /// The combines after a lane's own elements: head, tail, 5 in a warp and 5 between warps.
 constexpr int meeting_combines = 12;
@@ -33,12 +42,24 @@ int held_bytes(const Work& work) {
 /// The most vectors that a lane holds at once: half as many again as in a loop, so that a team of a
 /// power of two is always well filled. In order, a longer piece would cost L1 a line per lane.
 int max_held_vectors(const Work& work, const Demand& demand, const Walk& walk, int registers) {
-  const int by_code =
-      std::min(demand.unrolled_elements, max_chunk - meeting_combines) / walk.vector;
+  const int by_code = demand.unrolled_elements / walk.vector;
   const int by_registers = work.phases.size() > 1 ? 2 * registers / (walk.vector * held_bytes(work))
                            : demand.ordered       ? walk.unroll
                                                   : walk.unroll * 3 / 2;
   return std::max(1, std::min(by_code, by_registers));
+}
+
+/// The vectors that a lane should take in all: enough that setting up and meeting cost about one
+/// instruction per byte. Integer and logic instructions have only 4 or 5 to spend.
+std::int64_t lane_share(const Work& work, const Demand& demand, const Walk& walk, int held) {
+  if (work.phases.size() > 1) return held;
+  if (demand.compute_bound || demand.input_bytes == 0)
+    return std::max(held, compute_bound_elements / walk.vector);
+  const std::int64_t overhead =
+      setup_cost + typical_meetings * (demand.combine_cost + demand.state_bytes / 4 + branch_cost);
+  return held *
+         std::min<std::int64_t>(
+             share_of(overhead, std::int64_t{held} * walk.vector * demand.input_bytes), max_tiles);
 }
 
 Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max_team) {
@@ -49,26 +70,32 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
   Walk walk = plan_walk(work.layout, demand, max_team > 1);
 
   const int held = max_held_vectors(work, demand, walk, registers);
-  const bool wants_loop = work.phases.size() == 1 && 2 * held * walk.vector < min_lane_elements;
-  const std::int64_t per_lane =
-      scale_by_grain(wants_loop ? min_lane_elements / walk.vector : held, options.grain);
+  const std::int64_t per_lane = scale_by_grain(lane_share(work, demand, walk, held), options.grain);
   const std::int64_t vectors = length / walk.vector;
   const auto is_too_narrow = [&](std::int64_t team) {
     const bool card_is_idle = segments * team < std::int64_t{gpu.multiprocessors} * busy_threads;
-    return team * per_lane < vectors ||
-           (card_is_idle && 2 * team < vectors && team < block_threads);
+    const int wanted = card_is_idle ? block_threads : coalesced_lanes;
+    return team * per_lane < vectors || (team < wanted && 2 * team < vectors);
   };
   int team = walk.min_lanes();
   while (team < max_team && is_too_narrow(team)) team *= 2;
 
   const int lanes = std::min(team, warp_size);
   const std::int64_t warp_length = walk.part_length(length, team / lanes);
-  const std::int64_t lane_vectors = divide_up(warp_length / walk.vector, lanes);
+  const std::int64_t lane_vectors =
+      std::max<std::int64_t>(1, divide_up(warp_length / walk.vector, lanes));
+  const bool is_one_span = walk.short_runs || !demand.has_runs;
   const bool has_bodies =
-      !walk.has_edges || length - (team / lanes - 1) * warp_length >= 2 * walk.vector;
-  walk.resident = lane_vectors <= held && has_bodies &&
-                  (walk.short_runs || work.layout.element_extents.size() == 1);
-  if (walk.resident) walk.unroll = std::max(1, static_cast<int>(lane_vectors));
+      !walk.has_edges || length - (team / lanes - 1) * warp_length >= 2 * std::int64_t{walk.vector};
+  const std::int64_t tiles = divide_up(lane_vectors, held);
+  walk.resident = tiles == 1 && is_one_span && has_bodies;
+  // Equal tiles waste the fewest slots. A longer loop wastes few anyway, and keeps the usual size.
+  if (is_one_span && tiles <= max_tiles)
+    walk.unroll = static_cast<int>(divide_up(lane_vectors, tiles));
+  const bool short_chains =
+      is_one_span &&
+      walk.unroll * walk.vector + divide_up(lane_vectors, walk.unroll) + meeting_combines <=
+          max_chunk;
 
   const int threads = std::max(team, block_threads);
   const Kernel kernel{
@@ -85,7 +112,7 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
       .resident_blocks = resident_blocks(gpu, threads, registers),
       .shared_bytes = team > warp_size ? threads / warp_size * demand.state_bytes : 0};
   const Problem problem =
-      print_problem(work, {.short_chains = walk.resident, .keep_values = walk.resident});
+      print_problem(work, {.short_chains = short_chains, .keep_values = walk.resident});
 
   Selection selection;
   selection.reason = fmt::format(
@@ -103,8 +130,8 @@ std::int64_t block_capacity(const Work& work) {
   Walk walk;
   walk.vector = widest_vector(work.layout, demand, Along::elements);
   walk.unroll = loop_unroll(demand, walk.vector, registers);
-  const int lane_elements = max_held_vectors(work, demand, walk, registers) * walk.vector;
-  return std::int64_t{block_threads} * std::max(lane_elements, min_lane_elements);
+  const int held = max_held_vectors(work, demand, walk, registers);
+  return block_threads * lane_share(work, demand, walk, held) * walk.vector;
 }
 
 Selection plan_small_segment(Work& work, const Gpu& gpu, const Options& options) {

@@ -96,7 +96,7 @@ Walk plan_walk(Layout& layout, const Demand& demand, bool may_peel) {
   Walk walk;
   walk.ordered = demand.ordered;
   walk.vector = widest_vector(layout, demand, Along::elements);
-  const bool has_runs = layout.element_extents.size() > 1;
+  const bool has_runs = demand.has_runs;
   const std::int64_t run_length = layout.run_length();
   const Stream* anchor = nullptr;
   if (may_peel &&
