@@ -16,6 +16,14 @@ target_link_libraries(segfold_suite PUBLIC Boost::headers PRIVATE fmt::fmt TBB::
 
 add_subdirectory(peers)
 
+add_library(segfold_timing STATIC timing/machine.cpp)
+target_link_libraries(segfold_timing PUBLIC segfold_suite segfold_peers segfold PRIVATE TBB::tbb)
+
+add_executable(segfold-latency latency/main.cpp)
+target_link_libraries(segfold-latency PRIVATE segfold_timing CLI11::CLI11 fmt::fmt)
+target_compile_definitions(segfold-latency PRIVATE SEGFOLD_CXX="${CMAKE_CXX_COMPILER}"
+                           SEGFOLD_SOURCE="${PROJECT_SOURCE_DIR}" SEGFOLD_BOOST="${Boost_INCLUDE_DIRS}")
+
 add_custom_target(segfold_commit BYPRODUCTS commit.cpp VERBATIM
                   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
                           -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/commit.cpp
@@ -23,19 +31,26 @@ add_custom_target(segfold_commit BYPRODUCTS commit.cpp VERBATIM
 
 file(GLOB sources CONFIGURE_DEPENDS sweep/*.cpp)
 add_executable(segfold-sweep ${sources} commit.cpp)
-target_link_libraries(segfold-sweep PRIVATE segfold_suite segfold_peers segfold CLI11::CLI11
+target_link_libraries(segfold-sweep PRIVATE segfold_timing CLI11::CLI11
                       nlohmann_json::nlohmann_json fmt::fmt TBB::tbb)
 target_compile_definitions(segfold-sweep PRIVATE SEGFOLD_VERSION="${PROJECT_VERSION}"
                            SEGFOLD_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
                            SEGFOLD_BENCH_PYTHON="${SEGFOLD_BENCH_PYTHON}")
 
-# Whatever the build type, what is timed or loops over data is optimised. The rest only lists
-# cases or handles text, and compiles several times faster without.
-set_property(SOURCE suite/regular.cpp suite/sources.cpp sweep/check.cpp sweep/machine.cpp
-             sweep/referee.cpp PROPERTY COMPILE_OPTIONS -O2)
-set_property(SOURCE suite/awkward.cpp suite/axes.cpp suite/fused.cpp suite/ragged.cpp
-             sweep/main.cpp sweep/python.cpp sweep/summary.cpp sweep/sweep.cpp
-             PROPERTY COMPILE_OPTIONS -O0)
+# Most of the time to compile these goes on headers, so they are compiled together, and without
+# optimisation. The exceptions are timed, or loop over data.
+set_target_properties(segfold_suite segfold-sweep PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+foreach(target IN ITEMS segfold_suite segfold-sweep segfold-latency)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+set_property(SOURCE suite/regular.cpp suite/sources.cpp suite/data.cpp sweep/check.cpp
+             timing/machine.cpp PROPERTY COMPILE_OPTIONS -O2)
+set_property(SOURCE commit.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+
+if(SEGFOLD_TESTS)
+  add_test(NAME sweep COMMAND ${CMAKE_COMMAND} -DSWEEP=$<TARGET_FILE:segfold-sweep>
+                              -P ${CMAKE_CURRENT_SOURCE_DIR}/smoke_test.cmake)
+endif()
 
 # The sweep looks for its Python peers beside itself.
 file(GLOB scripts CONFIGURE_DEPENDS peers/python/*.py)

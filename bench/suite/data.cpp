@@ -52,6 +52,13 @@ std::vector<dynamic::Argument> Inputs::arguments() const {
   return result;
 }
 
+std::function<void()> runtime_call(const dynamic::Program& program, const Inputs& inputs,
+                                   std::span<const Placed> outputs) {
+  std::vector<const dynamic::View*> views;
+  for (const Placed& output : outputs) views.push_back(&output.view);
+  return [program, views, arguments = inputs.arguments()] { program.into(views, arguments); };
+}
+
 Data::Data(const dynamic::Device& device, std::span<const Case> cases, bool values)
     : device_(device), values_(values) {
   const auto add = [&](const Operand& operand) {

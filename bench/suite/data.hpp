@@ -45,6 +45,10 @@ struct Inputs {
   std::vector<dynamic::Argument> arguments() const;
 };
 
+/// One call through the run-time interface. It refers to the inputs and the outputs.
+std::function<void()> runtime_call(const dynamic::Program& program, const Inputs& inputs,
+                                   std::span<const Placed> outputs);
+
 class Data {
  public:
   /// Without `values`, only offsets are written: enough to plan and compile, but not to run.

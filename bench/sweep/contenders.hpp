@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "bench/suite/suite.hpp"
-#include "bench/sweep/machine.hpp"
 #include "bench/sweep/results.hpp"
+#include "bench/timing/machine.hpp"
 
 namespace segfold::bench {
 

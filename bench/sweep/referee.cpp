@@ -35,13 +35,6 @@ double seconds_of(const Measurement* measurement) {
   return measurement != nullptr ? measurement->seconds : unrivalled;
 }
 
-std::function<void()> runtime_call(const dynamic::Program& program, const Inputs& inputs,
-                                   std::span<const Placed> outputs) {
-  std::vector<const dynamic::View*> views;
-  for (const Placed& output : outputs) views.push_back(&output.view);
-  return [program, views, arguments = inputs.arguments()] { program.into(views, arguments); };
-}
-
 }  // namespace
 
 Referee::Referee(Machine& machine, const Contest& contest, std::span<const Case> cases)

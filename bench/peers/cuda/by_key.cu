@@ -3,7 +3,6 @@
 #include <thrust/binary_search.h>
 #include <thrust/copy.h>
 #include <thrust/execution_policy.h>
-#include <thrust/iterator/discard_iterator.h>
 #include <thrust/reduce.h>
 
 #include <cub/device/device_for.cuh>
@@ -53,7 +52,7 @@ struct Keys {
     owners = owners_of(rows);
     row_of.owners = owners.get();
     filled = device_array<int>(rows.count);
-    const thrust::counting_iterator<int> first(0);
+    const cuda::counting_iterator<int> first(0);
     const int* end = thrust::copy_if(thrust::device, first, first + rows.count, filled.get(),
                                      HasElements{rows.offsets});
     some_empty = end - filled.get() < rows.count;
@@ -81,13 +80,13 @@ struct ReduceByKey {
   static Variants reduce(Rows rows, Elements elements, Op op, State identity, Store store) {
     const Keys keys(rows);
     const int* filled = keys.filled.get();
-    const auto results = thrust::make_tabulate_output_iterator(
+    const auto results = cuda::make_tabulate_output_iterator(
         SEGFOLD_LAMBDA(int run, State state) { store(filled ? filled[run] : run, state); });
     const auto run = [=, allocator = std::make_shared<KeepingAllocator>()] {
       keys.store_empty(identity, store);
       const auto first = computed(keys.row_of);
       thrust::reduce_by_key(thrust::cuda::par_nosync(*allocator), first, first + rows.elements,
-                            elements, thrust::make_discard_iterator(), results,
+                            elements, cuda::make_discard_iterator(), results,
                             cuda::std::equal_to<>(), op);
     };
     return {{"reduce_by_key", run}};
@@ -100,7 +99,7 @@ struct ScanByKey {
   static Variants reduce(Rows rows, Elements elements, Op op, State identity, Store store) {
     const Keys keys(rows);
     const RowOf row_of = keys.row_of;
-    const auto results = thrust::make_tabulate_output_iterator(SEGFOLD_LAMBDA(int i, State state) {
+    const auto results = cuda::make_tabulate_output_iterator(SEGFOLD_LAMBDA(int i, State state) {
       if (i + 1 == rows.elements || row_of(i + 1) != row_of(i)) store(row_of(i), state);
     });
     const auto scan = with_storage([=](void* storage, std::size_t& bytes) {
@@ -125,7 +124,7 @@ Variants keyed_by_row(const Call& call) {
 
 std::shared_ptr<int> owners_of(const Rows& rows) {
   auto owners = device_array<int>(rows.elements);
-  const thrust::counting_iterator<int> first(0);
+  const cuda::counting_iterator<int> first(0);
   thrust::upper_bound(thrust::device, rows.offsets + 1, rows.offsets + rows.count + 1, first,
                       first + rows.elements, owners.get());
   return owners;

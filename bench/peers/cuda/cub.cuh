@@ -15,7 +15,7 @@ struct Cub {
                                     Store store) {
     return with_storage([=](void* storage, std::size_t& bytes) {
       return cub::DeviceReduce::Reduce(storage, bytes, elements,
-                                       thrust::make_tabulate_output_iterator(store), count, op,
+                                       cuda::make_tabulate_output_iterator(store), count, op,
                                        identity);
     });
   }
@@ -25,7 +25,7 @@ struct Cub {
                                      Store store) {
     return with_storage([=](void* storage, std::size_t& bytes) {
       return cub::DeviceSegmentedReduce::Reduce(storage, bytes, elements,
-                                                thrust::make_tabulate_output_iterator(store),
+                                                cuda::make_tabulate_output_iterator(store),
                                                 rows.count, rows.length, op, identity);
     });
   }
@@ -35,7 +35,7 @@ struct Cub {
                                       Store store) {
     return with_storage([=](void* storage, std::size_t& bytes) {
       return cub::DeviceSegmentedReduce::Reduce(
-          storage, bytes, elements, thrust::make_tabulate_output_iterator(store), rows.count,
+          storage, bytes, elements, cuda::make_tabulate_output_iterator(store), rows.count,
           rows.offsets, rows.offsets + 1, op, identity);
     });
   }

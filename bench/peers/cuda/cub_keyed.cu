@@ -51,7 +51,7 @@ Variants sums(const int* keys, const float* values, int count, float* out, int b
                                                sorted_values, count, 0, std::bit_width(bins - 1u));
       });
   const auto find_offsets = [=] {
-    const thrust::counting_iterator<int> first(0);
+    const cuda::counting_iterator<int> first(0);
     thrust::lower_bound(thrust::cuda::par_nosync, sorted_keys, sorted_keys + count, first,
                         first + bins + 1, offsets);
   };

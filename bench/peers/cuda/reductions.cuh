@@ -3,12 +3,10 @@
 #pragma once
 
 #include <cuda_fp16.h>
-#include <thrust/iterator/counting_iterator.h>
-#include <thrust/iterator/tabulate_output_iterator.h>
-#include <thrust/iterator/transform_iterator.h>
 
 #include <cuda/cmath>
 #include <cuda/functional>
+#include <cuda/iterator>
 #include <cuda/std/functional>
 #include <cuda/std/limits>
 
@@ -42,7 +40,7 @@ inline Rows rows_of(const Call& call) {
 /// An iterator over `element(0)`, `element(1)`, ...
 template <class Element>
 auto computed(Element element) {
-  return thrust::make_transform_iterator(thrust::counting_iterator<int>(0), element);
+  return cuda::make_transform_iterator(cuda::counting_iterator<int>(0), element);
 }
 
 template <class T>

@@ -1,4 +1,4 @@
-#include "bench/sweep/machine.hpp"
+#include "bench/timing/machine.hpp"
 
 #include <tbb/parallel_for.h>
 
