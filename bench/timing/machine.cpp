@@ -103,30 +103,34 @@ void Machine::poison(const Block& block, std::int64_t bytes) const {
 
 std::pair<std::string, Timing> Machine::ceiling(std::int64_t read_bytes, std::int64_t written_bytes,
                                                 const Block& destination, double budget) {
-  // Cases within 9% in size, and 2% in the share of writes, have the same bandwidth.
-  const std::int64_t bytes = read_bytes + written_bytes;
-  Ceiling& best =
-      ceilings_[{std::lround(8 * std::log2(bytes)), std::lround(50.0 * written_bytes / bytes)}];
-  if (best.bytes == 0) {
-    if (!source_ || source_->bytes < read_bytes) {
-      source_.reset();
-      source_ = std::make_unique<Block>(device_, 2 * read_bytes);
-    }
-    poison(*source_, read_bytes);  // untouched pages would all be one page of zeros
-    const Traffic traffic{source_->on_device.view.data, read_bytes, destination.on_device.view.data,
-                          written_bytes};
-    Variants kernels = cpu_streams(traffic);
-#if SEGFOLD_HAS_CUDA
-    if (is_gpu_) kernels = cuda_streams(traffic);
-#endif
-    best = {{}, {std::numeric_limits<double>::infinity(), 0}, bytes};
-    for (const Variant& kernel : kernels) {
-      const Timer time = timer(kernel.run);
-      const Timing timing = repeat(time, time(1), budget, best.timing.seconds);
-      if (timing.seconds < best.timing.seconds) best = {kernel.name, timing, bytes};
-    }
+  if (!source_ || source_->bytes < read_bytes) {
+    source_.reset();
+    source_ = std::make_unique<Block>(device_, read_bytes + read_bytes / 8);
+    poison(*source_, source_->bytes);  // untouched pages would all be one page of zeros
   }
-  return {best.kernel, {best.timing.seconds * bytes / best.bytes, best.timing.samples}};
+  const Traffic traffic{source_->on_device.view.data, read_bytes, destination.on_device.view.data,
+                        written_bytes};
+  Variants kernels = cpu_streams(traffic);
+#if SEGFOLD_HAS_CUDA
+  if (is_gpu_) kernels = cuda_streams(traffic);
+#endif
+
+  // Like traffic has the same best kernel. It is still timed again beside each case, since the
+  // bandwidth of a shared machine changes from second to second.
+  const double bytes = read_bytes + written_bytes;
+  std::string& winner =
+      best_streams_[{std::lround(std::log2(bytes)), std::lround(20 * written_bytes / bytes)}];
+  if (!winner.empty())
+    std::erase_if(kernels, [&](const Variant& kernel) { return kernel.name != winner; });
+  Timing best{std::numeric_limits<double>::infinity(), 0};
+  for (const Variant& kernel : kernels) {
+    const Timer time = timer(kernel.run);
+    const Timing timing = repeat(time, time(1), budget, best.seconds);
+    if (timing.seconds >= best.seconds) continue;
+    best = timing;
+    winner = kernel.name;
+  }
+  return {winner, best};
 }
 
 }  // namespace segfold::bench

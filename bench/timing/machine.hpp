@@ -46,16 +46,10 @@ class Machine {
                                          const Block& destination, double budget);
 
  private:
-  struct Ceiling {
-    std::string kernel;
-    Timing timing;
-    std::int64_t bytes = 0;
-  };
-
   dynamic::Device device_;
   bool is_gpu_;
   std::unique_ptr<Block> source_;
-  std::map<std::pair<long, long>, Ceiling> ceilings_;
+  std::map<std::pair<long, long>, std::string> best_streams_;
 };
 
 }  // namespace segfold::bench

@@ -28,10 +28,12 @@ void store_streaming(Line* destination, const Line& line) {
 #endif
 }
 
-/// Reads `Streams` places at a time, with the writes spread evenly between the reads.
+/// Reads `Streams` places at a time, with the writes spread evenly between the reads. A single
+/// stream is prefetched, and several are left to the hardware.
 template <int Streams, bool Streaming>
 void stream(const Line* source, Index reads, Line* destination, Index writes) {
   constexpr Index step = 4;  // lines of each stream between two looks at the writes
+  constexpr Index lines_ahead = 64;
   const Index length = reads / Streams / step * step;
   Line seen{};
   Index written = 0;
@@ -44,25 +46,31 @@ void stream(const Line* source, Index reads, Line* destination, Index writes) {
   };
   for (Index i = 0; i < length; i += step) {
     for (Index s = 0; s < Streams; ++s) {
-      for (Index j = 0; j < step; ++j) seen ^= source[s * length + i + j];
+      for (Index j = 0; j < step; ++j) {
+        if (Streams == 1) __builtin_prefetch(source + i + j + lines_ahead);
+        seen ^= source[s * length + i + j];
+      }
     }
     while (written * length < i * writes) write();
   }
   for (Index i = Streams * length; i < reads; ++i) seen ^= source[i];
   while (written < writes) write();
-  asm volatile("" : : "m"(seen));
+  const Line kept = seen;
+  asm volatile("" : : "m"(kept));
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
+/// Threads take pieces as they come free, so that one slow core does not hold up the rest.
 template <int Streams, bool Streaming>
 Variant streaming_kernel(const Traffic& traffic) {
   const auto run = [=] {
-    const Index threads = openmp::thread_count();
-    const Index reads = traffic.read_bytes / line_bytes / threads;
-    const Index writes = traffic.written_bytes / line_bytes / threads;
-    openmp::parallel_for(threads, openmp::Schedule::fixed, [=](Index thread) {
-      stream<Streams, Streaming>(static_cast<const Line*>(traffic.source) + thread * reads, reads,
-                                 static_cast<Line*>(traffic.destination) + thread * writes, writes);
+    const Index reads = traffic.read_bytes / line_bytes;
+    const Index writes = traffic.written_bytes / line_bytes;
+    openmp::for_chunks(reads, openmp::Schedule::coarse, [=](Index begin, Index end) {
+      const Index first_write = begin * writes / reads;
+      stream<Streams, Streaming>(static_cast<const Line*>(traffic.source) + begin, end - begin,
+                                 static_cast<Line*>(traffic.destination) + first_write,
+                                 end * writes / reads - first_write);
     });
   };
   return {std::to_string(Streams) + (Streaming ? "-way read with streaming stores" : "-way read"),
@@ -72,12 +80,8 @@ Variant streaming_kernel(const Traffic& traffic) {
 }  // namespace
 
 Variants cpu_streams(const Traffic& traffic) {
-  Variants variants = {streaming_kernel<4, false>(traffic), streaming_kernel<1, false>(traffic)};
-  if (traffic.written_bytes * 100 > traffic.read_bytes) {
-    variants.push_back(streaming_kernel<4, true>(traffic));
-    variants.push_back(streaming_kernel<1, true>(traffic));
-  }
-  return variants;
+  return {streaming_kernel<1, false>(traffic), streaming_kernel<1, true>(traffic),
+          streaming_kernel<3, false>(traffic), streaming_kernel<3, true>(traffic)};
 }
 
 }  // namespace segfold::bench
