@@ -15,6 +15,9 @@ target_include_directories(segfold_suite PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_
 target_link_libraries(segfold_suite PUBLIC Boost::headers PRIVATE fmt::fmt TBB::tbb)
 
 add_subdirectory(peers)
+if(SEGFOLD_HAS_CUDA)
+  add_subdirectory(static_report)
+endif()
 
 add_library(segfold_timing STATIC timing/machine.cpp)
 target_link_libraries(segfold_timing PUBLIC segfold_suite segfold_peers segfold PRIVATE TBB::tbb)

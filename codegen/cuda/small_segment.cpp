@@ -90,7 +90,7 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
   const std::int64_t tiles = divide_up(lane_vectors, held);
   walk.resident = tiles == 1 && is_one_span && has_bodies;
   // Equal tiles waste the fewest slots. A longer loop wastes few anyway, and keeps the usual size.
-  if (is_one_span && tiles <= max_tiles)
+  if (is_one_span && tiles <= (work.phases.size() > 1 ? 1 : max_tiles))
     walk.unroll = static_cast<int>(divide_up(lane_vectors, tiles));
   const bool short_chains =
       is_one_span &&

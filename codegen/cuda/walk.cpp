@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 namespace segfold::codegen::cuda {
@@ -84,6 +85,7 @@ std::vector<std::pair<std::string_view, int>> Walk::config(int lanes) const {
           {"edge", has_edges ? edge : 0},
           {"anchor_bytes", anchor_bytes},
           {"short_runs", short_runs},
+          {"huge", huge},
           {"resident", resident}};
 }
 
@@ -95,6 +97,7 @@ std::string Walk::describe() const {
 Walk plan_walk(Layout& layout, const Demand& demand, bool may_peel) {
   Walk walk;
   walk.ordered = demand.ordered;
+  walk.huge = layout.segment_length() > std::numeric_limits<std::int32_t>::max();
   walk.vector = widest_vector(layout, demand, Along::elements);
   const bool has_runs = demand.has_runs;
   const std::int64_t run_length = layout.run_length();

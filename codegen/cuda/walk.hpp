@@ -13,6 +13,7 @@ struct Walk {
   bool has_edges = false;
   int anchor_bytes = 0;
   bool short_runs = false;
+  bool huge = false;
   bool resident = false;
 
   /// The fewest lanes that can share a head or a tail.

@@ -15,6 +15,15 @@ inline constexpr bool is_first_phase = is_same<Phase, PhaseOf<Problem, 0>>;
 template <class Problem, class Phase>
 inline constexpr bool is_last_phase = is_same<Phase, PhaseOf<Problem, Problem::phase_count - 1>>;
 
+template <class Problem, class Phase, int candidate = 0>
+SF_DEVICE constexpr int phase_index() {
+  if constexpr (is_same<Phase, PhaseOf<Problem, candidate>>) {
+    return candidate;
+  } else {
+    return phase_index<Problem, Phase, candidate + 1>();
+  }
+}
+
 /// Calls `f(Stream{})` for the inputs of a phase that no earlier phase has.
 template <class Problem, class Phase, class F>
 SF_DEVICE void for_each_new_input(F f) {
@@ -22,11 +31,11 @@ SF_DEVICE void for_each_new_input(F f) {
     Phase::inputs(f);
   } else {
     Phase::inputs([&](auto stream) {
-      bool is_earlier = true;
       bool is_new = true;
-      for_each_phase<Problem>([&](auto other) {
-        is_earlier &= !is_same<decltype(other), Phase>;
-        other.inputs([&](auto seen) { is_new &= !(is_earlier && seen.word == stream.word); });
+      for_each_phase<Problem>([&]<class Other>(Other) {
+        if constexpr (phase_index<Problem, Other>() < phase_index<Problem, Phase>()) {
+          Other::inputs([&](auto seen) { is_new &= seen.word != stream.word; });
+        }
       });
       if (is_new) f(stream);
     });

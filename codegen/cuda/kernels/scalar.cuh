@@ -107,11 +107,8 @@ SF_INLINE T maximum(T a, T b) {
   return b > a ? b : a;
 }
 
-// The hardware's minimum and maximum order -0 below +0.
-#ifdef __CUDA_ARCH__
-SF_INLINE f64 minimum(f64 a, f64 b) { return a != a || b != b ? a + b : ::fmin(a, b); }
-SF_INLINE f64 maximum(f64 a, f64 b) { return a != a || b != b ? a + b : ::fmax(a, b); }
-#if __CUDA_ARCH__ >= 800
+// The hardware's minimum and maximum order -0 below +0, but only those of f32 can keep a NaN.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 SF_INLINE f32 minimum(f32 a, f32 b) {
   asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
@@ -120,7 +117,6 @@ SF_INLINE f32 maximum(f32 a, f32 b) {
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
 }
-#endif
 #endif
 
 // Bits and comparisons.

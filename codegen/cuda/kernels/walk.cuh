@@ -11,6 +11,7 @@
 //   anchor_bytes  the body is aligned for the streams with records of this size and the best
 //                 alignment; if 0, it starts a whole number of vectors into its run
 //   short_runs    tiles cross the ends of runs, at the cost of a division per vector
+//   huge          a segment has 2^31 elements or more
 //   resident      the range is one tile, which stays in registers from phase to phase; if it
 //                 has edges, it is empty or as long as two vectors, so that it has a body
 #pragma once
@@ -23,7 +24,7 @@ template <class Problem, class Config>
 class Walk {
  public:
   /// Of the elements or vectors in a range.
-  using Count = Conditional<Config::resident, u32, u64>;
+  using Count = Conditional<Config::huge, u64, u32>;
 
   /// The whole warp makes the same calls, for ranges of one length. A group that is left over
   /// repeats a segment.
@@ -84,12 +85,16 @@ class Walk {
       const int head_count = int(minimum<Count>(count, head_length(first, position)));
       const int tail_count = int((count - head_count) % vector);
       const Share head{first, head_count, lane_ * edge, 1};
-      const Share tail{first + i64(count) - maximum(tail_count, 1), tail_count, lane_ * edge,
-                       1};
-      load<Phase>(head, head_);
-      load<Phase>(tail, tail_);
+      const Share tail{first + i64(count) - maximum(tail_count, 1), tail_count, lane_ * edge, 1};
+      const auto load_edges = [&] {
+        load<Phase>(head, head_);
+        load<Phase>(tail, tail_);
+      };
+      // They go out with the loads of a single tile, but would only take registers from a loop.
+      if constexpr (Config::resident) load_edges();
       auto state =
           fold_body<Phase>(first + head_count, (count - head_count) / vector, count / vector);
+      if constexpr (!Config::resident) load_edges();
       state = thread_.template combine<Phase>(
           in_order<Phase>(fold_share<Phase>(head, head_), vector / edge), state);
       return thread_.template combine<Phase>(
@@ -119,16 +124,22 @@ class Walk {
 
   /// `most_vectors` is the same in all groups of the warp, which must loop alike.
   template <class Phase>
-  SF_DEVICE StateOf<Phase> fold_body(i64 first, i64 vectors, i64 most_vectors) {
+  SF_DEVICE StateOf<Phase> fold_body(i64 first, Count vectors, Count most_vectors) {
     if constexpr (Config::resident) {
       return fold_tile<Phase>(first, int(vectors));
     } else {
-      const i64 tile_vectors = lanes_ * Config::unroll;
+      // Every other phase goes backwards, and so starts with what the caches still hold.
+      constexpr bool backwards = !Config::ordered && phase_index<Problem, Phase>() % 2 == 1;
+      using Position = Signed<sizeof(Count)>;
+      const Position tile_vectors = lanes_ * Config::unroll;
+      const Position last =
+          backwards ? (maximum<Count>(most_vectors, 1) - 1) / tile_vectors * tile_vectors : 0;
       auto state = thread_.template identity<Phase>();
-      SF_NO_UNROLL for (i64 done = 0; done < most_vectors; done += tile_vectors) {
-        const int count = int(minimum(vectors - done, tile_vectors));
-        state =
-            thread_.template combine<Phase>(state, fold_tile<Phase>(first + done * vector, count));
+      SF_NO_UNROLL for (Count done = 0; done < most_vectors; done += tile_vectors) {
+        const Position start = backwards ? last - done : done;
+        const int count = int(minimum(Position(vectors) - start, tile_vectors));
+        state = thread_.template combine<Phase>(
+            state, fold_tile<Phase>(first + i64(start) * vector, count));
       }
       return state;
     }

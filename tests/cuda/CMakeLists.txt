@@ -1,0 +1,5 @@
+if(NOT SEGFOLD_HAS_CUDA)
+  return()
+endif()
+segfold_test(cuda)
+target_sources(test_cuda PRIVATE ${PROJECT_SOURCE_DIR}/bench/static_report/machine_code.cpp)

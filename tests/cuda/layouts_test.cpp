@@ -1,0 +1,173 @@
+// Runs each kernel on views between forbidden bytes, and compares it with the interpreter.
+#include <array>
+
+#include "src/simulator/simulator.hpp"
+#include "tests/cuda/plans.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/data.hpp"
+#include "tests/support/devices.hpp"
+#include "tests/support/reference.hpp"
+
+namespace segfold::test {
+namespace {
+
+/// A matrix of small whole numbers in the simulator, where no kernel may touch the bytes before it,
+/// after it, or between its rows.
+template <class T>
+struct Guarded {
+  explicit Guarded(Matrix matrix, int gap = 0, std::uint64_t seed = 1)
+      : pitch(matrix.length + gap),
+        memory(tiny_card().upload(
+            whole_numbers<T>(matrix.skip + matrix.rows * pitch + 16, 0, 9, seed))),
+        view(tiny_card()
+                 .view(memory.data() + matrix.skip, matrix.rows, matrix.length)
+                 .with_strides(pitch, 1)) {
+    simulator::forbid(memory.data(), matrix.skip * sizeof(T));
+    simulator::forbid(view.data() + matrix.rows * pitch, 16 * sizeof(T));
+    for (std::int64_t row = 0; gap > 0 && row < matrix.rows; ++row) {
+      simulator::forbid(view.data() + row * pitch + matrix.length, gap * sizeof(T));
+    }
+  }
+
+  std::int64_t pitch;
+  Buffer<T, 1> memory;
+  View<T, 2> view;
+};
+
+/// A polynomial hash, which changes if any element is lost, repeated or moved.
+template <int Rank, class Over>
+auto hash(Array<std::uint32_t, Rank> xs, Over over) {
+  const auto concatenate = monoid(tuple(0U, 1U), [](auto a, auto b) {
+    return tuple(get<0>(a) * get<1>(b) + get<0>(b), get<1>(a) * get<1>(b));
+  });
+  return get<0>(reduce(tuple(xs + 1, xs * 0 + 31), over, concatenate));
+}
+
+Plan::Stage stage_of(const auto& program, const auto&... arguments) {
+  return program.explain(arguments...).stages.at(0);
+}
+
+TEST_CASE("bytes at any address are peeled, in order") {
+  const auto program =
+      jit([](Array<std::uint8_t, 2> rows) { return hash(cast<std::uint32_t>(rows), axes(1)); });
+  for (const Matrix matrix : {Matrix{300, 17, 3}, {300, 201, 5}, {3, 40'001, 15}}) {
+    CAPTURE(matrix.length);
+    const Guarded<std::uint8_t> rows(matrix);
+    CHECK(difference(program, rows.view) == "");
+  }
+}
+
+TEST_CASE("inputs of different widths and alignments share a walk") {
+  const auto program = jit([](Array<std::int16_t, 2> a, Array<double, 2> b) {
+    return segmented_reduce(cast<double>(a) * b, argmax);
+  });
+  for (const Matrix matrix : {Matrix{300, 6, 1}, {40, 333, 3}, {2, 9001, 7}}) {
+    CAPTURE(matrix.length);
+    const Guarded<std::int16_t> a(matrix);
+    const Guarded<double> b({matrix.rows, matrix.length, 0}, 0, 2);
+    CHECK(difference(program, a.view, b.view) == "");
+  }
+}
+
+TEST_CASE("a segment of several runs keeps its order and stays out of the gaps") {
+  const auto program = jit([](Array<std::uint32_t, 2> image) { return hash(image, axes(0, 1)); });
+  for (const Matrix matrix : {Matrix{9, 1001, 1}, {9, 301, 2}, {2000, 6, 0}}) {
+    CAPTURE(matrix.length);
+    const Guarded<std::uint32_t> image(matrix, 2);
+    CHECK(difference(program, image.view) == "");
+  }
+}
+
+TEST_CASE("later phases write exactly the elements of a misaligned output") {
+  const auto program = jit([](Array<int, 2> rows) {
+    return map(rows, [](auto row) {
+      const auto shifted = row - max(row);
+      return cast<std::int8_t>(shifted + reduce(shifted, add));
+    });
+  });
+  for (const Matrix matrix : {Matrix{300, 7, 1}, {9, 702, 1}, {3, 5001, 1}, {2, 40'001, 1}}) {
+    CAPTURE(matrix.length);
+    const Guarded<int> rows(matrix);
+    const Guarded<std::int8_t> result({matrix.rows, matrix.length, 5});
+    REQUIRE(stage_of(program, rows.view).phases == 3);
+    program.into(result.view)(rows.view);
+    CHECK(numbers_of(result.view.handle()) == Reference(program, rows.view)[0]);
+  }
+}
+
+TEST_CASE("a map whose last part is shorter than a vector writes exactly its output") {
+  const auto program = jit([](Array<float, 2> rows) { return rows * 2; });
+  for (const std::int64_t length : {1025, 1026, 1031}) {
+    const Guarded<float> rows({3, length, 1}, 3);
+    const Guarded<float> result({3, length, 1}, 3);
+    program.into(result.view)(rows.view);
+    CHECK(numbers_of(result.view.handle()) == Reference(program, rows.view)[0]);
+  }
+}
+
+TEST_CASE("narrow columns are read flat, to the last element") {
+  const auto program = jit([](Array<float, 2> rows) { return tuple(sum(rows), argmax(rows)); });
+  for (const std::int64_t width : {2, 3, 7, 129}) {
+    for (const std::int64_t rows : {std::int64_t{9}, std::int64_t{10}, 20'003 / width}) {
+      CAPTURE(width, rows);
+      const Guarded<float> matrix({rows, width});
+      CHECK_THAT(stage_of(program, matrix.view).reason, mentions("read flat"));
+      CHECK(difference(program, matrix.view) == "");
+    }
+  }
+}
+
+TEST_CASE("columns keep their order through a tree of blocks") {
+  const auto program = jit([](Array<std::uint32_t, 2> rows) { return hash(rows, axes(0)); });
+  const Guarded<std::uint32_t> matrix({600, 252}, 4);
+  const auto fine = program.with({.grain = -2});
+  // More than the 4 x 4 partial results that one block of 63 vectors by 4 rows folds.
+  REQUIRE(stage_of(fine, matrix.view).kernels[0].blocks > 16);
+  CHECK(difference(fine, matrix.view) == "");
+  CHECK(difference(fine, matrix.view) == "");  // on the counters that the first call left
+  CHECK(difference(program, Guarded<std::uint32_t>({40, 1000}, 4).view) == "");
+}
+
+TEST_CASE("columns run several phases") {
+  const auto program = jit([](Array<int, 2> rows) {
+    return map(transpose(rows), [](auto column) { return column - max(column); });
+  });
+  for (const Matrix shape : {Matrix{301, 3}, {50, 72}}) {
+    const Guarded<int> matrix(shape);
+    const auto stage = stage_of(program, matrix.view);
+    CHECK((stage.strategy == Strategy::columns && stage.phases == 2));
+    CHECK(difference(program, matrix.view) == "");
+  }
+}
+
+TEST_CASE("every exact operator finishes atomically, on narrow and wide members") {
+  const auto program =
+      jit([](Array<std::int8_t, 2> rows) {
+        return map(rows, [](auto row) {
+          const auto odd = cast<std::int64_t>(row) * 2 - 7;
+          return tuple(reduce(row, add), reduce(odd, multiply), min(row - 20), max(odd - 20),
+                       min(cast<std::uint16_t>(row + 1)), reduce(row | 48, bit_and),
+                       reduce(row, bit_or), reduce(odd, bit_xor), all(row >= 0), any(row > 9));
+        });
+      }).with({.finish = Finish::atomic});
+  const Guarded<std::int8_t> rows({2, 30'000});
+  REQUIRE(stage_of(program, rows.view).kernels[0].blocks > 2);
+  CHECK(difference(program, rows.view) == "");
+  CHECK(difference(program, rows.view) == "");  // on the cells that the first call left
+}
+
+TEST_CASE("short rows pass through shared memory without conflicts or extra sectors") {
+  const auto program = jit([](Array<int, 2> rows) { return segmented_reduce(rows, add); });
+  for (const std::int64_t length : {12, 16, 24, 32, 48, 64, 17, 33, 18}) {
+    CAPTURE(length);
+    const Guarded<int> rows({512, length});
+    REQUIRE(stage_of(program, rows.view).strategy == Strategy::many_segment);
+    const auto traffic =
+        simulator::measure_traffic([&] { CHECK(difference(program, rows.view) == ""); });
+    CHECK(traffic.bank_conflicts == 0);
+    CHECK(traffic.sectors_touched * 32 == traffic.bytes_needed);
+  }
+}
+
+}  // namespace
+}  // namespace segfold::test
