@@ -41,10 +41,11 @@ class View {
     }
   }
 
+  // NOLINTBEGIN(google-explicit-constructor): gains const as a pointer does
   template <class Writable>
-  requires std::same_as<const Writable, T> View(
-      const View<Writable, Rank>& view)  // NOLINT(google-explicit-constructor): as pointers do
+  requires std::same_as<const Writable, T> View(const View<Writable, Rank>& view)
       : view_(view.handle()) {}
+  // NOLINTEND(google-explicit-constructor)
 
   /// The same memory, with strides that count elements. They may be zero or negative.
   View with_strides(std::integral auto... strides) const {

@@ -54,7 +54,9 @@ class Device {
       return copy<T>(std::data(range), std::ssize(range), extents...);
     } else {
       std::vector<detail::Stored<T>> elements;
-      for (const auto& item : range) elements.push_back(item);
+      for (auto item = std::begin(range); item != std::end(range); ++item) {
+        elements.push_back(*item);
+      }
       return copy<T>(elements.data(), std::ssize(elements), extents...);
     }
   }

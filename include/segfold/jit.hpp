@@ -152,7 +152,7 @@ auto trace(Function& function, std::type_identity<std::function<Returned(Declare
   static_assert(Value<Returned>,
                 "segfold: a traced function must return a traced value, a literal or a tuple");
   using Result = Traced<Returned>;
-  const Trace trace;
+  const Trace scope;
   // Braces declare the parameters from left to right.
   std::tuple<std::remove_cvref_t<Declared>...> parameters{
       Parameter<std::remove_cvref_t<Declared>>::declare()...};

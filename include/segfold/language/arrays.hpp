@@ -36,15 +36,15 @@ template <class Function, class... Xs>
 auto map_rows(Function& function, const Xs&... arrays) {
   static_assert(Value<Tuple<Xs...>> && rank_of<Tuple<Xs...>> > 0,
                 "segfold: sf::map takes one or more arrays, then a function");
-  static_assert(std::is_invocable_v<Function&, Row<Xs>...>,
+  static_assert(std::is_invocable_v<Function&, Row<Xs>&...>,
                 "segfold: the function of sf::map must take one row or element of each array");
-  using Returned = std::invoke_result_t<Function&, Row<Xs>...>;
+  using Returned = std::invoke_result_t<Function&, Row<Xs>&...>;
   static_assert(
       Value<Returned>,
       "segfold: the function of sf::map must return a traced value, a literal or a tuple");
   const auto on_rows = [&](const dynamic::Values& values) {
     auto rows = rebuild<std::tuple<Row<Xs>...>>(values);
-    return detail::values_of(std::apply(function, std::move(rows)));
+    return detail::values_of(std::apply(function, rows));
   };
   return rebuild<WithAddedRank<Returned, 1>>(
       builder().map(repeat_scalars(detail::values_of(std::tie(arrays...))), on_rows));

@@ -109,18 +109,19 @@ class Monoid {
       static_assert(detail::never<State, Identity>,
                     "segfold: the monoid's identity does not have the type of the elements; map "
                     "or sf::cast the elements to the monoid's type first");
-    } else if constexpr (!std::is_invocable_v<const Combine&, State, State>) {
+    } else if constexpr (!std::is_invocable_v<const Combine&, State&, State&>) {
       static_assert(detail::never<State>,
                     "segfold: the monoid's combine must take two values of the elements' type");
     } else if constexpr (!detail::agree<State,
-                                        std::invoke_result_t<const Combine&, State, State>>) {
+                                        std::invoke_result_t<const Combine&, State&, State&>>) {
       static_assert(detail::never<State>,
                     "segfold: the monoid's combine must return the type that it takes");
     } else {
       monoid.identity = detail::values_as<State>(identity_);
       monoid.combine = [this](const dynamic::Values& left, const dynamic::Values& right) {
-        return detail::values_as<State>(
-            combine_(detail::rebuild<State>(left), detail::rebuild<State>(right)));
+        auto a = detail::rebuild<State>(left);
+        auto b = detail::rebuild<State>(right);
+        return detail::values_as<State>(combine_(a, b));
       };
       monoid.commutative = commutes_;
     }
