@@ -30,7 +30,7 @@ Timing repeat(const Timer& timer, double first, double budget, double rival) {
   constexpr double long_run = 0.2;          // beside this, warming up and noise are small
   constexpr double shortest_sample = 5e-4;  // beside this, reading the clock is
   constexpr double clearly_slower = 1.5;
-  constexpr int fewest_samples = 3;
+  constexpr std::size_t fewest_samples = 3;
 
   const auto hopeless = [&](double seconds) { return seconds > clearly_slower * rival; };
   if (first > long_run || (first > long_run / 4 && hopeless(first))) return {first, 1};
@@ -45,6 +45,10 @@ Timing repeat(const Timer& timer, double first, double budget, double rival) {
     samples.push_back(seconds / calls);
     spent += seconds;
   }
+  // The earlier half is warm-up: threads that have slept take milliseconds to spread over the
+  // cores.
+  const std::size_t kept = std::max(samples.size() / 2, std::min(samples.size(), fewest_samples));
+  samples.erase(samples.begin(), samples.end() - kept);
   std::sort(samples.begin(), samples.end());
   return {samples[(samples.size() - 1) / 2], static_cast<int>(samples.size())};
 }

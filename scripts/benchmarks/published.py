@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import Any
 
 import matplotlib.pyplot as plt
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from results import Results, Row, plot_parser, read_or_measure
@@ -81,13 +82,14 @@ def main() -> None:
     columns = min(len(panels), 2)
     lines = math.ceil(len(panels) / columns)
     figure = plt.figure(figsize=(5.5 * columns, 3.3 * lines + 1), layout="constrained")
-    legend = {}
+    legend: dict[str, Artist] = {}
     for number, rows in enumerate(panels, 1):
         axes = figure.add_subplot(lines, columns, number)
         draw_panel(axes, rows)
         handles, labels = axes.get_legend_handles_labels()
         legend.update(zip(labels, handles, strict=True))
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=3 * columns)
+    place: Any = "outside lower center"  # which matplotlib's own types leave out
+    figure.legend(legend.values(), legend, loc=place, ncols=3 * columns)
     figure.suptitle(results.machine())
     figure.savefig(arguments.picture, dpi=110)
     print(f"Drew {arguments.picture}")

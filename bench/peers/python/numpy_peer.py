@@ -30,7 +30,7 @@ def along_axes(call: Call[Array], x: Array, out: Array) -> Variants:
             out[rows] += x[rows, column]
 
     if call.op == "product":
-        yield Variant("prod", lambda: np.multiply.reduce(x, call.axes, out.dtype, out))
+        yield Variant("prod", lambda: np.multiply.reduce(x, call.axes, out.dtype, out=out))
         return
     blas = x.ndim == 2 and x.dtype in (np.float32, np.float64)
     if blas:
@@ -44,7 +44,7 @@ def along_axes(call: Call[Array], x: Array, out: Array) -> Variants:
         kept = [axis for axis in every if axis not in call.axes]
         yield Variant("einsum", lambda: np.einsum(x, every, kept, out=out))
     if call.length > 256 or x.dtype.itemsize < 4:
-        yield Variant("sum", lambda: np.add.reduce(x, call.axes, out.dtype, out))
+        yield Variant("sum", lambda: np.add.reduce(x, call.axes, out.dtype, out=out))
 
 
 def argmax(_: Call[Array], x: Array, out: Array) -> Variants:
@@ -78,7 +78,7 @@ def black_scholes(call: Call[Array], rates: Array, volatilities: Array, out: Arr
 
 
 def variance(_: Call[Array], x: Array, out: Array) -> Variants:
-    real = np.float64 if x.dtype == np.float64 else np.float32
+    real = np.promote_types(x.dtype, np.float32)
     share = np.full(x.shape[1], 1 / x.shape[1], real)
 
     def step(rows: slice) -> None:
