@@ -120,7 +120,8 @@ Selection Job::launch(Design design) const {
                      .parameters = design.parameters,
                      .arguments = words_of(of_pass),
                      .tasks = of_pass.tasks_per_tile * tiles,
-                     .workspace_bytes = schedule.own_offset + schedule.own_bytes}));
+                     .workspace_bytes = schedule.own_offset + schedule.own_bytes,
+                     .maps_once = design.maps_once}));
   };
 
   const std::int64_t group_bytes =

@@ -21,6 +21,7 @@ struct Design {
   std::int64_t kept_vectors = 0;
 
   bool atomic = false;
+  bool maps_once = false;
 };
 
 struct Job {

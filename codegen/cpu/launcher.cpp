@@ -26,6 +26,17 @@ std::int64_t cached_bits(const Work& work, const Cpu& cpu) {
   return bytes >= uncached_output_bytes ? cpu.vector_bytes - 1 : -1;
 }
 
+/// A bit for each phase whose map costs far more than a call that passes its item in memory.
+std::uint64_t outlined_phases(const Work& work) {
+  constexpr std::int64_t call_cost = 96;
+  std::uint64_t bits = 0;
+  for (std::size_t number = 0; number < work.phases.size(); ++number) {
+    const PhaseFacts& phase = work.phases[number];
+    if (phase.element_cost > call_cost + phase.item_bytes) bits |= std::uint64_t{1} << number;
+  }
+  return bits;
+}
+
 }  // namespace
 
 Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
@@ -40,14 +51,16 @@ Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
   launch.entry = "segfold_" + call.name;
   launch.source = fmt::format(
       "#define SF_VECTOR_BYTES {vector_bytes}\n"
+      "#define SF_OUTLINED_PHASES {outlined}ULL\n"
       "#include \"codegen/cpu/kernels/{name}.hpp\"\n"
       "{problem}\n"
       "SF_KERNEL void {entry}(const sf::u64* words, sf::i64 index, void* workspace) {{\n"
-      "  const sf::Task<sf::Problem> task(words, index, workspace);\n"
+      "  sf::Task<sf::Problem> task(words, index, workspace);\n"
       "  sf::{name}<sf::Problem, {parameters}>(task);\n"
       "  sf::finish_writes(task.write_policy());\n"
       "}}\n",
-      fmt::arg("vector_bytes", cpu.vector_bytes), fmt::arg("name", call.name),
+      fmt::arg("vector_bytes", cpu.vector_bytes),
+      fmt::arg("outlined", call.maps_once ? 0 : outlined_phases(work)), fmt::arg("name", call.name),
       fmt::arg("problem", problem.source), fmt::arg("entry", launch.entry),
       fmt::arg("parameters", fmt::join(parameters, ", ")));
   launch.words = problem.words;

@@ -23,6 +23,8 @@ struct KernelCall {
   std::vector<Word> arguments = {};
   std::int64_t tasks = 1;
   std::int64_t workspace_bytes = 0;
+  /// The kernel calls `Task::map` in one place only, so even a costly map is inlined.
+  bool maps_once = false;
 };
 
 Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,

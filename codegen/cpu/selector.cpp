@@ -56,6 +56,15 @@ bool runs_across(const Job& job) {
   return across != 0 && across < std::abs(main->element_strides.back());
 }
 
+/// Whether one segment's runs are short pieces far apart, between which those of the others lie.
+bool has_interleaved_runs(const Job& job) {
+  constexpr std::int64_t page_bytes = 4096;
+  const Stream* main = job.work.layout.largest_stream();
+  if (main == nullptr || job.runs < 2 || job.run_length * job.main_bytes >= page_bytes)
+    return false;
+  return std::abs(main->segment_strides.back()) < std::abs(main->element_strides.end()[-2]);
+}
+
 Choice choose(const Job& job) {
   const bool atomic = job.options.finish == Finish::atomic;
   if (runs_across(job)) {
@@ -66,6 +75,9 @@ Choice choose(const Job& job) {
 
   const std::int64_t lanes = job.lanes;
   const bool fills_lanes = 2 * job.inner > lanes || job.run_length < job.inner;
+  if (fills_lanes && has_interleaved_runs(job)) {
+    return {Strategy::many_segment, "the short runs of neighbouring segments lie side by side"};
+  }
   const bool fills_threads = job.length * lanes <= job.task_elements() || job.groups(lanes) >= 16;
   if (!fills_lanes || !fills_threads) {
     return {Strategy::large_segment,
@@ -73,8 +85,7 @@ Choice choose(const Job& job) {
   }
   const std::int64_t longest =
       lanes * (job.ordered ? longest_transposed_in_order : longest_transposed);
-  if (job.run_length <= longest &&
-      (job.ordered || job.run_length % lanes != 0 || job.run_length < 2 * lanes || job.runs == 1)) {
+  if (job.run_length <= longest) {
     return {Strategy::many_segment,
             fmt::format(
                 "runs of up to {} elements are cheaper to transpose than to combine across lanes{}",

@@ -10,8 +10,9 @@ namespace {
 constexpr std::int64_t max_chunk = dynamic::ChunkFold::max_chunk;
 /// Covers the latency of memory. From 2 to 16 KiB all do equally well.
 constexpr std::int64_t prefetch_bytes = 4096;
-/// Longer runs fill a register each, so that knowing their length saves little.
-constexpr std::int64_t longest_fixed_length = 16;
+/// Longer runs fill several registers each, so that knowing their length saves little.
+constexpr std::int64_t longest_fixed_length = 48;
+constexpr std::int64_t most_fixed_bytes = 192;
 /// Instructions in an unrolled loop. More would only add to the compile time.
 constexpr std::int64_t most_unrolled_cost = 320;
 /// Enough tasks to keep a large machine busy to the end, and few enough partial results to fold.
@@ -37,11 +38,21 @@ std::int64_t block_unroll(const Job& job) {
 
 /// A cheap step waits for the one before unless several run side by side.
 std::int64_t accumulators(const Job& job) {
-  constexpr std::int64_t cheap_cost = 24;
-  constexpr std::int64_t long_run_vectors = 32;
+  // Each accumulator needs registers, and enough steps to repay closing it.
+  constexpr std::int64_t most_round_cost = 96;
+  constexpr std::int64_t most_local_bytes = 64;
+  const std::int64_t vectors = job.run_length / job.lanes;
   if (job.lanes == 1 || job.ordered || !job.reduces) return 1;
-  if (job.run_length < long_run_vectors * job.lanes) return 1;
-  return job.element_cost <= cheap_cost ? 4 : job.element_cost <= 2 * cheap_cost ? 2 : 1;
+  std::int64_t count = vectors >= 256 ? 4 : vectors >= 24 ? 2 : 1;
+  while (count > 1 &&
+         (count * job.element_cost > most_round_cost || count * job.local_bytes > most_local_bytes))
+    count /= 2;
+  return count;
+}
+
+/// The whole runs that fit a chunk, when each step takes `advance` elements.
+std::int64_t chunk_runs(const Job& job, std::int64_t advance) {
+  return std::max<std::int64_t>(max_chunk / (job.run_length / advance + 1), 1);
 }
 
 /// `ordered` and `unroll` of `fold_along`.
@@ -55,6 +66,7 @@ Design along(const Job& job, const char* kernel, std::int64_t width, std::int64_
   Design design = {kernel, along_parameters(job), job.whole_segments(width)};
   Schedule& schedule = design.schedule;
   schedule.block_length = block_length(job);
+  schedule.chunk_runs = chunk_runs(job, job.lanes);
   // In order, a run ends with a short block and a partly filled register.
   const std::int64_t vectors = job.runs * ceil_divide(job.run_length, job.lanes);
   design.kept_vectors = together * vectors;
@@ -89,7 +101,9 @@ void cut_segments(const Job& job, Design& design, std::int64_t width) {
 
 Design many_segment(const Job& job) {
   const std::int64_t block = block_length(job);
-  const bool fixed = job.run_length <= std::min(longest_fixed_length, block) && job.lanes > 1;
+  const bool fixed =
+      job.run_length <= std::min(longest_fixed_length, most_fixed_bytes / job.widest_bytes) &&
+      job.lanes > 1;
   const bool unrolled =
       fixed && job.run_length > 0 && job.run_length * job.element_cost <= most_unrolled_cost;
   Design design = {"many_segment",
@@ -103,8 +117,16 @@ Design many_segment(const Job& job) {
   const std::int64_t group_bytes =
       job.lanes * job.main_bytes * (across ? 1 : std::max<std::int64_t>(job.run_length, 1));
   // A group too large for the cache is left to the hardware's prefetcher.
-  if (group_bytes <= job.cpu.l2_bytes / 4) {
-    design.schedule.lead_segments = job.lanes * ceil_divide(prefetch_bytes, group_bytes);
+  const std::int64_t lead =
+      group_bytes <= job.cpu.l2_bytes / 4 ? ceil_divide(prefetch_bytes, group_bytes) : 0;
+  if (job.runs > 2 * lead && !across) {
+    design.schedule.lead_runs = lead;
+  } else {
+    design.schedule.lead_segments = job.lanes * lead;
+  }
+  if (job.runs > 1) {
+    job.cut(design.schedule, ceil_divide(job.task_elements(), job.lanes),
+            std::min(job.runs, enough_tasks / design.schedule.groups));
   }
   return design;
 }
@@ -126,6 +148,7 @@ Design large_segment(const Job& job) {
 Design elementwise(const Job& job) {
   Design design = along(job, "elementwise", 1, 1);
   design.parameters = {};
+  design.maps_once = true;
   design.chain = 0;
   cut_segments(job, design, 1);
   return design;
@@ -146,6 +169,7 @@ Design narrow_columns(const Job& job) {
   design.atomic = wants_atomics(job);
   design.parameters = {false, accumulators(job), job.inner, design.atomic};
   design.chain = job.length;
+  design.schedule.chunk_runs = chunk_runs(job, job.lanes / job.inner);
   design.schedule.lead_elements = ceil_divide(prefetch_bytes, job.inner * job.main_bytes);
   cut_segments(job, design, job.inner);
   return design;

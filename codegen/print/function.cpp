@@ -81,7 +81,8 @@ std::string FunctionPrinter::widened(Id id, Block& from, bool wide) {
 
 std::string FunctionPrinter::let(Block& block, const std::string& expression) {
   std::string variable = fmt::format("v{}", next_name_++);
-  block.text += fmt::format("  const auto {} = {};\n", variable, expression);
+  // Not `const`: GCC 12 would leave such a struct in memory.
+  block.text += fmt::format("  auto {} = {};\n", variable, expression);
   return variable;
 }
 

@@ -48,6 +48,9 @@ std::vector<std::string> kernel_options([[maybe_unused]] int vector_bytes) {
                                       "-fno-stack-protector",
                                       "-nostdlib",
                                       "-lm"};
+  // Otherwise GCC leaves records of more than a few registers in memory, and copies them about.
+  options.insert(options.end(), {"--param=sra-max-scalarization-size-Ospeed=16384",
+                                 "--param=sra-max-propagations=1024"});
 #if defined(__x86_64__)
   // Kernels are vectorised already, and only narrower ones have loops over lanes.
   if (vector_bytes > 16) options.emplace_back("-fno-tree-vectorize");

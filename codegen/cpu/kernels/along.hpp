@@ -23,77 +23,48 @@ struct Interleaved {
 
   /// The item of `count` lanes, `element` elements past `place`.
   template <class Phase, class Count>
-  SF_INLINE auto map(const Place<Problem>& place, i64 element, Count count) const {
-    const auto address = [&](auto stream) {
-      return place[stream] + element * walk.element_stride(stream);
-    };
+  SF_INLINE auto map(const Place<Problem>& place, i64 element, Count count, int turn = 0) const {
+    auto address = [&](auto stream)
+                       SF_LAMBDA { return place[stream] + element * walk.element_stride(stream); };
     walk.template prefetch_inputs<Phase>(
-        [&](auto stream) { return address(stream) + walk.lead[stream]; });
+        turn, [&](auto stream) SF_LAMBDA { return address(stream) + walk.lead[stream]; });
     return walk.template map<Phase>(
         segment, first_lanes<W>(count),
-        [&]<class Stream>(Stream stream, auto& record) {
+        [&]<class Stream>(Stream stream, auto& record) SF_LAMBDA {
           if constexpr (width > 1 && Stream::segment_step == Step::none) {
             load<Stream, Stream::element_step>(record, address(stream), walk.element_stride(stream),
                                                ceil_divide<int>(count, width));
-            Stream::fields([](auto, auto& value) { value = permute(value, element_of_lane()); },
+            Stream::fields([](auto, auto& value)
+                               SF_LAMBDA { value = permute(value, element_of_lane()); },
                            record);
           } else {
             load<Stream, lane_step<Stream>>(record, address(stream), lane_stride(stream), count);
           }
         },
-        [&]<class Stream>(Stream stream, const auto& record) {
+        [&]<class Stream>(Stream stream, const auto& record) SF_LAMBDA {
           store<Stream, lane_step<Stream>>(record, address(stream), lane_stride(stream), count,
                                            walk.policy);
         });
   }
 
-  /// Folds the tile of the segments at `start`. Long runs use several chunks at once, so that one
+  /// Folds the tile of the segments at `start`. Long runs use several accumulators, so that one
   /// step need not wait for the one before.
   template <class Phase, int accumulators>
   SF_INLINE auto fold(const Place<Problem>& start) const {
+    // The first accumulator also takes the steps that do not make a whole round.
+    constexpr i64 longest = (max_chunk + 1 - accumulators) * accumulators * advance;
     const Tile& tile = walk.tile;
-    const auto& context = walk.task.context;
-    const i64 length = tile.end - tile.begin;
-    const auto lane_index = cast<i64>(element_of_lane());
-
+    const i64 runs = Problem::element_rank == 1 || accumulators > 1 ? 1 : walk.schedule.chunk_runs;
     auto state = walk.template identity<Phase>();
-    bool empty = true;
-    i64 run = tile.first_run;
-    i64 done = 0;
-    while (run < tile.end_run && length > 0) {
-      Chunk<Phase, W> chunk;
-      bool open = true;
-      do {
-        const auto place = walk.seek(start, run, tile.begin);
-        const i64 first = walk.index_of(run, tile.begin);
-        if constexpr (accumulators > 1) {
-          constexpr int stride = accumulators * advance;
-          while (length - done >= least_rounds * stride + reach - advance) {
-            const int rounds = lesser<i64>(max_chunk, (length - done - reach + advance) / stride);
-            state = fold_rounds<Phase, accumulators>(state, place, done, first, rounds);
-            empty = false;
-            done += rounds * stride;
-          }
-        }
-        const i64 stop = lesser(length - reach + 1, done + (max_chunk - chunk.steps) * advance);
-        for (; done < stop; done += advance) {
-          chunk.add(context, map<Phase>(place, done, Whole<W>{}), first + done);
-        }
-        if (chunk.is_full() && done < length) break;
-        if (W > 1 && done < length) {
-          const int count = (length - done) * width;
-          // The lanes that sit out a chunk's first step cannot join it later.
-          open = chunk.steps > 0 || length < reach;
-          chunk.add(context, map<Phase>(place, done, count), first + done, first_lanes<W>(count));
-        }
-        done = 0;
-        ++run;
-      } while (run < tile.end_run && open && !chunk.is_full() && length <= longest_shared_run);
-      if (chunk.steps == 0) continue;
-      const auto part = select(chunk.has_items(), chunk.close(context, lane_index),
-                               walk.template identity<Phase>());
-      state = empty ? part : walk.template combine<Phase>(state, part);
-      empty = false;
+    for (i64 run = tile.first_run; run < tile.end_run; run += runs) {
+      for (i64 begin = tile.begin; begin < tile.end; begin += longest) {
+        Tile chunk = {run, lesser(run + runs, tile.end_run), begin,
+                      lesser(begin + longest, tile.end)};
+        auto part = fold_chunk<Phase, accumulators>(start, chunk);
+        state = run == tile.first_run && begin == tile.begin
+                    ? part
+                    : walk.template combine<Phase>(state, part);
+      }
     }
     return state;
   }
@@ -105,8 +76,8 @@ struct Interleaved {
       return fold_lanes<Phase>(walk.task.context, state);
     } else {
       SF_ROLLED for (int left = advance; left > 1; left = (left + 1) / 2) {
-        const auto partner = add(lane_numbers<W>(), uniform<W>((left + 1) / 2 * width));
-        const State joined = walk.template combine<Phase>(
+        auto partner = add(lane_numbers<W>(), uniform<W>((left + 1) / 2 * width));
+        State joined = walk.template combine<Phase>(
             state, permute(state, bit_and(partner, uniform<W>(W - 1))));
         state = select(first_lanes<W>(left / 2 * width), joined, state);
       }
@@ -115,11 +86,6 @@ struct Interleaved {
   }
 
  private:
-  /// Fewer rounds would not repay closing each accumulator.
-  static constexpr int least_rounds = 8;
-  /// A chunk that spans runs no longer than this has offsets that fit 32 bits.
-  static constexpr i64 longest_shared_run = 1 << 16;
-
   template <class Stream>
   static constexpr Step lane_step = width > 1 ? Step::unit : Stream::element_step;
   template <class Stream>
@@ -127,26 +93,86 @@ struct Interleaved {
     return width > 1 ? Stream::bytes : walk.element_stride(stream);
   }
 
-  template <class Phase, int accumulators, class State>
-  SF_INLINE State fold_rounds(State state, const Place<Problem>& place, i64 done, i64 first,
-                              int rounds) const {
+  template <class Phase, class Local>
+  SF_INLINE auto close(const Local& local, Value<i32, W> count, i64 first) const {
+    return Phase::template close<W>(walk.task.context, local, count,
+                                    add(uniform<W>(first), cast<i64>(element_of_lane())));
+  }
+
+  template <class Phase, int accumulators>
+  SF_INLINE auto fold_chunk(const Place<Problem>& start, const Tile& chunk) const {
     const auto& context = walk.task.context;
-    constexpr int stride = accumulators * advance;
-    typename Phase::template Local<W> locals[accumulators];
-    SF_ROLLED for (int round = 0; round < rounds; ++round) {
-      SF_UNROLL for (int a = 0; a < accumulators; ++a) {
-        const auto item = map<Phase>(place, done + round * stride + a * advance, Whole<W>{});
-        if (SF_RARELY(round == 0)) {
-          locals[a] = Phase::template start<W>(context, item);
-        } else {
-          locals[a] = Phase::template step<W>(context, locals[a], item, uniform<W>(round * stride));
-        }
+    const int length = chunk.end - chunk.begin;
+    const int wholes = unsigned(length + advance - reach) / advance;
+    const int rest = length - wholes * advance;
+    // Where it can, the last step reads a whole register again, and leaves out the lanes it has
+    // had.
+    const bool overlaps = width == 1 && wholes > 0;
+    const int last = overlaps ? length - W : wholes * advance;
+    const int last_count = overlaps ? W : rest * width;
+    auto in_last = overlaps ? bit_not(first_lanes<W>(W - rest)) : first_lanes<W>(last_count);
+
+    const i64 first = walk.index_of(chunk.first_run, chunk.begin);
+    auto place = walk.seek(start, chunk.first_run, chunk.begin);
+    auto local =
+        Phase::template start<W>(context, map<Phase>(place, 0, wholes > 0 ? W : last_count));
+    auto others = walk.template identity<Phase>();
+    int rounds = 1;
+    const bool has_others = accumulators > 1 && wholes >= accumulators;
+    if constexpr (accumulators > 1) {
+      if (has_others) {
+        rounds = unsigned(wholes) / accumulators;
+        others = fold_rounds<Phase, accumulators>(local, place, first, rounds);
       }
     }
-    SF_UNROLL for (int a = 0; a < accumulators; ++a) {
-      const auto firsts = add(uniform<W>(first + done + a * advance), cast<i64>(element_of_lane()));
+
+    int done = has_others ? rounds * accumulators : 1;
+    for (i64 run = chunk.first_run;;) {
+      const int offset = (run - chunk.first_run) * length;
+      SF_ROLLED for (; done < wholes; ++done) {
+        auto item = map<Phase>(place, i64(done) * advance, Whole<W>{});
+        local = Phase::template step<W>(context, local, item, uniform<W>(offset + done * advance));
+      }
+      if (W > 1 && rest > 0 && done == wholes) {
+        auto item = map<Phase>(place, last, last_count);
+        local =
+            select(in_last,
+                   Phase::template step<W>(context, local, item, uniform<W>(offset + last)), local);
+      }
+      if (Problem::element_rank == 1 || ++run == chunk.end_run) break;
+      place = walk.seek(start, run, chunk.begin);
+      done = 0;
+    }
+
+    const int runs = chunk.end_run - chunk.first_run;
+    const int steps = runs * wholes - (has_others ? rounds * (accumulators - 1) : 0);
+    auto state =
+        close<Phase>(local, select(in_last, uniform<W>(steps + runs), uniform<W>(steps)), first);
+    if (wholes == 0) state = select(in_last, state, walk.template identity<Phase>());
+    return has_others ? walk.template combine<Phase>(state, others) : state;
+  }
+
+  /// Continues `local`, which has had the first step, beside more accumulators. Returns theirs.
+  template <class Phase, int accumulators, class Local>
+  SF_INLINE auto fold_rounds(Local& local, const Place<Problem>& place, i64 first,
+                             int rounds) const {
+    const auto& context = walk.task.context;
+    constexpr int stride = accumulators * advance;
+    Local locals[accumulators] = {local};
+    SF_UNROLL for (int a = 1; a < accumulators; ++a) {
+      locals[a] = Phase::template start<W>(context, map<Phase>(place, a * advance, Whole<W>{}, a));
+    }
+    SF_ROLLED for (i64 offset = stride; offset < rounds * stride; offset += stride) {
+      SF_UNROLL for (int a = 0; a < accumulators; ++a) {
+        auto item = map<Phase>(place, offset + a * advance, Whole<W>{}, a);
+        locals[a] = Phase::template step<W>(context, locals[a], item, uniform<W>(i32(offset)));
+      }
+    }
+    local = locals[0];
+    auto state = close<Phase>(locals[1], uniform<W>(rounds), first + advance);
+    SF_UNROLL for (int a = 2; a < accumulators; ++a) {
       state = walk.template combine<Phase>(
-          state, Phase::template close<W>(context, locals[a], uniform<W>(rounds), firsts));
+          state, close<Phase>(locals[a], uniform<W>(rounds), first + a * advance));
     }
     return state;
   }
@@ -157,14 +183,14 @@ template <class Phase, int unroll, class Problem, int W, class Segment>
 SF_INLINE auto fold_in_order(Walk<Problem, W>& walk, const Segment& segment,
                              const Place<Problem>& start) {
   const Tile& tile = walk.tile;
-  const auto identity = walk.template identity<Phase>();
+  auto identity = walk.template identity<Phase>();
   auto state = identity;
   for (i64 run = tile.first_run; run < tile.end_run; ++run) {
     for (i64 begin = tile.begin; begin < tile.end;) {
       const i64 left = tile.end - begin;
       const int count = lesser<i64>(left, W);
       const int length = left < W ? 1 : lesser(left / W, walk.schedule.block_length);
-      const Block<Problem, W, LanesAre::pieces, 0, unroll> block = {
+      Block<Problem, W, LanesAre::pieces, 0, unroll> block = {
           walk, walk.seek(start, run, begin), count, length, walk.index_of(run, begin), 0, false};
       const auto part =
           select(first_lanes<W>(count), block.template fold<Phase>(segment), identity);

@@ -102,6 +102,13 @@ SF_INLINE V extreme_part(V a, V b) {
     using Bits = typename Value<T, W>::Bits;
     const Bits x = bits_as<Bits>(first_if_beyond<greatest, T>(a, b));
     const Bits y = bits_as<Bits>(first_if_beyond<greatest, T>(b, a));
+#if SF_AVX512
+    if constexpr (greatest && W > 1) {  // the line below, which GCC makes two instructions of
+      using I = Vector<i64>;
+      return V(
+          __builtin_ia32_pternlogq512_mask(I(x), I(y), I(filled<Bits>(sign_bit<T>)), 0xd4, -1));
+    }
+#endif
     return bits_as<V>(greatest ? (x & y) | ((x ^ y) & ~sign_bit<T>) : x | y);
   } else {
     return first_if_beyond<greatest, T>(a, b);

@@ -39,26 +39,23 @@ struct Block {
 
   template <class Phase>
   SF_INLINE auto fold(const typename Problem::template Segment<W>& segment) const {
-    Phase::inputs([&](auto stream) { stage_input<Phase>(stream); });
-    Phase::outputs([&](auto stream) { clear_output(stream); });
+    Phase::inputs([&](auto stream) SF_LAMBDA { stage_input<Phase>(stream); });
+    Phase::outputs([&](auto stream) SF_LAMBDA { clear_output(stream); });
 
     const auto& context = walk.task.context;
-    typename Phase::template Local<W> local;
-    SF_ROLLED for (int base = 0; base < length; base += unroll) {
-      SF_UNROLL for (int j = 0; j < unroll; ++j) {
-        const int k = base + j;
-        if (SF_RARELY(j > 0 && k >= length)) break;
-        const auto item = map<Phase>(segment, unsigned(base) / unroll * unroll + j);
-        if (SF_RARELY(j == 0 && base == 0)) {
-          local = Phase::template start<W>(context, item);
-        } else {
-          local = Phase::template step<W>(context, local, item, uniform<W>(k));
-        }
+    auto local = Phase::template start<W>(context, map<Phase>(segment, 0, 0));
+    // Iterations start at 1 modulo `unroll`, which keeps an element's place in its word constant.
+    SF_ROLLED for (u64 round = 0; round * unroll + 1 < length; ++round) {
+      SF_UNROLL for (int turn = 1; turn <= unroll; ++turn) {
+        const u64 k = round * unroll + turn;
+        if (SF_RARELY(k >= length)) break;
+        local = Phase::template step<W>(context, local, map<Phase>(segment, k, turn),
+                                        uniform<W>(i32(k)));
       }
     }
 
-    Phase::outputs([&](auto stream) { write_output(stream); });
-    const auto firsts = lane_offsets<W>(pieces ? length : 0, Whole<W>{});
+    Phase::outputs([&](auto stream) SF_LAMBDA { write_output(stream); });
+    auto firsts = lane_offsets<W>(pieces ? length : 0, Whole<W>{});
     return Phase::template close<W>(context, local, uniform<W>(length),
                                     add(uniform<W>(first), firsts));
   }
@@ -80,7 +77,8 @@ struct Block {
       using FirstPhase = PhaseOf<Problem, 0>;
       bool staged_before = false;
       if constexpr (!is_same<Phase, FirstPhase>) {
-        FirstPhase::inputs([&]<class Other>(Other) { staged_before |= is_same<Other, Stream>; });
+        FirstPhase::inputs([&]<class Other>(Other)
+                               SF_LAMBDA { staged_before |= is_same<Other, Stream>; });
       }
       if (staged_before && is_only) return;
       if constexpr (is_packed<Stream>) {
@@ -97,9 +95,8 @@ struct Block {
   SF_INLINE void clear_output(Stream stream) const {
     if constexpr (is_staged<Stream>) {
       bool fills_words = false;
-      Stream::fields([&]<class T, int at>(Field<T, at>) {
-        fills_words = sizeof(T) >= 4 && sizeof(T) == Stream::bytes;
-      });
+      Stream::fields([&]<class T, int at>(Field<T, at>)
+                         SF_LAMBDA { fills_words = sizeof(T) >= 4 && sizeof(T) == Stream::bytes; });
       if (fills_words) return;
       for (int i = 0; i < ceil_divide(length * Stream::bytes, 4); ++i) columns(stream)[i] = Words{};
     }
@@ -109,36 +106,36 @@ struct Block {
   SF_INLINE void write_output(Stream stream) const {
     if constexpr (is_staged<Stream>) {
       constexpr int bytes = fixed_length * Stream::bytes;
-      if constexpr (is_packed<Stream> && bytes <= vector_bytes) {
+      if constexpr (is_packed<Stream>) {
         if (count == W)
           return store_packed_rows<bytes>(columns(stream), place[stream], walk.policy);
       }
       store_rows(columns(stream), {place[stream], lane_stride(stream), count},
-                 length * Stream::bytes);
+                 length * Stream::bytes, walk.policy);
     }
   }
 
   template <class Phase, class Segment>
-  SF_INLINE auto map(const Segment& segment, unsigned k) const {
-    const auto address = [&](auto stream) {
-      return place[stream] + k * walk.element_stride(stream);
-    };
+  SF_INLINE auto map(const Segment& segment, u64 k, int turn) const {
+    auto address = [&](auto stream)
+                       SF_LAMBDA { return place[stream] + k * walk.element_stride(stream); };
     // Memory is fastest in address order, whatever order the lanes read it in.
-    walk.template prefetch_inputs<Phase>([&]<class Stream>(Stream stream) {
-      const bool shared = is_staged<Stream> && (pieces || Stream::packed);
+    walk.template prefetch_inputs<Phase>(turn, [&]<class Stream>(Stream stream) SF_LAMBDA {
+      const bool shared =
+          is_staged<Stream> && (pieces || Stream::packed || Problem::element_rank > 1);
       return address(stream) + walk.lead[stream] +
              (shared ? (done + k) * (W - 1) * Stream::bytes : 0);
     });
     return walk.template map<Phase>(
         segment, first_lanes<W>(count),
-        [&]<class Stream>(Stream stream, auto& element) {
+        [&]<class Stream>(Stream stream, auto& element) SF_LAMBDA {
           if constexpr (is_staged<Stream>) {
             read_columns<Stream>(element, columns(stream), k * Stream::bytes);
           } else {
             load<Stream, lane_step<Stream>>(element, address(stream), lane_stride(stream), count);
           }
         },
-        [&]<class Stream>(Stream stream, const auto& element) {
+        [&]<class Stream>(Stream stream, const auto& element) SF_LAMBDA {
           if constexpr (is_staged<Stream>) {
             write_columns<Stream>(element, columns(stream), k * Stream::bytes);
           } else {

@@ -6,9 +6,17 @@
 namespace sf {
 
 /// Part `p` of the 64-bit lanes that `narrow` converts to.
-template <class To, int p, class V>
-SF_INLINE Vector<To> widened(V narrow) {
-  return bits_as<Value<To, lanes>>(__builtin_convertvector(narrow, Vector<To, lanes>)).part[p];
+template <class To, int p, class V, int... index>
+SF_INLINE Vector<To> widened(V narrow, Indices<index...>) {
+  const auto wide = __builtin_convertvector(narrow, Vector<To, lanes>);
+  return Vector<To>{wide[p * lanes / 2 + index]...};
+}
+
+template <class To, class From, int... index>
+SF_INLINE Vector<To> narrowed(Value<From, lanes> wide, Indices<index...>) {
+  const auto low = __builtin_convertvector(wide.part[0], Vector<To, lanes / 2>);
+  const auto high = __builtin_convertvector(wide.part[1], Vector<To, lanes / 2>);
+  return Vector<To>{low[index]..., high[index]...};
 }
 
 /// C++'s conversion of each lane, where the result is in range.
@@ -16,16 +24,17 @@ template <class To, class From, int W>
 SF_INLINE Value<To, W> convert(Value<From, W> a) {
   using Result = Value<To, W>;
   using Native = typename Result::Native;
+  using Half = typename CountTo<lanes / 2>::Type;
   if constexpr (W == 1) {
     return {{To(a.part[0])}};
   } else if constexpr (Result::parts == Value<From, W>::parts) {
     SF_RETURN_PARTS(Result, wrapped<To, W>(__builtin_convertvector(a.part[p], Native)));
   } else if constexpr (Result::parts == 2) {
-    SF_RETURN_PARTS(Result, widened<To, p>(a.part[0]));
+    SF_RETURN_PARTS(Result, widened<To, p>(a.part[0], Half{}));
   } else if constexpr (!is_float<From> && !is_float<To>) {
     return {{wrapped<To, W>(shuffle<Unzip<0>>(Words(a.part[0]), Words(a.part[1])))}};
   } else {
-    return {{__builtin_convertvector(bits_as<Vector<From, lanes>>(a), Native)}};
+    return {{narrowed<Lane<To>>(a, Half{})}};
   }
 }
 
@@ -33,8 +42,8 @@ template <class To, class From, int W>
 SF_INLINE Value<To, W> saturate(Value<From, W> a) {
   constexpr To lowest = is_signed<To> ? To(sign_bit<To>) : 0;
   constexpr To highest = To(~lowest);
-  const auto low = uniform<W>(From(lowest));
-  const auto high = uniform<W>(From(highest / 2 + 1) * 2);
+  auto low = uniform<W>(From(lowest));
+  auto high = uniform<W>(From(highest / 2 + 1) * 2);
   const auto inside =
       convert<To>(select(bit_and(less(low, a), less(a, high)), a, uniform<W>(From(0))));
   return select(less_equal(high, a), uniform<W>(highest),
@@ -146,8 +155,8 @@ SF_INLINE Value<f32, W> bf16_to_f32(Value<u16, W> half) {
 
 template <int W>
 SF_INLINE Value<u16, W> f32_to_bf16(Value<f32, W> value) {
-  const auto bits = bits_as<Part<u32, W>>(value.part[0]);
-  const auto rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  auto bits = bits_as<Part<u32, W>>(value.part[0]);
+  auto rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
   return {{(bits & 0x7fffffff) > 0x7f800000 ? bits >> 16 | 0x40 : rounded}};
 }
 

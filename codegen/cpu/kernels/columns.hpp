@@ -25,7 +25,7 @@ class Strip {
   /// The groups in a full strip. Only the kernel knows how many fit the workspace.
   static SF_INLINE i64 capacity(const Schedule<i64>& schedule) {
     int accumulator_bytes = 0;
-    for_each_phase<Problem>([&]<class Phase>(Phase) {
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
       accumulator_bytes +=
           sizeof(typename Phase::template State<W>) + sizeof(typename Phase::template Local<W>);
     });
@@ -76,22 +76,27 @@ class Strip {
     const auto& context = walk_.task.context;
     auto* totals = states<Phase>();
     auto* locals = after<typename Phase::template Local<W>>(totals);
-    const auto offset = walk_.seek(Place<Problem>{}, run, begin);
-    const auto first = uniform<W>(walk_.index_of(run, begin));
+    auto offset = walk_.seek(Place<Problem>{}, run, begin);
+    auto first = uniform<W>(walk_.index_of(run, begin));
 
     for (int row = 0; row < length; row += walk_.schedule.block_length) {
       const int end = lesser<i64>(row + walk_.schedule.block_length, length);
       for (int c = 0; c < size_; ++c) {
-        const Spot spot = spots()[c];
-        const auto segment = columns_[c].segment;
-        auto local = locals[c];
-        SF_ROLLED for (int k = row; k < end; ++k) {
-          const auto item = map<Phase>(segment, spot, offset, k);
-          if (SF_RARELY(k == 0)) {
-            local = Phase::template start<W>(context, item);
-          } else {
-            local = Phase::template step<W>(context, local, item, uniform<W>(k));
+        Spot spot = spots()[c];
+        auto segment = columns_[c].segment;
+        auto local = row == 0 ? Phase::template start<W>(
+                                    context, map<Phase>(segment, spot, offset, 0, spot.count))
+                              : locals[c];
+        auto fold_rows = [&](auto count) SF_LAMBDA {
+          SF_ROLLED for (i64 k = row + (row == 0); k < end; ++k) {
+            auto item = map<Phase>(segment, spot, offset, k, count);
+            local = Phase::template step<W>(context, local, item, uniform<W>(i32(k)));
           }
+        };
+        if (SF_RARELY(spot.count < W)) {
+          fold_rows(spot.count);
+        } else {
+          fold_rows(Whole<W>{});
         }
         if (end < length) {
           locals[c] = local;
@@ -103,23 +108,23 @@ class Strip {
     }
   }
 
-  template <class Phase, class Segment>
+  template <class Phase, class Segment, class Count>
   SF_INLINE auto map(const Segment& segment, const Spot& spot, const Place<Problem>& offset,
-                     int row) {
-    const auto address = [&](auto stream) {
+                     i64 row, Count count) {
+    auto address = [&](auto stream) SF_LAMBDA {
       return spot.start[stream] + offset[stream] + row * walk_.element_stride(stream);
     };
     walk_.template prefetch_inputs<Phase>(
-        [&](auto stream) { return address(stream) + walk_.lead[stream]; });
+        0, [&](auto stream) SF_LAMBDA { return address(stream) + walk_.lead[stream]; });
     return walk_.template map<Phase>(
-        segment, first_lanes<W>(spot.count),
-        [&]<class Stream>(Stream stream, auto& element) {
+        segment, first_lanes<W>(count),
+        [&]<class Stream>(Stream stream, auto& element) SF_LAMBDA {
           load<Stream, Stream::segment_step>(element, address(stream), walk_.segment_stride(stream),
-                                             spot.count);
+                                             count);
         },
-        [&]<class Stream>(Stream stream, const auto& element) {
-          store<Stream, Stream::segment_step>(
-              element, address(stream), walk_.segment_stride(stream), spot.count, walk_.policy);
+        [&]<class Stream>(Stream stream, const auto& element) SF_LAMBDA {
+          store<Stream, Stream::segment_step>(element, address(stream),
+                                              walk_.segment_stride(stream), count, walk_.policy);
         });
   }
 
@@ -139,7 +144,8 @@ SF_INLINE void columns(const Task<Problem>& task) {
   const i64 capacity = Strip<Problem, W>::capacity(walk.schedule);
   for (i64 first = walk.first_group; first < walk.end_group; first += capacity) {
     Strip<Problem, W> strip(walk, first);
-    for_each_phase<Problem>([&]<class Phase>(Phase) { strip.template run_phase<Phase, Tiles>(); });
+    for_each_phase<Problem>([&]<class Phase>(Phase)
+                                SF_LAMBDA { strip.template run_phase<Phase, Tiles>(); });
   }
 }
 

@@ -13,8 +13,8 @@ SF_INLINE void elementwise(const Task<Problem>& task) {
   Group<Problem, 1> group(task.space, walk.first_group);
   for (i64 index = walk.first_group; index < walk.end_group; ++index, group.next()) {
     auto segment = enter_group<W>(task, group);
-    const auto place = walk.seek(walk.place_of(group), 0, walk.tile.begin);
-    const Interleaved<Problem, W> along = {walk, segment};
+    auto place = walk.seek(walk.place_of(group), 0, walk.tile.begin);
+    Interleaved<Problem, W> along = {walk, segment};
     for (i64 done = 0; done < length; done += W) {
       along.template map<Phase>(place, done, int(lesser<i64>(length - done, W)));
     }

@@ -55,12 +55,13 @@ SF_INLINE Value<i32, W> segment_of_lane() {
 template <int W, class Problem, int width>
 SF_INLINE auto enter_group(const Task<Problem>& task, const Group<Problem, width>& group) {
   typename Problem::template Segment<W> segment;
-  Problem::segment_inputs([&]<class Stream>(Stream stream) {
+  Problem::segment_inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
     load<Stream, (width == 1 ? Step::none : Stream::segment_step)>(
         segment, group.address(stream), task.space.template segment_stride<Stream>(),
         group.count());
     if constexpr (1 < width && width < W) {
-      Stream::fields([](auto, auto& value) { value = permute(value, segment_of_lane<W, width>()); },
+      Stream::fields([](auto, auto& value)
+                         SF_LAMBDA { value = permute(value, segment_of_lane<W, width>()); },
                      segment);
     }
   });
@@ -73,7 +74,7 @@ template <class Phase, class Problem, int width, template <int> class Segment, i
 SF_INLINE void finish_group(const Task<Problem>& task, const Group<Problem, width>& group,
                             Segment<W>& segment, const State& state) {
   task.template finish<Phase>(segment, state, first_lanes<W>(group.count()));
-  Phase::results([&]<class Stream>(Stream stream) {
+  Phase::results([&]<class Stream>(Stream stream) SF_LAMBDA {
     store<Stream, Stream::segment_step>(segment, group.address(stream),
                                         task.space.template segment_stride<Stream>(), group.count(),
                                         task.write_policy());

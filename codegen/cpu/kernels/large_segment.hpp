@@ -17,10 +17,10 @@ SF_INLINE void large_segment(const Task<Problem>& task) {
   Group<Problem, width> group(task.space, walk.first_group);
   for (i64 index = walk.first_group; index < walk.end_group; ++index, group.next()) {
     auto segment = enter_group<W>(task, group);
-    const auto start = walk.place_of(group);
-    for_each_phase<Problem>([&]<class Phase>(Phase) {
+    auto start = walk.place_of(group);
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
       walk.rewind();
-      const auto state = Interleaved<Problem, W, width>{walk, segment}.template join_lanes<Phase>(
+      auto state = Interleaved<Problem, W, width>{walk, segment}.template join_lanes<Phase>(
           fold_along<Phase, ordered, unroll, width>(walk, segment, start));
       Tiles::template accept<Phase>(walk, index, group, segment, state);
     });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/cpu/kernels/block.hpp"
+#include "codegen/cpu/kernels/partials.hpp"
 
 namespace sf {
 
@@ -9,6 +10,12 @@ namespace sf {
 template <class Problem, int W, int fixed_length, int unroll>
 SF_INLINE void many_segment(const Task<Problem>& task) {
   Walk<Problem, W> walk(task);
+  // Only segments of several runs are cut into tiles.
+  constexpr bool may_be_cut = Problem::element_rank > 1 && Problem::phase_count == 1;
+  using Tiles = TreeFinish<Problem, W, W>;
+  if constexpr (may_be_cut) {
+    if (Pass(walk.schedule.pass) != Pass::fold) return Tiles::run(walk);
+  }
   const i64 run_length = fixed_length > 0 ? fixed_length : walk.tile.end;
   const i64 block_length = fixed_length > 0 ? fixed_length : walk.schedule.block_length;
   const bool one_block = walk.tile.end_run == 1 && run_length <= block_length;
@@ -16,13 +23,13 @@ SF_INLINE void many_segment(const Task<Problem>& task) {
   Group<Problem, W> group(task.space, walk.first_group);
   for (i64 index = walk.first_group; index < walk.end_group; ++index, group.next()) {
     auto segment = enter_group<W>(task, group);
-    const auto start = walk.place_of(group);
-    for_each_phase<Problem>([&]<class Phase>(Phase) {
+    auto start = walk.place_of(group);
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
       walk.rewind();
       auto state = walk.template identity<Phase>();
-      for (i64 run = 0; run < walk.tile.end_run; ++run) {
+      for (i64 run = walk.tile.first_run; run < walk.tile.end_run; ++run) {
         for (i64 begin = 0; begin < run_length; begin += block_length) {
-          const Block<Problem, W, LanesAre::segments, fixed_length, unroll> block = {
+          Block<Problem, W, LanesAre::segments, fixed_length, unroll> block = {
               walk,
               walk.seek(start, run, begin),
               group.count(),
@@ -30,11 +37,17 @@ SF_INLINE void many_segment(const Task<Problem>& task) {
               walk.index_of(run, begin),
               begin,
               one_block};
-          const auto part = block.template fold<Phase>(segment);
-          state = run == 0 && begin == 0 ? part : walk.template combine<Phase>(state, part);
+          auto part = block.template fold<Phase>(segment);
+          state = run == walk.tile.first_run && begin == 0
+                      ? part
+                      : walk.template combine<Phase>(state, part);
         }
       }
-      finish_group<Phase>(task, group, segment, state);
+      if constexpr (may_be_cut) {
+        Tiles::template accept<Phase>(walk, index, group, segment, state);
+      } else {
+        finish_group<Phase>(task, group, segment, state);
+      }
     });
   }
 }

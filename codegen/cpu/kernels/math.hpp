@@ -29,22 +29,27 @@ SF_INLINE V multiply_add(V a, V b, T c) {
 #endif
 }
 
-/// The sum of `Series::term(k) * x^k` for k below `Series::terms`.
-template <class Series, class T, int k = 0, class V>
+/// The sum of `Series::term(first + k) * x^k` for k below `count`. The two halves are summed side
+/// by side (Estrin's scheme), which takes half as long as Horner's chain.
+template <class Series, class T, int first = 0, int count = Series::terms, class V>
 SF_INLINE V polynomial(V x) {
-  constexpr T coefficient = Series::term(k);
-  if constexpr (k + 1 == Series::terms) {
+  if constexpr (count == 1) {
+    constexpr T coefficient = Series::term(first);
     return filled<V>(coefficient);
   } else {
-    return multiply_add(polynomial<Series, T, k + 1>(x), x, coefficient);
+    constexpr int half = 1 << (31 - __builtin_clz(count - 1));
+    V power = x;
+    SF_UNROLL for (int exponent = 1; exponent < half; exponent *= 2) power *= power;
+    return multiply_add(polynomial<Series, T, first + half, count - half>(x), power,
+                        polynomial<Series, T, first, half>(x));
   }
 }
 
-/// Taylor's series, which is within an ulp for |x| up to ln(2) / 2.
+/// Taylor's series for (e^x - 1) / x, which is within an ulp for |x| up to ln(2) / 2.
 template <class T>
 struct ExpSeries {
-  static constexpr int terms = sizeof(T) == 4 ? 8 : 13;
-  static constexpr double term(int k) { return k == 0 ? 1 : term(k - 1) / k; }
+  static constexpr int terms = sizeof(T) == 4 ? 7 : 12;
+  static constexpr double term(int k) { return k == 0 ? 1 : term(k - 1) / (k + 1); }
 };
 
 template <class T, int W, class V>
@@ -57,7 +62,7 @@ SF_INLINE V exp_part(V x) {
   const V n = shifted - Format::rounder;
   const V rest = multiply_add(n, filled<V>(-Format::ln2_low),
                               multiply_add(n, filled<V>(-Format::ln2_high), x));
-  V result = polynomial<ExpSeries<T>, T>(rest);
+  V result = multiply_add(polynomial<ExpSeries<T>, T>(rest), rest, T(1));
 #if SF_AVX512
   if constexpr (W > 1) {
     if constexpr (sizeof(T) == 4) asm("vscalefps %2, %1, %0" : "=v"(result) : "v"(result), "v"(n));
@@ -90,7 +95,7 @@ SF_INLINE V log_part(V x) {
   const U root_half = bits_as<U>(T(0x1.6a09e667f3bcdp-1));
 
   // x = 2^exponent (1 + f), with 1 + f between the square roots of 1/2 and 2.
-  const auto tiny = x < least_normal;
+  auto tiny = x < least_normal;
   const Bits bits = bits_as<Bits>(tiny ? x * T(0x1p64) : x) + (bits_as<U>(T(1)) - root_half);
   const V exponent = bits_as<V>((bits >> Format::fraction_bits) + bits_as<U>(Format::rounder)) -
                      (tiny ? filled<V>(Format::rounder + (Format::bias + 64))

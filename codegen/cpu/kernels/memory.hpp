@@ -59,7 +59,7 @@ SF_INLINE void write_first(u64 address, Words words, int bytes) {
       : "+m"(*reinterpret_cast<RegisterBytes*>(address))
       : "v"(words), "Yk"(~0ULL >> (64 - bytes)));
 #else
-  const auto copy = bits_as<RegisterBytes>(words);
+  auto copy = bits_as<RegisterBytes>(words);
   __builtin_memcpy(reinterpret_cast<void*>(address), &copy, bytes);
 #endif
 }
@@ -181,7 +181,7 @@ SF_INLINE Value<T, W> gather(u64 base, Value<Index, W> index, Mask<W> guard) {
     if constexpr (scale != 1 && scale != 2 && scale != 4 && scale != 8) {
       return gather<T, 1>(base, multiply(cast<i64>(index), uniform<W>(i64(scale))), guard);
     } else if constexpr (sizeof(T) == 8) {
-      const auto wide = cast<i64>(index);
+      auto wide = cast<i64>(index);
       SF_RETURN_PARTS(Result, gather_register<T, scale>(base, wide.part[p], half_of<p>(guard)));
     } else if constexpr (sizeof(Index) == 4) {
       return {{gather_register<T, scale>(base, index.part[0], guard.part[0])}};

@@ -66,9 +66,9 @@ struct AtomicFinish {
                                const Group<Problem, width>& group, Segment&, const State& state) {
     Total* totals = walk.task.template scratch<Total>() + group.first_segment();
     SF_ROLLED for (int i = 0; i < group.count(); ++i) {
-      const Total part = lane(state, i);
-      Phase::operators([]<Operator op>(Tag<op>, auto& total,
-                                       const auto& value) { apply_atomically<op>(total, value); },
+      Total part = lane(state, i);
+      Phase::operators([]<Operator op>(Tag<op>, auto& total, const auto& value)
+                           SF_LAMBDA { apply_atomically<op>(total, value); },
                        totals[i], part);
     }
   }
@@ -83,7 +83,7 @@ struct AtomicFinish {
         if (Pass(walk.schedule.pass) == Pass::clear) {
           total = Phase::template identity<1>(task.context);
         } else {
-          const Group<Problem, 1> single(task.space, group.first_segment() + i);
+          Group<Problem, 1> single(task.space, group.first_segment() + i);
           auto segment = enter_group<1>(task, single);
           finish_group<Phase>(task, single, segment, total);
         }

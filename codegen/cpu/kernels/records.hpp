@@ -8,37 +8,41 @@ namespace sf {
 template <int W, template <int> class Record>
 SF_INLINE Record<W> splat(const Record<1>& record) {
   Record<W> result;
-  Record<W>::each([](auto& to, const auto& from) { to = splat<W>(from); }, result, record);
+  Record<W>::each([](auto& to, const auto& from) SF_LAMBDA { to = splat<W>(from); }, result,
+                  record);
   return result;
 }
 
 template <template <int> class Record, int W>
 SF_INLINE Record<1> lane(const Record<W>& record, int index) {
   Record<1> result;
-  Record<W>::each([&](auto& to, const auto& from) { to = scalar(lane(from, index)); }, result,
-                  record);
+  Record<W>::each([&](auto& to, const auto& from) SF_LAMBDA { to = scalar(lane(from, index)); },
+                  result, record);
   return result;
 }
 
 template <template <int> class Record, int W>
 SF_INLINE Record<W> select(Mask<W> mask, const Record<W>& then, const Record<W>& otherwise) {
   Record<W> result;
-  Record<W>::each([&](auto& to, const auto& a, const auto& b) { to = select(mask, a, b); }, result,
-                  then, otherwise);
+  Record<W>::each([&](auto& to, const auto& a, const auto& b)
+                      SF_LAMBDA { to = select(mask, a, b); },
+                  result, then, otherwise);
   return result;
 }
 
 template <template <int> class Record, int W>
 SF_INLINE Record<W> permute(const Record<W>& record, Value<i32, W> from) {
   Record<W> result;
-  Record<W>::each([&](auto& to, const auto& value) { to = permute(value, from); }, result, record);
+  Record<W>::each([&](auto& to, const auto& value) SF_LAMBDA { to = permute(value, from); }, result,
+                  record);
   return result;
 }
 
 template <int side, template <int> class Record>
 SF_INLINE Record<lanes> unzip(const Record<lanes>& left, const Record<lanes>& right) {
   Record<lanes> result;
-  Record<lanes>::each([](auto& to, const auto& a, const auto& b) { to = unzip<side>(a, b); },
+  Record<lanes>::each([](auto& to, const auto& a, const auto& b)
+                          SF_LAMBDA { to = unzip<side>(a, b); },
                       result, left, right);
   return result;
 }

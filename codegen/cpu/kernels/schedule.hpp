@@ -29,6 +29,8 @@ struct Schedule {
 
   /// The elements that a lane folds at a time, when it has a segment or a piece of one to itself.
   Integer block_length;
+  /// The runs that share a chunk, when the lanes run along them.
+  Integer chunk_runs;
   /// The groups that the column kernel walks together.
   Integer strip_groups;
   Integer pass;

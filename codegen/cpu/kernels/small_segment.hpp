@@ -12,14 +12,14 @@ SF_INLINE void small_segment(const Task<Problem>& task) {
   Group<Problem, W> group(task.space, walk.first_group);
   for (i64 index = walk.first_group; index < walk.end_group; ++index, group.next()) {
     auto segments = enter_group<W>(task, group);
-    const auto first = walk.place_of(group);
-    for_each_phase<Problem>([&]<class Phase>(Phase) {
+    auto first = walk.place_of(group);
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
       walk.rewind();
       auto* states =
           walk.template workspace<typename Phase::template State<W>>(walk.schedule.own_offset);
       SF_ROLLED for (int i = 0; i < group.count(); ++i) {
-        const auto start = Place<Problem>::of(
-            [&](auto stream) { return first[stream] + i * walk.segment_stride(stream); });
+        auto start = Place<Problem>::of(
+            [&](auto stream) SF_LAMBDA { return first[stream] + i * walk.segment_stride(stream); });
         states[i] =
             fold_along<Phase, ordered, unroll>(walk, permute(segments, uniform<W>(i)), start);
       }

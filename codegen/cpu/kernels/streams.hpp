@@ -28,15 +28,15 @@ inline constexpr bool straddles = at % lesser<int>(sizeof(T), 4) != 0;
 /// Sets the stream's fields from records that start at byte `offset` of some rows.
 template <class Stream, class Record>
 SF_INLINE void read_columns(Record& record, const Words* columns, unsigned offset) {
-  Stream::fields([&]<class T, int at>(
-                     Field<T, at>, auto& value) { value = read_column<T>(columns, offset + at); },
+  Stream::fields([&]<class T, int at>(Field<T, at>, auto& value)
+                     SF_LAMBDA { value = read_column<T>(columns, offset + at); },
                  record);
 }
 
 template <class Stream, class Record>
 SF_INLINE void write_columns(const Record& record, Words* columns, unsigned offset) {
   Stream::fields(
-      [&]<class T, int at>(Field<T, at>, const auto& value) {
+      [&]<class T, int at>(Field<T, at>, const auto& value) SF_LAMBDA {
         if constexpr (!straddles<T, at>) write_column(columns, offset + at, value);
       },
       record);
@@ -46,7 +46,7 @@ SF_INLINE void write_columns(const Record& record, Words* columns, unsigned offs
 template <class Stream, class Record, class U, int W>
 SF_INLINE void unpack_fields(Record& record, Value<U, W> bits) {
   Stream::fields(
-      [&]<class T, int at>(Field<T, at>, auto& value) {
+      [&]<class T, int at>(Field<T, at>, auto& value) SF_LAMBDA {
         value = from_bits<T>(at == 0 ? bits : shift_right(bits, uniform<W>(U(8 * at))));
       },
       record);
@@ -58,12 +58,13 @@ template <class Stream, Step step, template <int> class Record, int W, class Cou
 SF_INLINE void load(Record<W>& record, u64 address, i64 stride, Count count) {
   using Bits = Unsigned<Stream::bytes>;
   if constexpr (Stream::role == Role::counter) {
-    const auto index = add(uniform<W>(i64(address)), lane_offsets<W>(stride, count));
-    Stream::fields([&]<class T, int at>(Field<T, at>, auto& value) { value = cast<T>(index); },
+    auto index = add(uniform<W>(i64(address)), lane_offsets<W>(stride, count));
+    Stream::fields([&]<class T, int at>(Field<T, at>, auto& value)
+                       SF_LAMBDA { value = cast<T>(index); },
                    record);
   } else if constexpr (W == 1 || step == Step::none) {
     Stream::fields(
-        [&]<class T, int at>(Field<T, at>, auto& value) {
+        [&]<class T, int at>(Field<T, at>, auto& value) SF_LAMBDA {
           value = splat<W>(from_bits<T>(scalar(read<Unsigned<sizeof(T)>>(address + at))));
         },
         record);
@@ -83,7 +84,7 @@ SF_INLINE void load(Record<W>& record, u64 address, i64 stride, Count count) {
       read_columns<Stream>(record, escaped, 0);
     }
     Stream::fields(
-        [&]<class T, int at>(Field<T, at>, auto& value) {
+        [&]<class T, int at>(Field<T, at>, auto& value) SF_LAMBDA {
           if constexpr (straddles<T, at>)
             value = load_at<T, 1>(address, scalar(i64(at)), lane_offsets<W>(stride, count),
                                   uniform<W>(true));
@@ -97,16 +98,14 @@ template <class Stream, Step step, template <int> class Record, int W, class Cou
 SF_INLINE void store(const Record<W>& record, u64 address, i64 stride, Count count,
                      WritePolicy policy = {}) {
   if constexpr (W == 1) {
-    Stream::fields(
-        [&]<class T, int at>(Field<T, at>, const auto& value) {
-          write(address + at, lane(to_bits(value), 0));
-        },
-        record);
+    Stream::fields([&]<class T, int at>(Field<T, at>, const auto& value)
+                       SF_LAMBDA { write(address + at, lane(to_bits(value), 0)); },
+                   record);
   } else if constexpr (fits_a_lane<Stream>) {
     using Bits = Unsigned<Stream::bytes>;
     auto bits = uniform<W>(Bits(0));
     Stream::fields(
-        [&]<class T, int at>(Field<T, at>, const auto& value) {
+        [&]<class T, int at>(Field<T, at>, const auto& value) SF_LAMBDA {
           bits = bit_or(bits, shift_left(cast<Bits>(to_bits(value)), uniform<W>(Bits(8 * at))));
         },
         record);
@@ -118,12 +117,12 @@ SF_INLINE void store(const Record<W>& record, u64 address, i64 stride, Count cou
   } else {
     Words columns[record_columns<Stream>] = {};
     write_columns<Stream>(record, columns, 0);
-    if constexpr (step == Step::unit && Stream::bytes <= vector_bytes) {
+    if constexpr (step == Step::unit) {
       if (count == W) return store_packed_rows<Stream::bytes>(columns, address, policy);
     }
     store_rows(columns, {address, stride, count}, Stream::bytes);
     Stream::fields(
-        [&]<class T, int at>(Field<T, at>, const auto& value) {
+        [&]<class T, int at>(Field<T, at>, const auto& value) SF_LAMBDA {
           if constexpr (straddles<T, at>) {
             for (int i = 0; i < count; ++i) write(address + i * stride + at, lane(value, i));
           }

@@ -27,6 +27,16 @@ struct Task {
     return *reinterpret_cast<const Arguments*>(own_words() + 3);
   }
 
+  /// A costly map is compiled once and called, since a kernel maps in several places.
+  template <class Phase, class Segment, template <int> class Element, int W>
+  SF_INLINE auto map(const Segment& segment, Element<W>& element) const {
+    if constexpr (SF_OUTLINED_PHASES >> phase_number<Phase>() & 1) {
+      return outlined_map<Phase, W>(context, segment, element);
+    } else {
+      return Phase::template map<W>(context, segment, element);
+    }
+  }
+
   /// Reports the faults that `map` found in the `active` lanes.
   template <class Phase, class Element, int W>
   SF_INLINE void check(const Element& element, Mask<W> active) const {
@@ -42,6 +52,21 @@ struct Task {
   }
 
  private:
+  template <class Phase, int number = 0>
+  static constexpr int phase_number() {
+    if constexpr (is_same<Phase, PhaseOf<Problem, number>>) {
+      return number;
+    } else {
+      return phase_number<Phase, number + 1>();
+    }
+  }
+
+  template <class Phase, int W, class Segment, class Element>
+  static SF_OUTLINED auto outlined_map(const typename Problem::Context& context,
+                                       const Segment& segment, Element& element) {
+    return Phase::template map<W>(context, segment, element);
+  }
+
   SF_INLINE const u64* own_words() const { return space.words + Problem::word_count; }
 
   template <int W>

@@ -102,22 +102,25 @@ SF_INLINE void load_packed_rows(Words* columns, u64 address) {
   }
 }
 
-/// The same rows, if none is longer than a register. Each write covers the excess of the last.
+/// The same rows. A write may run into the next row, so a row's end goes before any row's start.
 template <int bytes>
 SF_INLINE void store_packed_rows(const Words* columns, u64 address, WritePolicy policy) {
   using Rows = PackedRows<bytes>;
-  Words tile[Rows::width];
-  SF_UNROLL for (int c = 0; c < Rows::width; ++c) tile[c] = columns[lesser(c, Rows::columns - 1)];
-  transpose_narrow<false>(tile);
-  SF_UNROLL for (int r = 0; r < Rows::width; ++r) {
-    if constexpr (Rows::padded) tile[r] = respace<4 * Rows::width, bytes>(tile[r]);
-    const int offset = r * Rows::register_stride;
-    if constexpr (Rows::register_stride == vector_bytes) {
-      write(address + offset, tile[r], policy);
-    } else if (lanes * bytes - offset >= vector_bytes) {
-      write(address + offset, tile[r]);
-    } else {
-      write_first(address + offset, tile[r], Rows::register_stride);
+  SF_UNROLL for (int first = (Rows::columns - 1) / lanes * lanes; first >= 0; first -= lanes) {
+    Words tile[Rows::width];
+    SF_UNROLL for (int c = 0; c < Rows::width; ++c) tile[c] =
+        columns[lesser(first + c, Rows::columns - 1)];
+    transpose_narrow<false>(tile);
+    SF_UNROLL for (int r = 0; r < Rows::width; ++r) {
+      if constexpr (Rows::padded) tile[r] = respace<4 * Rows::width, bytes>(tile[r]);
+      const int offset = r * Rows::register_stride + 4 * first;
+      if constexpr (Rows::register_stride % vector_bytes == 0) {
+        write(address + offset, tile[r], policy);
+      } else if (lanes * bytes - offset >= vector_bytes) {
+        write(address + offset, tile[r]);
+      } else {
+        write_first(address + offset, tile[r], lanes * bytes - offset);
+      }
     }
   }
 }
@@ -151,7 +154,7 @@ SF_OUTLINED void load_rows(Words* columns, Rows rows, int bytes) {
 
 /// Reads a whole number of `lanes` columns.
 template <class = void>
-SF_OUTLINED void store_rows(const Words* columns, Rows rows, int bytes) {
+SF_OUTLINED void store_rows(const Words* columns, Rows rows, int bytes, WritePolicy policy = {}) {
   for (int done = 0; done < bytes; done += vector_bytes, columns += lanes) {
     const int wanted = lesser(bytes - done, vector_bytes);
     Words tile[lanes];
@@ -159,7 +162,12 @@ SF_OUTLINED void store_rows(const Words* columns, Rows rows, int bytes) {
     transpose(tile);
     SF_UNROLL for (int r = 0; r < lanes; ++r) {
       const u64 address = rows.address + done + r * rows.stride;
-      if (r < rows.count) write_first(address, tile[r], wanted);
+      if (r >= rows.count) break;
+      if (wanted == vector_bytes) {
+        write(address, tile[r], policy);
+      } else {
+        write_first(address, tile[r], wanted);
+      }
     }
   }
 }
@@ -180,7 +188,7 @@ SF_INLINE Value<T, lanes> read_column(const Words* columns, unsigned offset) {
 template <class T>
 SF_INLINE void write_column(Words* columns, unsigned offset, Value<T, lanes> value) {
   Words* column = columns + offset / 4;
-  const auto bits = to_bits(value);
+  auto bits = to_bits(value);
   if constexpr (sizeof(T) == 8) {
     column[0] = shuffle<Unzip<0>>(Words(bits.part[0]), Words(bits.part[1]));
     column[1] = shuffle<Unzip<1>>(Words(bits.part[0]), Words(bits.part[1]));

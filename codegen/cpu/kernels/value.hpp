@@ -176,11 +176,11 @@ SF_INLINE auto compare_parts(V a, V b) {
 
 template <Relation relation, class T, int W>
 SF_INLINE Mask<W> compare(Value<T, W> a, Value<T, W> b) {
-  const auto low = compare_parts<relation, Lane<T>>(a.part[0], b.part[0]);
+  auto low = compare_parts<relation, Lane<T>>(a.part[0], b.part[0]);
   if constexpr (Value<T, W>::parts == 1) {
     return {{low}};
   } else {
-    const auto high = compare_parts<relation, T>(a.part[1], b.part[1]);
+    auto high = compare_parts<relation, T>(a.part[1], b.part[1]);
 #if SF_AVX512
     u16 both;
     asm("kunpckbw %1, %2, %0" : "=k"(both) : "k"(low), "k"(high));
@@ -232,7 +232,7 @@ SF_INLINE Value<T, W> select(Mask<W> mask, Value<T, W> then, Value<T, W> otherwi
   if constexpr (W == 1) {
     return {{mask.part[0] ? then.part[0] : otherwise.part[0]}};
   } else if constexpr (is_same<T, bool>) {
-    const auto bits = (mask.part[0] & then.part[0]) | (~mask.part[0] & otherwise.part[0]);
+    auto bits = (mask.part[0] & then.part[0]) | (~mask.part[0] & otherwise.part[0]);
     return {{typename Result::Native(bits)}};
   } else if constexpr (Result::parts == 1) {
     return {{blend(mask.part[0], then.part[0], otherwise.part[0])}};

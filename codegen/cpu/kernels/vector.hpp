@@ -1,9 +1,13 @@
 // One SIMD register, of SF_VECTOR_BYTES bytes, and ways to move its lanes.
+//
+// Two habits in the kernels keep structs in registers under GCC 12: every lambda is SF_LAMBDA, and
+// no local struct is `const`.
 #pragma once
 
 #include "codegen/common/kernels/types.hpp"
 
 #define SF_INLINE inline __attribute__((always_inline))
+#define SF_LAMBDA __attribute__((always_inline))
 #define SF_OUTLINED __attribute__((noinline, flatten))
 #define SF_KERNEL extern "C" __attribute__((visibility("default"), flatten))
 #define SF_UNROLL _Pragma("GCC unroll 64")

@@ -1,7 +1,6 @@
 // What the kernels for regular segments share: a task's part of the work, and one element's map.
 #pragma once
 
-#include "codegen/cpu/kernels/chunk.hpp"
 #include "codegen/cpu/kernels/groups.hpp"
 #include "codegen/cpu/kernels/schedule.hpp"
 
@@ -33,8 +32,9 @@ struct Place {
   template <class F>
   static SF_INLINE Place of(F f) {
     Place place;
-    const auto set = [&]<class Stream>(Stream stream) { place.values[slot<Stream>] = f(stream); };
-    for_each_phase<Problem>([&]<class Phase>(Phase) {
+    auto set = [&]<class Stream>(Stream stream)
+                   SF_LAMBDA { place.values[slot<Stream>] = f(stream); };
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
       Phase::inputs(set);
       Phase::outputs(set);
     });
@@ -76,7 +76,7 @@ struct Walk {
         (one_run ? tile_index : tile_index % schedule.tiles_per_run) * schedule.tile_length;
     tile.end = lesser(tile.begin + schedule.tile_length, task.space.run_length());
 
-    lead = Place<Problem>::of([&]<class Stream>(Stream stream) {
+    lead = Place<Problem>::of([&]<class Stream>(Stream stream) SF_LAMBDA {
       const u64 run_stride =
           one_run ? 0 : task.space.words[Stream::word + Place<Problem>::stream_words - 2];
       return schedule.lead_elements * element_stride(stream) + schedule.lead_runs * run_stride +
@@ -104,11 +104,11 @@ struct Walk {
   /// The first element of a group's first segment.
   template <int width>
   SF_INLINE Place<Problem> place_of(const Group<Problem, width>& group) const {
-    return Place<Problem>::of([&](auto stream) { return group.address(stream); });
+    return Place<Problem>::of([&](auto stream) SF_LAMBDA { return group.address(stream); });
   }
   /// From a segment's first element to an element of one of its runs.
   SF_INLINE Place<Problem> seek(const Place<Problem>& start, i64 run, i64 element) const {
-    return Place<Problem>::of([&]<class Stream>(Stream stream) {
+    return Place<Problem>::of([&]<class Stream>(Stream stream) SF_LAMBDA {
       return start[stream] + task.space.template run_offset<Stream>(run) +
              element * element_stride(stream);
     });
@@ -119,11 +119,13 @@ struct Walk {
 
   /// Prefetches W adjacent records at `address(stream)`, for each input. With several phases the
   /// first is short and finds its input in the cache, and the second fetches the next input.
+  /// `turn` counts through an unrolled loop, in which one prefetch per cache line is enough.
   template <class Phase, class F>
-  SF_INLINE void prefetch_inputs(F address) const {
+  SF_INLINE void prefetch_inputs(int turn, F address) const {
     if constexpr (is_same<Phase, PhaseOf<Problem, (Problem::phase_count > 1)>>) {
-      FirstPhase::inputs([&]<class Stream>(Stream stream) {
-        if constexpr (Stream::role == Role::input) {
+      FirstPhase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
+        if (Stream::role == Role::input &&
+            turn * W * Stream::bytes % line_bytes < W * Stream::bytes) {
           SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes) {
             prefetch(address(stream) + byte);
           }
@@ -136,17 +138,17 @@ struct Walk {
   template <class Phase, class Read, class Write>
   SF_INLINE auto map(const Segment& segment, Mask<W> active, Read read, Write write) {
     Element element;
-    Phase::inputs([&](auto stream) { read(stream, element); });
-    Phase::reuses([&]<class V>(auto number,
-                               V& value) { value = sf::read<V>(kept + kept_offset(number.value)); },
+    Phase::inputs([&](auto stream) SF_LAMBDA { read(stream, element); });
+    Phase::reuses([&]<class V>(auto number, V& value)
+                      SF_LAMBDA { value = sf::read<V>(kept + kept_offset(number.value)); },
                   element);
-    const auto item = Phase::template map<W>(task.context, segment, element);
-    Phase::keeps(
-        [&](auto number, const auto& value) { sf::write(kept + kept_offset(number.value), value); },
-        element);
+    auto item = task.template map<Phase>(segment, element);
+    Phase::keeps([&](auto number, const auto& value)
+                     SF_LAMBDA { sf::write(kept + kept_offset(number.value), value); },
+                 element);
     if constexpr (Problem::kept_count > 0) kept += kept_offset(Problem::kept_count);
     task.template check<Phase>(element, active);
-    Phase::outputs([&](auto stream) { write(stream, element); });
+    Phase::outputs([&](auto stream) SF_LAMBDA { write(stream, element); });
     return item;
   }
 
@@ -164,10 +166,10 @@ struct Walk {
   static SF_INLINE int kept_offset(int number) {
     int bytes = 0;
     Element element;
-    for_each_phase<Problem>([&]<class Phase>(Phase) {
-      Phase::keeps(
-          [&](auto other, auto& value) { bytes += other.value < number ? sizeof(value) : 0; },
-          element);
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
+      Phase::keeps([&](auto other, auto& value)
+                       SF_LAMBDA { bytes += other.value < number ? sizeof(value) : 0; },
+                   element);
     });
     return bytes;
   }
