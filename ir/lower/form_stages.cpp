@@ -95,7 +95,8 @@ class StageFormer {
       leader = *ragged_parent(graph_, call_, element_axes[0]);
       stage.segments = graph_[graph_[element_axes[0]].operands[0]].index;
     }
-    std::ranges::stable_partition(stage.segment_axes, [&](Id axis) { return axis == leader; });
+    std::stable_partition(stage.segment_axes.begin(), stage.segment_axes.end(),
+                          [&](Id axis) { return axis == leader; });
     return stage;
   }
 
