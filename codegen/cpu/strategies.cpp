@@ -20,8 +20,8 @@ constexpr std::int64_t enough_tasks = 512;
 
 /// A strip's accumulators should fit the first-level cache.
 constexpr std::int64_t strip_state_bytes = 16 << 10;
-/// Rows that a strip reads side by side. Memory slows down with more streams than this.
-constexpr std::int64_t strip_rows = 4;
+/// So should the 2 to 4 rows that it folds at a time, and the next ones as they arrive.
+constexpr std::int64_t strip_block_bytes = 16 << 10;
 /// Rows in a tile of columns, so that writing its partial results costs about 1%.
 constexpr std::int64_t least_tile_rows = 256;
 
@@ -202,12 +202,10 @@ Design wide_columns(const Job& job) {
 
   const std::int64_t strip_bytes = strip * job.lanes * job.main_bytes;
   const std::int64_t lead_rows = ceil_divide(prefetch_bytes, strip_bytes);
-  schedule.block_length = strip == 1 ? max_chunk : std::clamp(lead_rows / 2, strip_rows, max_chunk);
-  if (strip_bytes >= 2 * prefetch_bytes) {
-    schedule.lead_segments = ceil_divide(prefetch_bytes / 2, job.main_bytes);
-  } else {
-    schedule.lead_elements = std::max(lead_rows, strip_rows);
-  }
+  const std::int64_t rows = std::clamp<std::int64_t>(strip_block_bytes / strip_bytes, 2, 4);
+  schedule.block_length = strip == 1 ? max_chunk : std::clamp(lead_rows / 2, rows, max_chunk);
+  schedule.lead_elements = std::max(lead_rows, rows);
+  schedule.lead_segments = strip < row_groups ? strip * job.lanes : 0;
 
   // One group needs at most a member for each node of the graph, and again for widened sums.
   const std::int64_t group_bytes =

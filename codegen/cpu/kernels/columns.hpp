@@ -71,26 +71,45 @@ class Strip {
     return after<typename Phase::template State<W>>(spots());
   }
 
+  /// Where to prefetch while the block at this row is folded: further down, or in the next strip.
+  SF_INLINE Place<Problem> block_ahead(i64 run, i64 row) const {
+    const Schedule<i64>& schedule = walk_.schedule;
+    row += schedule.lead_elements;
+    const bool wraps = row >= walk_.tile.end && schedule.lead_segments > 0;
+    auto place =
+        walk_.seek(spots()[0].start, run, row - (wraps ? walk_.tile.end - walk_.tile.begin : 0));
+    return Place<Problem>::of([&](auto stream) SF_LAMBDA {
+      return place[stream] + (wraps ? schedule.lead_segments : 0) * walk_.segment_stride(stream);
+    });
+  }
+
   template <class Phase>
   SF_INLINE void fold_chunk(i64 run, i64 begin, int length) {
     const auto& context = walk_.task.context;
     auto* totals = states<Phase>();
     auto* locals = after<typename Phase::template Local<W>>(totals);
-    auto offset = walk_.seek(Place<Problem>{}, run, begin);
     auto first = uniform<W>(walk_.index_of(run, begin));
 
     for (int row = 0; row < length; row += walk_.schedule.block_length) {
-      const int end = lesser<i64>(row + walk_.schedule.block_length, length);
+      const int rows = lesser<i64>(walk_.schedule.block_length, length - row);
+      auto offset = walk_.seek(Place<Problem>{}, run, begin + row);
+      // Memory is fastest in address order, so prefetches go along one row after another.
+      auto ahead = block_ahead(run, begin + row);
+      i64 ahead_group = 0;
       for (int c = 0; c < size_; ++c) {
         Spot spot = spots()[c];
         auto segment = columns_[c].segment;
-        auto local = row == 0 ? Phase::template start<W>(
-                                    context, map<Phase>(segment, spot, offset, 0, spot.count))
-                              : locals[c];
+        auto item = [&](i64 k, auto count) SF_LAMBDA {
+          walk_.template prefetch_inputs<Phase>(0, [&](auto stream) SF_LAMBDA {
+            return ahead[stream] + (ahead_group + k) * W * walk_.segment_stride(stream);
+          });
+          return map<Phase>(segment, spot, offset, k, count);
+        };
+        auto local = row == 0 ? Phase::template start<W>(context, item(0, spot.count)) : locals[c];
         auto fold_rows = [&](auto count) SF_LAMBDA {
-          SF_ROLLED for (i64 k = row + (row == 0); k < end; ++k) {
-            auto item = map<Phase>(segment, spot, offset, k, count);
-            local = Phase::template step<W>(context, local, item, uniform<W>(i32(k)));
+          SF_ROLLED for (i64 k = row == 0; k < rows; ++k) {
+            local =
+                Phase::template step<W>(context, local, item(k, count), uniform<W>(i32(row + k)));
           }
         };
         if (SF_RARELY(spot.count < W)) {
@@ -98,11 +117,16 @@ class Strip {
         } else {
           fold_rows(Whole<W>{});
         }
-        if (end < length) {
+        if (row + rows < length) {
           locals[c] = local;
         } else {
           totals[c] = walk_.template combine<Phase>(
               totals[c], Phase::template close<W>(context, local, uniform<W>(length), first));
+        }
+        ahead_group += rows;
+        while (ahead_group >= size_ && c + 1 < size_) {
+          ahead_group -= size_;
+          ahead = walk_.seek(ahead, 0, 1);
         }
       }
     }
@@ -114,8 +138,6 @@ class Strip {
     auto address = [&](auto stream) SF_LAMBDA {
       return spot.start[stream] + offset[stream] + row * walk_.element_stride(stream);
     };
-    walk_.template prefetch_inputs<Phase>(
-        0, [&](auto stream) SF_LAMBDA { return address(stream) + walk_.lead[stream]; });
     return walk_.template map<Phase>(
         segment, first_lanes<W>(count),
         [&]<class Stream>(Stream stream, auto& element) SF_LAMBDA {
