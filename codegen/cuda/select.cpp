@@ -106,7 +106,7 @@ Selection plan(Strategy strategy, Work& work, const Gpu& gpu, const Options& opt
 
 // A stage of several phases gives each segment to one block, or each tile of columns.
 bool fuses(const ir::Range& range, const Gpu& gpu, const Options& options) {
-  if (range.ragged) return false;
+  if (range.ragged) return false;  // any segment may span the whole card
   if (options.finish == Finish::atomic) return false;
   if (range.along_memory)
     return range.length <= on_chip_length || range.segments >= gpu.multiprocessors;
@@ -115,13 +115,13 @@ bool fuses(const ir::Range& range, const Gpu& gpu, const Options& options) {
 }
 
 Selection select(Work& work, const Gpu& gpu, const Options& options) {
-  if (work.is_keyed()) fail("keyed reductions do not run on CUDA yet");
-  if (work.is_ragged()) fail("ragged reductions do not run on CUDA yet");
-  if (options.finish == Finish::atomic && work.reduces() && !work.phases.front().exact) {
+  if (options.finish == Finish::atomic && work.reduces() && !work.phases.front().atomic) {
     fail(
         "an atomic finish needs an exact operator: add, multiply, minimum, maximum or a bit "
         "operation, on integers or bools. Leave the finish automatic");
   }
+  if (work.is_keyed()) return select_keyed(work, gpu, options);
+  if (work.is_ragged()) return select_ragged(work, gpu, options);
   const auto [strategy, why] = choose(work, gpu, options);
   Selection selection = plan(strategy, work, gpu, options);
   selection.strategy = strategy;

@@ -20,7 +20,6 @@ bool fits_in_tiles(const Layout& layout);
 /// The longest segment that small-segment takes with a block of the usual size.
 std::int64_t block_capacity(const Work& work);
 
-bool fuses_ragged(const ir::Range& range, const Gpu& gpu, const Options& options);
 Selection select_ragged(Work& work, const Gpu& gpu, const Options& options);
 Selection select_keyed(Work& work, const Gpu& gpu, const Options& options);
 

@@ -34,28 +34,31 @@ void Ordering::fence(int thread) {
   ++clock_;
   fences_.push_back({now(thread), block_start_, barrier_, warp_barriers_[thread / warp_size]});
   for (const Contact& atomic : observed_) {
-    if (precedes(atomic.event, thread)) acquired_.push_back({now(thread), atomic.address});
+    if (precedes(atomic.event, thread))
+      acquired_.push_back({now(thread), atomic.address, atomic.made});
   }
 }
 
 void Ordering::global_atomic(int thread, std::uint64_t address) {
-  if (published_.contains(address)) observed_.push_back({now(thread), address});
-  for (const Fence& fence : fences_) {
+  if (published_.contains(address)) observed_.push_back({now(thread), address, clock_});
+  for (Fence fence : fences_) {
+    fence.published = ++clock_;
     if (precedes(fence.event, thread)) published_[address].emplace(fence.event.time(), fence);
   }
 }
 
 bool Ordering::acquired(Event write, int thread) const {
   return std::ranges::any_of(acquired_, [&](const Contact& fence) {
-    return precedes(fence.event, thread) && published(write, fence.address);
+    return precedes(fence.event, thread) && published(write, fence);
   });
 }
 
-bool Ordering::published(Event write, std::uint64_t address) const {
-  const auto& fences = published_.at(address);
+bool Ordering::published(Event write, const Contact& contact) const {
+  const auto& fences = published_.at(contact.address);
   for (auto later = fences.upper_bound(write.time()); later != fences.end(); ++later) {
     const Fence& fence = later->second;
     if (fence.block_start > write.time()) break;
+    if (fence.published > contact.made) continue;
     const bool same_warp = write.thread() / warp_size == fence.event.thread() / warp_size;
     if (write.thread() == fence.event.thread() || write.time() < fence.barrier ||
         (same_warp && write.time() < fence.warp_barrier)) {

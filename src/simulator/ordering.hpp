@@ -55,7 +55,8 @@ class Ordering {
   }
   /// Whether `thread` is sure to see a write to global memory, by whichever block.
   bool sees(Event write, int thread) const {
-    return in_block(write) ? precedes(write, thread) : !in_launch(write) || acquired(write, thread);
+    return !in_launch(write) || (in_block(write) && precedes(write, thread)) ||
+           acquired(write, thread);
   }
 
  private:
@@ -65,15 +66,19 @@ class Ordering {
     std::uint64_t block_start;
     std::uint64_t barrier;
     std::uint64_t warp_barrier;
+    /// The time of the atomic that made it known.
+    std::uint64_t published = 0;
   };
-  /// Contact with a word through which other blocks have published their fences.
+  /// Contact with a word through which other threads have published their fences.
   struct Contact {
     Event event;
     std::uint64_t address;
+    /// The time of the atomic.
+    std::uint64_t made;
   };
 
   bool acquired(Event write, int thread) const;
-  bool published(Event write, std::uint64_t address) const;
+  bool published(Event write, const Contact& contact) const;
 
   std::uint64_t clock_ = 0;
   std::uint64_t launch_start_ = 0;

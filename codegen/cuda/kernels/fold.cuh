@@ -69,6 +69,8 @@ struct Thread {
   bool key_fault = false;
 
   SF_DEVICE explicit Thread(const u64* words) : space{words}, context(Problem::context(words)) {}
+  SF_DEVICE Thread(const u64* words, const typename Problem::Context& made)
+      : space{words}, context(made) {}
   Thread(const Thread&) = delete;
 
   /// Reports the faults that this thread has met.

@@ -1,4 +1,4 @@
-// Running sums of integers over a warp and over a block.
+// Counting over a warp and over a block: running sums, and lanes with equal keys.
 #pragma once
 
 #include "codegen/cuda/kernels/scalar.cuh"
@@ -7,6 +7,22 @@ namespace sf {
 
 SF_DEVICE int lane_index() { return thread_index() % warp_size; }
 SF_DEVICE int warp_index() { return thread_index() / warp_size; }
+
+SF_DEVICE u32 lanes_before() { return (1u << lane_index()) - 1; }
+/// -1 for zero.
+SF_DEVICE int highest_set_bit(u32 bits) { return 31 - leading_zeros(bits); }
+
+/// The lanes whose keys equal this lane's in their lowest `bits` bits. The whole warp calls it.
+/// Unlike that of the `match` instruction, its time does not grow with the number of distinct keys.
+template <int bits>
+SF_DEVICE u32 lanes_with_key(u32 key) {
+  u32 lanes = all_lanes;
+  SF_UNROLL for (int bit = 0; bit < bits; ++bit) {
+    const bool is_set = (key >> bit & 1) != 0;
+    lanes &= ballot(is_set) ^ (is_set ? 0 : all_lanes);
+  }
+  return lanes;
+}
 
 /// The sum up to and including this lane. The whole warp calls it.
 template <class T>

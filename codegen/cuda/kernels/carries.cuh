@@ -1,0 +1,118 @@
+// Finishes the segments that cross from one part of the path to the next.
+//
+// A stretch of the path leaves a *head*, its share of the first segment that ends in it, and a
+// *tail*, its share of the segment that is open at its end. 32 stretches merge into one: every head
+// but the first completes a segment. So parts are the leaves of a tree with a fixed shape, which
+// keeps operand order and the bits of the result. Whichever child arrives last merges a node.
+#pragma once
+
+#include "codegen/cuda/kernels/merge_path.cuh"
+
+namespace sf {
+
+/// Folds each lane's state with those before it, back to the nearest lane in `starts`.
+template <class Phase, class Problem>
+SF_DEVICE StateOf<Phase> scan_lanes(const Thread<Problem>& thread, StateOf<Phase> state,
+                                    u32 starts) {
+  const int reach = lane_index() - highest_set_bit((starts | 1) & (2 * lanes_before() + 1));
+  SF_NO_UNROLL for (int distance = 1; ballot(reach >= distance) != 0; distance *= 2) {
+    const auto left = shuffle_record(state, [&](u32 word) { return shuffle_up(word, distance); });
+    if (reach >= distance) state = thread.template combine<Phase>(left, state);
+  }
+  return state;
+}
+
+/// The tree of one column.
+template <class Problem, class Config>
+class Carries {
+ public:
+  using Phase = PhaseOf<Problem, 0>;
+  using State = StateOf<Phase>;
+
+  SF_DEVICE Carries(Path<Problem, Config>& path, i64 column) : path_(path), column_(column) {}
+
+  SF_DEVICE void put_head(i64 node, const State& head) const {
+    store_record(Global{}, address(node), head);
+  }
+  /// `head_segment` is negative if no segment ends in the node.
+  SF_DEVICE void put_tail(i64 node, const State& tail, i64 head_segment) const {
+    store_record(Global{}, address(node) + tail_offset, tail);
+    store(address(node) + segment_offset, head_segment);
+  }
+
+  /// Whether this warp is the last to have put one of the parts of a group of 32.
+  SF_DEVICE bool completes(i64 group) const { return completes(0, path_.arguments.parts, group); }
+
+  /// Merges a complete group of parts, and then each node that this completes. For a whole warp.
+  SF_DEVICE void merge(i64 group) const {
+    const Thread<Problem>& thread = path_.thread;
+    const int lane = lane_index();
+    i64 level = 0;  // its first node
+    i64 nodes = path_.arguments.parts;
+    while (true) {
+      const u64 child = address(level + group * warp_size + lane);
+      i64 segment = -1;
+      State tail = thread.template identity<Phase>();
+      if (group * warp_size + lane < nodes) {
+        segment = load_coherent<i64>(child + segment_offset);
+        tail = load_record<State>(Coherent{}, child + tail_offset);
+      }
+      const u32 ending = ballot(segment >= 0);
+      const int first_ending = maximum(lowest_set_bit(ending), 0);
+      tail = scan_lanes<Phase>(thread, tail, ending);
+      const State before = shuffle_record(tail, [](u32 word) { return shuffle_up(word, 1); });
+
+      const bool is_root = nodes <= warp_size;
+      const i64 parent = level + nodes + group;
+      if (segment >= 0) {
+        State head = load_record<State>(Coherent{}, child);
+        if (lane > 0) head = thread.template combine<Phase>(before, head);
+        if (!is_root && lane == first_ending) {
+          put_head(parent, head);
+        } else {
+          path_.template finish<1>(segment, column_, &head);
+        }
+      }
+      if (is_root) return;
+      const i64 head_segment = shuffle(segment, first_ending);
+      if (lane == warp_size - 1) put_tail(parent, tail, head_segment);
+
+      level += nodes;
+      nodes = (nodes + warp_size - 1) / warp_size;
+      group /= warp_size;
+      if (!completes(level, nodes, group)) return;
+    }
+  }
+
+ private:
+  static constexpr int tail_offset = record_bytes<State>;
+  static constexpr int segment_offset = 2 * record_bytes<State>;
+
+  SF_DEVICE u64 address(i64 node) const {
+    const auto& arguments = path_.arguments;
+    return arguments.carries + (column_ * arguments.tree_nodes + node) * arguments.node_bytes;
+  }
+
+  /// `arrives_last` of collective.cuh, for a warp. The counter is that of the group's parent.
+  SF_DEVICE bool completes(i64 level, i64 nodes, i64 group) const {
+    const auto& arguments = path_.arguments;
+    const i64 inner_nodes = arguments.tree_nodes - arguments.parts;
+    const i64 counter = column_ * inner_nodes + level + nodes + group - arguments.parts;
+    const u32 others = u32(minimum<i64>(warp_size, nodes - group * warp_size)) - 1;
+    sync_warp();
+    bool is_last = false;
+    if (lane_index() == 0) {
+      fence();
+      is_last =
+          atomic<Atomic::increment>(arguments.counters + counter * sizeof(u32), others) == others;
+      if (is_last) fence();
+    }
+    sync_warp();
+    return ballot(is_last) != 0;
+  }
+
+  Path<Problem, Config>& path_;
+  const i64 column_;
+};
+
+}  // namespace sf

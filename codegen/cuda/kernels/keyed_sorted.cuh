@@ -1,0 +1,137 @@
+// Keyed, by sorting, last step: the sorted payloads are a ragged array with a segment per bin.
+//
+// Config: that of the ragged kernel, and the last four of keyed_extract.cuh.
+#pragma once
+
+#include "codegen/cuda/kernels/keyed_walk.cuh"
+#include "codegen/cuda/kernels/ragged.cuh"
+#include "codegen/cuda/kernels/ragged_rows.cuh"
+
+namespace sf {
+
+/// A keyed problem as a ragged one, whose items are whole states. After the keyed problem's words
+/// come those of the offsets, of `Payloads` and of `Columns`.
+template <class Keyed, class Config>
+struct Sorted : Keyed {
+  static constexpr int stream_words = 1 + Keyed::segment_rank + Keyed::element_rank;
+  static constexpr int offsets_word = Keyed::word_count;
+  static constexpr int word_count = offsets_word + 3 + 2 * stream_words;
+  static constexpr bool checked = true;
+  using Offset = Unsigned<Config::key_bytes>;
+  using Payload = Unsigned<Config::payload_bytes>;
+  using Original = PhaseOf<Keyed, 0>;
+
+  struct Context : Keyed::Context {
+    const u64* words;
+  };
+  SF_DEVICE static Context context(const u64* words) { return {Keyed::context(words), words}; }
+
+  template <int W>
+  struct Segment : Keyed::template Segment<W> {
+    i64 begin;
+    i64 length;
+  };
+
+  template <int W>
+  struct Element {
+    Payload payload;
+    i64 column;
+    bool index_fault;
+  };
+
+  struct Payloads {
+    static constexpr Role role = Role::input;
+    static constexpr int bytes = sizeof(Payload), alignment = 16, word = offsets_word + 3;
+    static constexpr Step element_step = Step::unit, segment_step = Step::none;
+    template <class F>
+    SF_DEVICE static void fields(F f, Element<1>& element) {
+      f(Field<Payload, 0>{}, element.payload);
+    }
+  };
+
+  struct Columns {
+    static constexpr Role role = Role::counter;
+    static constexpr int bytes = 1, alignment = 1, word = Payloads::word + stream_words;
+    static constexpr Step element_step = Step::none, segment_step = Step::unit;
+    template <class F>
+    SF_DEVICE static void fields(F f, Element<1>& element) {
+      f(Field<i64, 0>{}, element.column);
+    }
+  };
+
+  struct Phase : Original {
+    static constexpr bool uses_segment = false, chunked = false, key_faults = false;
+    static constexpr bool index_faults = Original::index_faults && !Config::by_value;
+    template <int W>
+    using Item = StateOf<Original>;
+    template <int W>
+    using Local = Item<W>;
+    using Whole = Item<1>;
+
+    template <class F>
+    SF_DEVICE static void inputs(F f) {
+      f(Payloads{});
+      f(Columns{});
+    }
+    template <class F>
+    SF_DEVICE static void outputs(F) {}
+
+    template <int W>
+    SF_DEVICE static Whole map(const Context& context, const Segment<1>&, Element<1>& element) {
+      if constexpr (Config::by_value) {
+        typename Original::template Local<1> local;
+        memcpy(&local, &element.payload, sizeof(local));
+        return Original::template close<1>(context, local, 1, 0);
+      } else {
+        return map_again(context, element);
+      }
+    }
+    template <int W>
+    SF_DEVICE static Whole start(const Context&, const Whole& item) {
+      return item;
+    }
+    template <int W>
+    SF_DEVICE static Whole step(const Context& context, const Whole& local, const Whole& item,
+                                i32) {
+      return Original::template combine<1>(context, local, item);
+    }
+    template <int W>
+    SF_DEVICE static Whole close(const Context&, const Whole& local, i32, i64) {
+      return local;
+    }
+  };
+  SF_DEVICE static Phase phase(Tag<0>) { return {}; }
+
+ private:
+  SF_DEVICE static StateOf<Original> map_again(const Context& context, Element<1>& sorted) {
+    const Thread<Keyed> thread(context.words, context);
+    Payload position = sorted.payload;
+    i64 column = sorted.column;
+    if constexpr (Config::flat) {
+      Payload columns = 1;
+      for (int axis = 1; axis < Keyed::segment_rank; ++axis)
+        columns *= Payload(thread.space.segment_extent(axis));
+      column = position % columns;
+      position /= columns;
+    }
+    typename Thread<Keyed>::Element element;
+    Original::inputs([&]<class Stream>(Stream) {
+      load_one<Stream>(element_address<Stream>(thread.space, position, column), element);
+    });
+    const auto item = Original::template map<1>(context, enter_column(thread, column), element);
+    if constexpr (Original::index_faults) sorted.index_fault = element.index_fault;
+    return thread.template lift<Original>(item, position);
+  }
+};
+
+template <class Problem, class Config>
+SF_DEVICE void sorted_runs(const u64* words) {
+  ragged<Sorted<Problem, Config>, Config>(words);
+}
+
+template <class Problem, class Config>
+SF_DEVICE void sorted_rows(const u64* words) {
+  ragged_rows<Sorted<Problem, Config>, Config>(words);
+}
+
+}  // namespace sf

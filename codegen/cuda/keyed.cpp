@@ -1,0 +1,222 @@
+// Plans keyed stages. The rule takes the first that applies:
+//
+//   1. Atomics, if the operator is exact and has an atomic instruction.
+//   2. Private bins, if a set for each warp, or for each thread where lanes take columns, fits in
+//      shared memory. They keep order, and equal keys never queue.
+//   3. Atomics, if the caller asks for any order.
+//   4. A stable sort by key, then a ragged pass.
+#include "codegen/cuda/keyed.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "codegen/cuda/select.hpp"
+#include "codegen/stage_index.hpp"
+#include "ir/lower/scalars.hpp"
+
+namespace segfold::codegen::cuda {
+namespace {
+
+/// Kernels count within a part in 32 bits.
+constexpr std::int64_t max_keyed_part = 1 << 29;
+/// A block clears and empties its bins once, so it takes this many elements for each.
+constexpr int elements_per_bin = 4;
+/// Of shared memory, for the cells of frequent keys. A thousand or two catch every key that has
+/// more than a thousandth of a block's elements.
+constexpr int cache_bytes = 16 << 10;
+/// The last block finishes this many cells in about the time of a launch.
+constexpr int cells_of_last_block = 4 * block_threads;
+/// From this many columns, one column of a row is a small part of what a load fetches.
+constexpr int wide_row = 8;
+
+/// Two blocks then fit a multiprocessor, so that one loads while the other waits at a barrier.
+std::int64_t bin_memory(const Gpu& gpu) {
+  constexpr int reserved = 2048;
+  return std::min(gpu.shared_bytes_per_block, gpu.shared_bytes_per_multiprocessor / 2 - reserved);
+}
+
+/// The bytes of the `Cell`s of kernels/exact.cuh for one state.
+int cell_bytes(const Work& work) {
+  const StageIndex index(*work.schedule, *work.stage);
+  int bytes = 0;
+  for (const ir::Id fold : work.stage->phases.front().folds) {
+    for (const ir::Id member :
+         ir::results_of(index.graph(), index.monoid(fold, false), ir::identity_part)) {
+      bytes += std::max(4, size_of(index.graph()[member].type));
+    }
+  }
+  return bytes;
+}
+
+/// The same kernel again, to finish the bins.
+Kernel finishing_launch(Kernel kernel, sf::KeyedArguments<Word> arguments, std::int64_t blocks) {
+  arguments.finishes = number(1);
+  kernel.arguments = words_of(arguments);
+  kernel.blocks = blocks;
+  kernel.shared_bytes = 0;
+  return kernel;
+}
+
+Selection plan_atomics(Work& work, const Gpu& gpu, const Options& options) {
+  const std::int64_t bins = work.layout.segment_extents.front();
+  const std::int64_t cells = work.layout.segment_count();
+  const int bytes = cell_bytes(work);
+  KeyedWalk walk(work, column_count(work.layout), runs_across_columns(work.layout), true);
+  const bool cached = round_up(bins * walk.width(), 2) * bytes > bin_memory(gpu);
+  const int slot_bytes = bytes + (cached ? 4 : 0);
+  const std::int64_t slots = cached ? std::max(1, cache_bytes / slot_bytes) : bins * walk.width();
+  const auto shared_bytes = static_cast<int>(round_up(slots, 2) * slot_bytes);
+  const int resident =
+      resident_blocks_with_shared(gpu, register_cap(demand_of(work), 1), shared_bytes);
+  walk.share_out(scale_by_grain(std::int64_t{gpu.multiprocessors} * resident, -options.grain),
+                 scale_by_grain(slots * elements_per_bin, options.grain));
+
+  const bool in_one_launch = cells <= cells_of_last_block;
+  const std::int64_t all_cell_bytes = round_up(cells, 2) * bytes;
+  const sf::KeyedArguments<Word> arguments{
+      .walk = walk.arguments(),
+      .groups = number(walk.groups()),
+      .results = {slot::counters, 0},
+      .counter = in_one_launch ? Word{slot::counters, all_cell_bytes} : number(0),
+      .finishes = number(0)};
+  Kernel kernel = walk.kernel();
+  kernel.header = "keyed_atomic.cuh";
+  kernel.name = "keyed_atomic";
+  kernel.config.insert(kernel.config.end(),
+                       {{"cached", cached}, {"slots", cached ? int(slots) : 0}});
+  kernel.arguments = words_of(arguments);
+  kernel.resident_blocks = resident_blocks(gpu, block_threads, register_cap(demand_of(work), 1));
+  kernel.shared_bytes = shared_bytes;
+
+  const Problem problem = print_problem(work, {});
+  Selection selection;
+  selection.finish = Finish::atomic;
+  selection.reason = cached ? "atomics in global memory, and in shared memory for frequent keys"
+                            : "atomics in shared memory";
+  selection.launches = {assemble(problem, kernel)};
+  if (!in_one_launch) {
+    selection.launches.push_back(
+        assemble(problem, finishing_launch(kernel, arguments, divide_up(cells, block_threads))));
+  }
+  selection.counter_bytes = all_cell_bytes + 4;
+  return selection;
+}
+
+/// Whether a block's private bins fit, with this many sets of them.
+bool fits_privately(const Work& work, const Gpu& gpu, int owners) {
+  return work.layout.segment_extents.front() <=
+             bin_memory(gpu) / owners / demand_of(work).state_bytes &&
+         suits_warps(demand_of(work));
+}
+
+Selection plan_private_bins(Work& work, const Gpu& gpu, const Options& options, bool across) {
+  const Demand demand = demand_of(work);
+  const std::int64_t bins = work.layout.segment_extents.front();
+  const std::int64_t cells = work.layout.segment_count();
+  const std::int64_t slots = bins * (across ? block_threads : block_threads / warp_size);
+  const auto shared_bytes = static_cast<int>(slots * demand.state_bytes);
+  KeyedWalk walk(work, column_count(work.layout), across, !demand.ordered);
+  const int resident = resident_blocks_with_shared(gpu, register_cap(demand, 1), shared_bytes);
+  walk.share_out(scale_by_grain(std::int64_t{gpu.multiprocessors} * resident, -options.grain),
+                 scale_by_grain(slots * elements_per_bin, options.grain));
+
+  Selection selection;
+  selection.reason = fmt::format("private bins for each {}", across ? "thread" : "warp");
+  const sf::KeyedArguments<Word> arguments{
+      .walk = walk.arguments(),
+      .groups = number(walk.groups()),
+      .results = take_scratch(selection,
+                              walk.groups() == 1 ? 0 : walk.groups() * cells * demand.state_bytes),
+      .counter = number(0),
+      .finishes = number(0)};
+  Kernel kernel = walk.kernel();
+  kernel.header = "keyed_private.cuh";
+  kernel.name = "keyed_private";
+  // In fours, so that a new number of bins seldom compiles a new kernel.
+  const auto key_bits = static_cast<int>(round_up(std::bit_width(std::uint64_t(bins - 1) | 1), 4));
+  kernel.config.emplace_back("key_bits", across ? 0 : key_bits);
+  kernel.arguments = words_of(arguments);
+  kernel.resident_blocks = resident_blocks(gpu, block_threads, register_cap(demand, 1));
+  kernel.shared_bytes = shared_bytes;
+
+  const Problem problem = print_problem(work, {});
+  selection.launches = {assemble(problem, kernel)};
+  if (walk.groups() > 1) {
+    const std::int64_t blocks = divide_up(cells, block_threads / warp_size);
+    selection.launches.push_back(assemble(problem, finishing_launch(kernel, arguments, blocks)));
+  }
+  return selection;
+}
+
+Selection plan_keyed(Work& work, const Gpu& gpu, const Options& options) {
+  const PhaseFacts& phase = work.phases.front();
+  // Cells are numbered in 32 bits.
+  const bool allows_atomics =
+      phase.atomic && options.finish != Finish::tree &&
+      work.layout.segment_count() < std::numeric_limits<std::uint32_t>::max();
+  if (allows_atomics && (options.finish == Finish::atomic || (phase.exact && !phase.multiplies))) {
+    return plan_atomics(work, gpu, options);
+  }
+  const bool across = runs_across_columns(work.layout);
+  if (across && fits_privately(work, gpu, block_threads))
+    return plan_private_bins(work, gpu, options, true);
+  if (fits_privately(work, gpu, block_threads / warp_size) &&
+      (!across || column_count(work.layout) < wide_row || work.key_per_column)) {
+    return plan_private_bins(work, gpu, options, false);
+  }
+  if (allows_atomics && !phase.multiplies) return plan_atomics(work, gpu, options);
+  return plan_keyed_sort(work, gpu, options);
+}
+
+}  // namespace
+
+KeyedWalk::KeyedWalk(Work& work, std::int64_t columns, bool across, bool vectors)
+    : columns_(columns), lanes_(across ? 1 : warp_size) {
+  const Demand demand = demand_of(work);
+  width_ = across ? static_cast<int>(divide_up(columns, divide_up(columns, block_threads))) : 1;
+  count_ = batch_size(demand, 1);
+  vector_ = vectors && !across
+                ? std::min(count_, widest_vector(work.layout, demand, Along::elements))
+                : 1;
+  const int aligned_position = align_streams(work.layout, Along::elements, vector_);
+  origin_ = aligned_position == 0 ? 0 : aligned_position - vector_;
+  span_ = std::max<std::int64_t>(1, work.layout.segment_length() - origin_);
+}
+
+void KeyedWalk::share_out(std::int64_t blocks, std::int64_t least) {
+  const std::int64_t parts =
+      std::max<std::int64_t>(1, blocks / column_blocks()) * parts_per_block();
+  const std::int64_t length =
+      std::max(divide_up(span_, parts), divide_up(least, block_threads / lanes_));
+  part_length_ = std::min(round_up(length, std::int64_t{lanes_} * count_), max_keyed_part);
+  groups_ = divide_up(span_, part_length_ * parts_per_block());
+}
+
+std::int64_t KeyedWalk::steps() const {
+  return divide_up(span_, std::int64_t{parts_per_block()} * lanes_ * count_) * column_blocks();
+}
+
+sf::KeyedWalkArguments<Word> KeyedWalk::arguments() const {
+  return {.origin = number(origin_),
+          .part_length = number(part_length_),
+          .columns = number(columns_),
+          .width = number(width_)};
+}
+
+Kernel KeyedWalk::kernel() const {
+  Kernel kernel;
+  kernel.config = {{"lanes", lanes_}, {"count", count_}, {"vector", vector_}};
+  kernel.blocks = groups_ * column_blocks();
+  kernel.threads = block_threads;
+  return kernel;
+}
+
+Selection select_keyed(Work& work, const Gpu& gpu, const Options& options) {
+  Selection selection = plan_keyed(work, gpu, options);
+  selection.strategy = Strategy::keyed;
+  return selection;
+}
+
+}  // namespace segfold::codegen::cuda

@@ -1,0 +1,268 @@
+// Plans ragged stages. Both kernels give equal parts of the merge path to about a card's worth of
+// workers, so the plan needs the totals and nothing about the lengths.
+//
+//   ragged        A warp per part. One launch.
+//   ragged_rows   A thread per part and vector of columns, where rows are contiguous or the state
+//                 is too large for shared memory. A second launch merges the carries.
+#include "codegen/cuda/ragged.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "codegen/cuda/kernels/ragged_arguments.hpp"
+#include "codegen/cuda/select.hpp"
+
+namespace segfold::codegen::cuda {
+namespace {
+
+constexpr int block_warps = block_threads / warp_size;
+/// Elements that a thread holds at once: `bytes_in_flight` of the usual 4-byte ones.
+constexpr int max_batch = 16;
+/// Rows that a thread holds at once. Each has its own copy of the code that ends a segment.
+constexpr int max_rows = 8;
+/// A lane's running values in shared memory. With 32 warps that is 132 KiB, which leaves L1 room
+/// for the loads in flight.
+constexpr int lane_local_bytes = 128;
+/// The shortest parts that repay their search for the path, which waits for memory several times.
+constexpr int min_part_tiles = 4;
+constexpr int min_part_rows = 64;
+/// Another wave is added once parts are this long. The search is then a twentieth of their time.
+constexpr int tiles_per_wave = 24;
+/// Kernels count within a part in 32 bits.
+constexpr std::int64_t max_part_length = 1 << 29;
+/// Carries stay in the L2 of any recent card. Only very large states meet this limit.
+constexpr std::int64_t max_carry_bytes = 32 << 20;
+/// What the driver keeps of a multiprocessor's shared memory for each block.
+constexpr int reserved_shared_bytes = 1024;
+constexpr int scratch_alignment = 256;
+
+int local_record_bytes(const Demand& demand) {
+  return static_cast<int>(round_up(demand.local_bytes, 4));
+}
+
+int elements_per_lane(const Demand& demand) {
+  const int fitting = lane_local_bytes / local_record_bytes(demand);
+  return std::min(batch_size(demand, 1), static_cast<int>(std::bit_floor(unsigned(fitting))));
+}
+
+/// The parts of the path, and the tree over them.
+class Parts {
+ public:
+  Parts(const RaggedPass& pass, std::int64_t wanted, std::int64_t shortest) : pass_(pass) {
+    const std::int64_t affordable = max_carry_bytes / node_bytes() / pass.columns;
+    const std::int64_t even =
+        divide_up(path_length(pass), std::max<std::int64_t>(1, std::min(wanted, affordable)));
+    length_ = std::min(std::max(even, shortest), max_part_length);
+  }
+
+  static std::int64_t path_length(const RaggedPass& pass) {
+    return pass.elements + sf::segment_weight * pass.segments;
+  }
+
+  std::int64_t count() const { return divide_up(path_length(pass_), length_); }
+  bool have_carries() const { return pass_.reduces && count() > 1; }
+
+  sf::RaggedArguments<Word> reserve(Selection& selection) const {
+    std::int64_t nodes = count();
+    for (std::int64_t level = count(); level > 1; nodes += level)
+      level = divide_up(level, warp_size);
+    Word carries;
+    if (have_carries()) {
+      carries = take_scratch(selection, pass_.columns * nodes * node_bytes());
+      selection.counter_bytes = pass_.columns * (nodes - count()) * std::int64_t{sizeof(sf::u32)};
+    }
+    return {.segments = number(pass_.segments),
+            .columns = number(pass_.columns),
+            .parts = number(count()),
+            .part_length = number(length_),
+            .aligned_position = number(pass_.aligned_position),
+            .carries = carries,
+            .node_bytes = number(node_bytes()),
+            .tree_nodes = number(nodes),
+            .counters = {slot::counters, 0},
+            .merges = number(0)};
+  }
+
+ private:
+  /// Two states and a segment's number.
+  std::int64_t node_bytes() const {
+    return round_up(2 * pass_.demand.state_bytes + 8, vector_bytes);
+  }
+
+  const RaggedPass& pass_;
+  std::int64_t length_;
+};
+
+std::vector<Kernel> plan_warps(const RaggedPass& pass, const Gpu& gpu, const Options& options,
+                               Selection& selection) {
+  const int count = elements_per_lane(pass.demand);
+  const int tile = warp_size * count;
+  const int mark_bytes = std::max(4, count * (pass.uses_segment ? 4 : 1));
+  // Padded, where lanes that read their marks would share banks.
+  const int mark_pitch = mark_bytes + (mark_bytes > vector_bytes ? vector_bytes : 0);
+  const int local_bytes =
+      pass.reduces ? count * (warp_size + 1) * local_record_bytes(pass.demand) : 0;
+  const auto warp_bytes =
+      static_cast<int>(round_up(warp_size * mark_pitch + local_bytes, vector_bytes));
+  const int shared_bytes = block_warps * warp_bytes;
+  const int resident = resident_blocks_with_shared(gpu, register_cap(pass.demand, 1), shared_bytes);
+
+  const std::int64_t steps =
+      divide_up(Parts::path_length(pass), std::int64_t{block_warps} * tile) * pass.columns;
+  const Parts parts(
+      pass,
+      target_blocks(gpu, options, resident, steps, tiles_per_wave) * block_warps / pass.columns,
+      scale_by_grain(std::int64_t{min_part_tiles} * tile, options.grain));
+  selection.reason += fmt::format("a warp for each of {} parts of the merge path, in tiles of {}",
+                                  parts.count(), tile);
+  return {{.header = "ragged.cuh",
+           .name = "ragged",
+           .config = {{"count", count},
+                      {"vector", std::min(pass.vector, count)},
+                      {"has_columns", pass.columns > 1},
+                      {"finishes", pass.finishes},
+                      {"flat", pass.flat},
+                      {"mark_pitch", mark_pitch},
+                      {"warp_bytes", warp_bytes}},
+           .arguments = words_of(parts.reserve(selection)),
+           .blocks = divide_up(parts.count() * pass.columns, block_warps),
+           .threads = block_threads,
+           .resident_blocks = resident,
+           .shared_bytes = shared_bytes}};
+}
+
+std::vector<Kernel> plan_rows(const RaggedPass& pass, const Gpu& gpu, const Options& options,
+                              Selection& selection) {
+  const int count =
+      suits_warps(pass.demand) ? std::min(batch_size(pass.demand, pass.vector), max_rows) : 1;
+  const int resident = resident_blocks(gpu, block_threads, register_cap(pass.demand, pass.vector));
+  const std::int64_t lanes = pass.columns / pass.vector;
+  // One wave, since every thread leaves carries.
+  const std::int64_t threads = std::int64_t{gpu.multiprocessors} * resident * block_threads;
+  const Parts parts(pass, scale_by_grain(threads, -options.grain) / lanes,
+                    scale_by_grain(min_part_rows, options.grain));
+  selection.reason +=
+      fmt::format("{} thread{} for each of {} parts of the merge path, {} by {} at a time", lanes,
+                  lanes == 1 ? "" : "s", parts.count(), count, pass.vector);
+  auto arguments = parts.reserve(selection);
+  std::vector<Kernel> kernels{
+      {.header = "ragged_rows.cuh",
+       .name = "ragged_rows",
+       .config = {{"count", count}, {"vector", pass.vector}, {"flat", pass.flat}},
+       .arguments = words_of(arguments),
+       .blocks = divide_up(parts.count() * lanes, block_threads),
+       .threads = block_threads,
+       .resident_blocks = resident}};
+  if (parts.have_carries()) {
+    arguments.merges = number(1);
+    Kernel& merge = kernels.emplace_back(Kernel(kernels.front()));
+    merge.arguments = words_of(arguments);
+    merge.blocks = divide_up(divide_up(parts.count(), warp_size) * pass.columns, block_warps);
+  }
+  return kernels;
+}
+
+/// The widest vector of columns that no row ends within, and whose states fit the base registers.
+int column_vector(const Layout& layout, const Demand& demand) {
+  int vector = widest_vector(layout, demand, Along::segments);
+  while (vector > 1 && (layout.segment_extents.back() % vector != 0 ||
+                        register_cap(demand, vector) > base_registers)) {
+    vector /= 2;
+  }
+  return vector;
+}
+
+}  // namespace
+
+bool runs_across_columns(const Layout& layout) {
+  const Stream* stream = layout.largest_stream();
+  return column_count(layout) > 1 &&
+         (stream == nullptr ||
+          std::abs(stream->segment_strides.back()) < std::abs(stream->element_strides.back()));
+}
+
+int align_streams(Layout& layout, Along axis, int vector) {
+  int position = 0;
+  if (const Stream* largest = layout.largest_stream();
+      largest != nullptr && axis == Along::elements) {
+    for (int tried = vector - 1; tried >= 0; --tried) {
+      if ((largest->misalignment + tried * largest->element_strides.back()) % vector_bytes == 0)
+        position = tried;
+    }
+  }
+  for (Stream& stream : layout.streams) {
+    const std::int64_t along = stream.element_strides.back();
+    std::int64_t bits =
+        vector_bytes | (stream.misalignment + position * along) | stream.segment_strides.front();
+    bits |= axis == Along::elements && stream.element_step() == Step::unit ? vector * along : along;
+    for (std::size_t kept = 1; kept < layout.segment_extents.size(); ++kept) {
+      const bool in_vectors = axis == Along::segments &&
+                              kept + 1 == layout.segment_extents.size() &&
+                              stream.segment_step() == Step::unit;
+      if (layout.segment_extents[kept] > 1)
+        bits |= (in_vectors ? vector : 1) * stream.segment_strides[kept];
+    }
+    stream.alignment = static_cast<int>(bits & -bits);
+  }
+  return position;
+}
+
+int batch_size(const Demand& demand, int columns) {
+  const int held_bytes = columns * std::max({demand.input_bytes, demand.item_bytes, 1});
+  const int most =
+      std::min({max_batch, bytes_in_flight / held_bytes, demand.unrolled_elements / columns});
+  return static_cast<int>(std::bit_floor(unsigned(std::max(most, 1))));
+}
+
+int resident_blocks_with_shared(const Gpu& gpu, int registers, std::int64_t shared_bytes) {
+  const std::int64_t fitting =
+      gpu.shared_bytes_per_multiprocessor / (shared_bytes + reserved_shared_bytes);
+  return static_cast<int>(
+      std::clamp<std::int64_t>(fitting, 1, resident_blocks(gpu, block_threads, registers)));
+}
+
+Word take_scratch(Selection& selection, std::int64_t bytes) {
+  const std::int64_t start = round_up(selection.scratch_bytes, scratch_alignment);
+  selection.scratch_bytes = start + bytes;
+  return {slot::scratch, start};
+}
+
+bool suits_warps(const Demand& demand) {
+  return std::max(demand.state_bytes, demand.local_bytes) <= lane_local_bytes;
+}
+
+std::vector<Kernel> plan_ragged_pass(const RaggedPass& pass, const Gpu& gpu, const Options& options,
+                                     Selection& selection) {
+  return (pass.by_rows ? plan_rows : plan_warps)(pass, gpu, options, selection);
+}
+
+Selection select_ragged(Work& work, const Gpu& gpu, const Options& options) {
+  Layout& layout = work.layout;
+  const ir::Phase& phase = work.stage->phases.front();
+  RaggedPass pass{.segments = layout.segment_extents.front(),
+                  .elements = layout.segment_length(),
+                  .columns = column_count(layout),
+                  .demand = demand_of(work),
+                  .reduces = work.reduces(),
+                  .finishes = work.reduces() || !phase.segment_stores.empty() ||
+                              phase.segment_fault != ir::no_node,
+                  .uses_segment = work.phases.front().uses_segment};
+  pass.by_rows = runs_across_columns(layout) || !suits_warps(pass.demand);
+  pass.vector = pass.by_rows ? column_vector(layout, pass.demand)
+                             : std::min(widest_vector(layout, pass.demand, Along::elements),
+                                        elements_per_lane(pass.demand));
+  pass.aligned_position =
+      align_streams(layout, pass.by_rows ? Along::segments : Along::elements, pass.vector);
+
+  Selection selection;
+  selection.strategy = Strategy::ragged;
+  const Problem problem = print_problem(work, {});
+  for (const Kernel& kernel : plan_ragged_pass(pass, gpu, options, selection)) {
+    selection.launches.push_back(assemble(problem, kernel));
+  }
+  return selection;
+}
+
+}  // namespace segfold::codegen::cuda

@@ -1,0 +1,54 @@
+// What the ragged and keyed planners share.
+#pragma once
+
+#include "codegen/cuda/budget.hpp"
+
+namespace segfold::codegen::cuda {
+
+/// The product of the kept axes.
+inline std::int64_t column_count(const Layout& layout) {
+  return layout.segment_count() / layout.segment_extents.front();
+}
+
+/// Whether neighbouring lanes should take neighbouring columns rather than neighbouring elements.
+bool runs_across_columns(const Layout& layout);
+
+/// Sets each stream's `alignment`, for vectors along the elements or the columns. Returns the
+/// position, below `vector`, at which vectors along the elements start.
+int align_streams(Layout& layout, Along axis, int vector);
+
+/// The elements, a power of two, that a thread loads together if it holds `columns` of each.
+int batch_size(const Demand& demand, int columns);
+
+/// Those that registers allow, if shared memory does.
+int resident_blocks_with_shared(const Gpu& gpu, int registers, std::int64_t shared_bytes);
+
+/// Adds this much to a selection's scratch memory, and returns where it starts.
+Word take_scratch(Selection& selection, std::int64_t bytes);
+
+/// One pass along a merge path.
+struct RaggedPass {
+  std::int64_t segments = 0;
+  std::int64_t elements = 0;
+  std::int64_t columns = 1;
+  Demand demand;
+  bool reduces = true;
+  /// Whether the end of a segment stores or reports anything.
+  bool finishes = true;
+  bool uses_segment = false;
+  bool flat = false;
+  /// ragged_rows.cuh, or else ragged.cuh.
+  bool by_rows = false;
+  /// The most that the streams allow.
+  int vector = 1;
+  int aligned_position = 0;
+};
+
+/// Whether the running values of a tile fit in a warp's share of shared memory.
+bool suits_warps(const Demand& demand);
+
+/// Adds its memory and its description to `selection`.
+std::vector<Kernel> plan_ragged_pass(const RaggedPass& pass, const Gpu& gpu, const Options& options,
+                                     Selection& selection);
+
+}  // namespace segfold::codegen::cuda

@@ -1,0 +1,3 @@
+if(SEGFOLD_HAS_CUDA)
+  segfold_test(cuda_ragged)
+endif()
