@@ -29,6 +29,8 @@ constexpr std::int64_t merge_task_bytes = 256 << 10;
 /// With fewer columns, the idle lanes of a row would waste most of a large table.
 constexpr std::int64_t least_row_columns = 4;
 
+/// A tile's entries, and a bucket's table, take this part of the cache. Measured on a Zen 5.
+constexpr std::int64_t cache_share = 4;
 /// An entry has 16 bits for its position in the tile, and as many for its bin in the bucket.
 constexpr std::int64_t most_numbered = 1 << 16;
 /// Long inputs are partitioned in rounds, which share their scratch memory. Each round reads and
@@ -110,10 +112,10 @@ class KeyedPlanner {
     const bool positions = rows_ || needs_positions(job_.work);
     call_.parameters = {rows_, true, positions};
     const std::int64_t entry_bytes = (positions ? 4 : 2) + (rows_ ? 0 : entry_item_bytes());
-    set_buckets(job_.cpu.l2_bytes / 4);
+    set_buckets(job_.cpu.l2_bytes / cache_share);
     schedule_.tile_length = std::clamp<std::int64_t>(
-        std::min({job_.cpu.l2_bytes / 2 / entry_bytes, job_.length, 16 * task_length_}), 1,
-        most_numbered);
+        std::min({job_.cpu.l2_bytes / cache_share / entry_bytes, job_.length, 16 * task_length_}),
+        1, most_numbered);
     schedule_.data_offset = round_up(sf::tile_header_bytes + 4 * (schedule_.buckets + 1), 64);
     // There is always room for a few bins, so that equal keys are never left to one bucket's task.
     schedule_.tile_bytes =
@@ -124,6 +126,7 @@ class KeyedPlanner {
         std::clamp<std::int64_t>(job_.length / bins_ / round_elements_per_bin, 1, most_rounds);
     const std::int64_t round_length =
         round_up(ceil_divide(job_.length, rounds), schedule_.tile_length);
+    schedule_.cached_bits = cached_bits(static_cast<double>(round_length * entry_bytes), job_.cpu);
     if (rounds > 1) {
       schedule_.columns = 1;
       schedule_.tiles_offset = round_up(bins_ * bin_bytes_, 64);
@@ -132,7 +135,7 @@ class KeyedPlanner {
       schedule_.begin = 0;
       do {
         schedule_.end = std::min(schedule_.begin + round_length, job_.length);
-        launch_round(4 * schedule_.buckets);
+        launch_round(schedule_.tile_bytes);
         schedule_.begin = schedule_.end;
       } while (schedule_.begin < job_.length);
     }

@@ -12,8 +12,7 @@ namespace {
 /// Results this large would not stay in a last-level cache until they are read.
 constexpr std::int64_t uncached_output_bytes = 16 << 20;
 
-/// `WritePolicy::cached_bits`.
-std::int64_t cached_bits(const Work& work, const Cpu& cpu) {
+std::int64_t cached_bits_of_outputs(const Work& work, const Cpu& cpu) {
   const Layout& layout = work.layout;
   const double segments = static_cast<double>(layout.segment_count());
   const double elements = static_cast<double>(layout.segment_length()) *
@@ -23,7 +22,7 @@ std::int64_t cached_bits(const Work& work, const Cpu& cpu) {
     if (stream.role != Stream::Role::output) continue;
     bytes += stream.bytes * (stream.per_element ? elements : segments);
   }
-  return bytes >= uncached_output_bytes ? cpu.vector_bytes - 1 : -1;
+  return cached_bits(bytes, cpu);
 }
 
 /// A bit for each phase whose map costs far more than a call that passes its item in memory.
@@ -38,6 +37,10 @@ std::uint64_t outlined_phases(const Work& work) {
 }
 
 }  // namespace
+
+std::int64_t cached_bits(double bytes, const Cpu& cpu) {
+  return bytes >= uncached_output_bytes ? cpu.vector_bytes - 1 : -1;
+}
 
 Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
                    const KernelCall& call) {
@@ -65,7 +68,7 @@ Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
       fmt::arg("parameters", fmt::join(parameters, ", ")));
   launch.words = problem.words;
   launch.words.insert(launch.words.end(),
-                      {{slot::faults}, {slot::scratch}, number(cached_bits(work, cpu))});
+                      {{slot::faults}, {slot::scratch}, number(cached_bits_of_outputs(work, cpu))});
   launch.words.insert(launch.words.end(), call.arguments.begin(), call.arguments.end());
   launch.blocks = call.tasks;
   launch.threads = call.lanes;

@@ -30,6 +30,9 @@ struct KernelCall {
 Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
                    const KernelCall& call);
 
+/// `WritePolicy::cached_bits`, for so many bytes written.
+std::int64_t cached_bits(double bytes, const Cpu& cpu);
+
 /// A number as a kernel argument.
 inline Word number(std::int64_t value) { return {slot::zero, value}; }
 

@@ -11,12 +11,11 @@
 namespace segfold::codegen::cpu {
 namespace {
 
-/// About 25 µs of work, of which finding the cuts and starting to prefetch take a twentieth.
-constexpr std::int64_t tile_floats = 1 << 17;
-/// Small inputs are cut finer, into this many tiles, to reach more threads. No tile is below
-/// `least_tile_floats`, which are done before a second thread has woken.
-constexpr std::int64_t wanted_tiles = 32;
+// Tiles are as small as it takes to have `wanted_tiles`, within these bounds. The smallest is done
+// before a second thread has woken. The largest hides the cache misses of finding its cuts.
+constexpr std::int64_t wanted_tiles = 256;
 constexpr std::int64_t least_tile_floats = 1 << 15;
+constexpr std::int64_t most_tile_floats = 1 << 19;
 /// Keeps the states of a tile's pieces a small part of what it reads.
 constexpr std::int64_t least_tile_size = 256;
 
@@ -24,6 +23,11 @@ constexpr std::int64_t least_tile_size = 256;
 constexpr std::int64_t most_strip_vectors = 8;
 constexpr std::int64_t most_strip_local_bytes = 64;
 constexpr std::int64_t most_strip_cost = 256;
+
+/// A map of about this many instructions takes as long as memory does.
+constexpr std::int64_t least_busy_cost = 12;
+/// More kept values would push a batch out of the cache.
+constexpr std::int64_t most_kept_bytes = 32;
 
 /// Covers the latency of memory at full speed. Measured on a Zen 5.
 constexpr std::int64_t lead_bytes = 4096;
@@ -41,14 +45,22 @@ std::int64_t tile_size(const Job& job, std::int64_t total, std::int64_t columns)
   const auto size_for = [&](std::int64_t floats) {
     return std::max(task_length(job.work, job.options, floats, columns), least_tile_size);
   };
-  return std::clamp(total / wanted_tiles, size_for(least_tile_floats), size_for(tile_floats));
+  return std::clamp(total / wanted_tiles, size_for(least_tile_floats), size_for(most_tile_floats));
 }
 
-/// See `Batch::items`: the listed segments' states, then planes with room to read past their ends.
-std::int64_t batch_workspace(const Job& job) {
+/// See `BatchFolder::kept`. No value has more than one plane per byte, and a kept one has two.
+std::int64_t batch_workspace(const Job& job, bool keep_values) {
   const int item_bytes = std::ranges::max(job.work.phases, {}, &PhaseFacts::item_bytes).item_bytes;
-  return (sf::batch_vectors / 4 + 2) * state_size(job.work, job.lanes) +
-         2 * sf::batch_vectors * record_bytes(item_bytes, job.lanes);
+  const std::int64_t planes = item_bytes + (keep_values ? 2 * job.work.kept_bytes : 0);
+  return planes * sf::plane_vectors * job.cpu.vector_bytes + (sf::batch_groups + sf::list_padding) * state_size(job.work, job.lanes) + 64;
+}
+
+/// The first phase whose map takes longer than its folds, or -1.
+std::int64_t busy_phase(const Work& work) {
+  const auto busy = std::ranges::find_if(work.phases, [](const PhaseFacts& phase) {
+    return phase.gathers || phase.writes_elements || phase.element_cost - phase.combine_cost >= least_busy_cost;
+  });
+  return busy == work.phases.end() ? -1 : busy - work.phases.begin();
 }
 
 }  // namespace
@@ -74,9 +86,10 @@ Selection select_ragged(Work& work, const Cpu& cpu, const Options& options) {
   schedule.lead_rows = ceil_divide(lead_bytes, schedule.strip_columns * job.main_bytes);
 
   const bool in_batches = columns == 1 && job.lanes > 1;
+  const bool keep_values = in_batches && work.kept_bytes <= most_kept_bytes;
   KernelCall call = {.name = "ragged_columns", .lanes = job.lanes, .parameters = {vectors}};
   if (in_batches)
-    call = {.name = "ragged", .lanes = job.lanes, .workspace_bytes = batch_workspace(job)};
+    call = {.name = "ragged", .lanes = job.lanes, .parameters = {busy_phase(work)}, .workspace_bytes = batch_workspace(job, keep_values)};
 
   Selection selection;
   selection.strategy = Strategy::ragged;
@@ -88,7 +101,7 @@ Selection select_ragged(Work& work, const Cpu& cpu, const Options& options) {
     selection.scratch_bytes = 2 * schedule.tiles * schedule.strips *
                               (sf::piece_header_bytes + phases * schedule.state_bytes);
   }
-  const Problem problem = print_problem(work, {});
+  const Problem problem = print_problem(work, {.keep_values = keep_values});
   for (; schedule.pass < (schedule.tiles > 1 ? 2 * phases : 1); ++schedule.pass) {
     call.arguments = words_of(schedule);
     call.tasks = schedule.strips * (schedule.pass % 2 == 0 ? schedule.tiles : 1);

@@ -12,11 +12,11 @@ constexpr int many_bins = 600'001;
 std::map<std::string, std::vector<int>> key_orders(int count, int bins) {
   const auto scattered = whole_numbers<int>(count, 0, bins - 1);
   auto sorted = scattered;
-  std::ranges::sort(sorted);
   // Runs that return to earlier keys, between stretches of scattered ones.
   auto mixed = scattered;
   for (int i = 0; i < count; ++i) {
-    if (i / 70'000 % 2 == 0) mixed[i] = i / 50 % std::min(bins, 3);
+    sorted[i] = static_cast<int>(std::int64_t{i} * bins / count);
+    if (i / 70'000 % 2 == 0) mixed[i] = i / (i % 4096 < 2048 ? 50 : 5) % std::min(bins, 3);
   }
   return {{"scattered", scattered},
           {"sorted", sorted},
@@ -59,7 +59,6 @@ auto keyed_sum() {
 }
 
 TEST_CASE("keyed reductions keep operand order") {
-  const Device device = cpu_up_to(GENERATE(64, 32, 16));
   const auto program = keyed_hash<1>();
   const auto [count, bins] = GENERATE(table<int, int>({{0, 3},
                                                        {1, 1},
@@ -71,9 +70,12 @@ TEST_CASE("keyed reductions keep operand order") {
   const auto values = whole_numbers<int>(count, 1, 99, 2);
   const Fenced x(values);
   for (const auto& [order, keys] : key_orders(count, bins)) {
-    CAPTURE(count, bins, order);
-    CHECK((program(Fenced(keys).on(device), x.on(device), bins).to_vector() ==
-           hashes_by_key(keys, values, bins, 1)));
+    const auto expected = hashes_by_key(keys, values, bins, 1);
+    for (const int vector_bytes : {64, 32, 16}) {
+      CAPTURE(count, bins, order, vector_bytes);
+      const Device device = cpu_up_to(vector_bytes);
+      CHECK((program(Fenced(keys).on(device), x.on(device), bins).to_vector() == expected));
+    }
   }
 }
 

@@ -222,7 +222,7 @@ TEST_CASE("ragged work is balanced, and its scratch grows with tasks alone") {
     CHECK(stage.strategy == Strategy::ragged);
     CHECK(stage.kernels.at(0).blocks >= 32);
     CHECK(plan.temporary_bytes + stage.scratch_bytes <= 512 * stage.kernels.at(0).blocks);
-    CHECK(stage.kernels.at(0).blocks <= size / 50'000);
+    CHECK(stage.kernels.at(0).blocks <= size / 25'000);
   }
 }
 

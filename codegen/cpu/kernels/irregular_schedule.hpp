@@ -25,6 +25,9 @@ inline constexpr int piece_header_bytes = 64;
 /// A batch has at most this many registers of segments, and of elements.
 inline constexpr int batch_groups = 64;
 inline constexpr int batch_vectors = 128;
+/// The registers that follow a batch's list of segments, and those of a plane, padding included.
+inline constexpr int list_padding = 4;
+inline constexpr int plane_vectors = batch_vectors + 35;
 
 enum class KeyedPass {
   /// A task folds all elements of some columns.
@@ -56,6 +59,8 @@ struct KeyedSchedule {
   Integer columns;
   Integer columns_per_task;
   Integer registers_per_bin;
+  /// The `WritePolicy` of entries.
+  Integer cached_bits;
 };
 
 /// The room for a tile's kind and window, before its buckets.

@@ -68,35 +68,54 @@ class Column {
   }
 
   /// The item of `count` elements from `position` on, a lane for each.
-  template <class Phase, template <int> class Segment, int W, class Count>
-  SF_INLINE auto map(const Task<Problem>& task, const Segment<W>& segment, i64 position,
-                     Count count, WritePolicy policy = {}) const {
-    typename Problem::template Element<W> element;
-    Phase::inputs([&]<class Stream>(Stream stream) {
-      load<Stream, Stream::element_step>(element, address(stream, position), stride(stream), count);
-    });
+  template <class Phase, class Segment, template <int> class Element, int W, class Count>
+  SF_INLINE auto map(const Task<Problem>& task, const Segment& segment, Element<W>& element,
+                     i64 position, Count count) const {
+    load_inputs<Phase>(element, position, count);
     const auto item = Phase::template map<W>(task.context, segment, element);
     task.template check<Phase>(element, first_lanes<W>(count));
     Phase::outputs([&]<class Stream>(Stream stream) {
-      store<Stream, Stream::element_step>(element, address(stream, position), stride(stream), count,
-                                          policy);
+      store<Stream, Stream::element_step>(element, address(stream, position), stride(stream),
+                                          count);
     });
     return item;
   }
 
-  /// The inputs of W elements, where they are adjacent.
-  template <class Phase, int W>
-  SF_INLINE void prefetch_inputs(i64 position) const {
-    Phase::inputs([&]<class Stream>(Stream stream) {
-      if constexpr (Stream::role == Role::input && Stream::element_step == Step::unit) {
+  /// Gives the element the values that the phases before this one keep.
+  template <class Phase, class Segment, template <int> class Element, int W, class Count>
+  SF_INLINE void recompute_kept(const Task<Problem>& task, const Segment& segment,
+                                Element<W>& element, i64 position, Count count) const {
+    bool is_earlier = Problem::kept_count > 0;
+    for_each_phase<Problem>([&]<class Other>(Other) {
+      is_earlier &= !is_same<Other, Phase>;
+      if (!is_earlier) return;
+      load_inputs<Other>(element, position, count);
+      Other::template map<W>(task.context, segment, element);
+    });
+  }
+
+  /// The inputs and outputs of W elements, where they are adjacent.
+  template <int W>
+  SF_INLINE void prefetch_streams(i64 position) const {
+    const auto fetch = [&]<class Stream>(Stream stream) {
+      if constexpr (Stream::role != Role::counter && Stream::element_step == Step::unit) {
         SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes) {
           prefetch(address(stream, position) + byte);
         }
       }
-    });
+    };
+    PhaseOf<Problem, 0>::inputs(fetch);
+    for_each_phase<Problem>([&]<class Phase>(Phase) { Phase::outputs(fetch); });
   }
 
  private:
+  template <class Phase, class Element, class Count>
+  SF_INLINE void load_inputs(Element& element, i64 position, Count count) const {
+    Phase::inputs([&]<class Stream>(Stream stream) {
+      load<Stream, Stream::element_step>(element, address(stream, position), stride(stream), count);
+    });
+  }
+
   template <class Stream>
   SF_INLINE i64 stride(Stream stream) const {
     return Stream::element_step == Step::unit ? Stream::bytes : strides_[stream];

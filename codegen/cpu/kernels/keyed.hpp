@@ -123,7 +123,7 @@ class KeyedTask {
     constexpr int block = 1024;
     for (; begin < end; begin += block) {
       decltype(Phase::template Item<W>::key) low, high;
-      bins.items.each(begin, lesser(begin + block, end), [&](const auto& item, i64 position, auto) {
+      bins.items.template each<true>(begin, lesser(begin + block, end), [&](const auto& item, i64 position, auto) {
         low = position == begin ? item.key : minimum(low, item.key);
         high = position == begin ? item.key : maximum(high, item.key);
       });
@@ -136,19 +136,16 @@ class KeyedTask {
     return window;
   }
 
+  /// Sorts in the workspace, which is in the cache, and then copies the entries out in order.
   SF_INLINE void partition(const Bins& bins, u64 tile, i64 begin, i64 end) const {
     const i64 buckets = schedule_.buckets;
     const int shift = schedule_.bucket_shift;
     const int bytes = entry_bytes();
-    u32* cursors = static_cast<u32*>(task_.workspace);
+    const u64 sorted = u64(task_.workspace);
+    u32* const cursors = bucket_starts(sorted);
     for (i64 bucket = 0; bucket < buckets; ++bucket) cursors[bucket] = 0;
-    const auto buckets_of = [&]<class Key>(Value<Key, W> keys) {
-      return cast<u32>(shift_right(keys, uniform<W>(Key(shift))));
-    };
-    bins.items.each(begin, end, [&](const auto& item, i64, auto count) {
-      auto chosen = buckets_of(item.key);
-      spill(chosen);
-      each_lane(count, [&](int i) { ++cursors[lane(chosen, i)]; });
+    bins.items.template each<true>(begin, end, [&](const auto& items, i64, auto count) {
+      each_lane(count, [&](int i) { ++cursors[bin_of(items, i) >> shift]; });
     });
 
     u32 start = schedule_.data_offset;
@@ -160,22 +157,22 @@ class KeyedTask {
     bucket_starts(tile)[buckets] = start;
 
     bins.items.each(begin, end, [&](const auto& items, i64 position, auto count) {
-      auto chosen = buckets_of(items.key);
-      auto spilled = items;
-      spill(chosen);
-      spill(spilled);
       each_lane(count, [&](int i) {
-        u32& cursor = cursors[lane(chosen, i)];
-        const u64 entry = tile + cursor;
-        cursor += bytes;
-        const Item item = lane(spilled, i);
-        write(entry, u16(lane(item.key, 0)));
-        if constexpr (positions) write(entry + 2, u16(position + i - begin));
-        Bins::each_entry_member(item, [&](int offset, const auto& value) {
-          write(entry + item_offset + offset, value);
-        });
+        const Item item = lane(items, i);
+        const auto bin = bin_of(item, 0);
+        const u32 cursor = cursors[bin >> shift];
+        cursors[bin >> shift] = cursor + bytes;
+        write(sorted + cursor, u16(bin));
+        if constexpr (positions) write(sorted + cursor + 2, u16(position + i - begin));
+        Bins::each_entry_member(item, [&](int offset, const auto& value) { write(sorted + cursor + item_offset + offset, value); });
       });
     });
+
+    const WritePolicy policy = {u64(schedule_.cached_bits)};
+    for (u64 offset = schedule_.data_offset; offset < start; offset += vector_bytes) {
+      write(tile + offset, read<Words>(sorted + offset), policy);
+    }
+    finish_writes(policy);
   }
 
   SF_INLINE void fold_entries(const Bins& bins, Cell* table, u64 tile, i64 bucket,

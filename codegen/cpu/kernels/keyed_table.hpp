@@ -4,15 +4,9 @@
 
 #include "codegen/cpu/kernels/irregular_schedule.hpp"
 #include "codegen/cpu/kernels/kept_columns.hpp"
+#include "codegen/cpu/kernels/lane_moves.hpp"
 
 namespace sf {
-
-/// Where the compiler must read a value from memory. It would otherwise pull each lane out of a
-/// register, which takes twice as long.
-template <class T>
-SF_INLINE void spill(T& value) {
-  asm("" : "+m"(value));
-}
 
 template <int W, class Problem>
 SF_INLINE auto enter_bin(const Task<Problem>& task, KeptColumns<Problem, W> columns, i64 bin) {
@@ -36,6 +30,13 @@ SF_INLINE auto state_of_one(const Context& context, const Item<W>& item, Value<i
                                   position);
 }
 
+/// Keys are never negative, and the compiler makes shorter code when it knows.
+template <class Item>
+SF_INLINE auto bin_of(const Item& item, int index) {
+  const auto key = lane(item.key, index);
+  return Unsigned<sizeof(key)>(key);
+}
+
 /// Maps one column, with a lane for each element.
 template <class Problem, int W>
 class ColumnItems {
@@ -47,20 +48,40 @@ class ColumnItems {
         column_(task.space, column),
         segment_(splat<W>(enter_bin<1>(task, {column, 1}, 0))) {}
 
-  /// Calls `f(item, position, count)`, while it prefetches the elements `lead` further on.
-  template <class F>
+  /// Calls `f(item, position, count)` for each register of elements. A block of them is mapped
+  /// first, so that `f` can read single lanes from memory without waiting for their stores.
+  template <bool only_keys = false, class F>
   SF_INLINE void each(i64 begin, i64 end, F f) const {
     const Column<Problem> column = column_;
-    for (; begin + W <= end; begin += W) {
-      column.template prefetch_inputs<Phase, W>(begin + lead);
-      f(column.template map<Phase>(task_, segment_, begin, Whole<W>{}), begin, Whole<W>{});
+    const auto map = [&](i64 position, auto count) {
+      typename Problem::template Element<W> element;
+      return column.template map<Phase>(task_, segment_, element, position, count);
+    };
+    Item block[block_size];
+    while (begin + W <= end) {
+      const int size = lesser<i64>(block_size, (end - begin) / W);
+      for (int i = 0; i < size; ++i) {
+        const Item item = map(begin + i * W, Whole<W>{});
+        if constexpr (only_keys) {
+          block[i].key = item.key;
+        } else {
+          block[i] = item;
+        }
+      }
+      for (int i = 0; i < size; ++i, begin += W) {
+        column.template prefetch_streams<W>(begin + lead);
+        f(block[i], begin, Whole<W>{});
+      }
     }
     if (W == 1 || begin == end) return;
     const int count = end - begin;
-    f(column.template map<Phase>(task_, segment_, begin, count), begin, count);
+    f(map(begin, count), begin, count);
   }
 
  private:
+  using Item = typename Phase::template Item<W>;
+
+  static constexpr int block_size = ceil_divide<int>(2048, sizeof(Item));
   /// Covers the latency of memory at full speed. Measured on a Zen 5.
   static constexpr int lead = 1024;
 
@@ -93,41 +114,45 @@ class ScalarBins {
   SF_INLINE ScalarBins(const Task<Problem>& task, i64 column)
       : items(task, column), task_(task), column_(column) {}
 
-  /// Updates of one cell wait for each other, so a register of equal keys is combined first.
-  SF_OUTLINED void fold(Cell* table, i64 first_bin, i64 begin, i64 end) const {
+  /// Updates of one cell wait for each other, so neighbours with equal keys are combined first.
+  SF_OUTLINED void fold(Cell* cells, i64 first_bin, i64 begin, i64 end) const {
     const auto context = task_.context;
-    table -= first_bin;
-    typename Phase::template State<W> run;
+    Cell* const table = cells - first_bin;
+    const auto add_to = [&](i64 key, const Cell& state) {
+      table[key] = Phase::template combine<1>(context, table[key], state);
+    };
+    // Whole registers of one key, whose lanes are still to be combined.
+    State run;
     i64 run_key = -1;
     const auto end_run = [&] {
-      if (run_key < 0) return;
-      table[run_key] = Phase::template combine<1>(context, table[run_key],
-                                                  lane(fold_lanes<Phase>(context, run), 0));
+      if (run_key >= 0) add_to(run_key, lane(fold_lanes<Phase>(context, run), 0));
       run_key = -1;
     };
-    items.each(begin, end, [&]<class Count>(auto item, i64 position, Count count) {
-      auto states = state_of_one<Phase>(context, item,
-                                        add(uniform<W>(position), cast<i64>(lane_numbers<W>())));
+
+    items.each(begin, end, [&]<class Count>(const auto& item, i64 position, Count count) {
       if constexpr (W > 1 && !is_same<Count, int>) {
-        if (!any(not_equal(item.key, permute(item.key, uniform<W>(0))))) {
-          if (Phase::commutative && run_key == lane(item.key, 0)) {
-            run = Phase::template combine<W>(context, run, states);
-          } else {
-            end_run();
-            run = states;
-            run_key = lane(item.key, 0);
+        const u32 continuing = lane_bits(equal(item.key, lanes_up(item.key, 1))) & ~1U;
+        if (__builtin_popcount(continuing) >= W / 2) {
+          const State states = state_of_one<Phase>(context, item, add(uniform<W>(position), cast<i64>(lane_numbers<W>())));
+          if (Phase::commutative && continuing == all_lanes - 1) {
+            if (run_key == lane(item.key, 0)) {
+              run = Phase::template combine<W>(context, run, states);
+            } else {
+              end_run();
+              run = states;
+              run_key = lane(item.key, 0);
+            }
+            return;
+          }
+          const State totals = scan_runs(context, states, continuing);
+          for (u32 ends = ~(continuing >> 1) & all_lanes; ends != 0; ends &= ends - 1) {
+            add_to(lane(item.key, __builtin_ctz(ends)), lane(totals, __builtin_ctz(ends)));
           }
           return;
         }
       }
-      if constexpr (!Phase::commutative) end_run();
-      auto keys = item.key;
-      auto spilled = states;
-      spill(keys);
-      spill(spilled);
       each_lane(count, [&](int i) {
-        Cell& cell = table[lane(keys, i)];
-        cell = Phase::template combine<1>(context, cell, lane(spilled, i));
+        add_to(bin_of(item, i), state_of_one<Phase>(context, lane(item, i), scalar(position + i)));
       });
     });
     end_run();
@@ -160,6 +185,20 @@ class ScalarBins {
   ColumnItems<Problem, W> items;
 
  private:
+  using State = typename Phase::template State<W>;
+
+  static constexpr u32 all_lanes = (1U << W) - 1;
+
+  /// Combines each lane with those before it in its run. Bit i of `continuing` says whether lane i
+  /// is in the run of lane i - 1.
+  static SF_INLINE State scan_runs(const typename Problem::Context& context, State states, u32 continuing) {
+    SF_UNROLL for (int distance = 1; distance < W; distance *= 2) {
+      states = select(mask_of(continuing), Phase::template combine<W>(context, lanes_up(states, distance), states), states);
+      continuing &= continuing << distance;
+    }
+    return states;
+  }
+
   const Task<Problem>& task_;
   i64 column_;
 };

@@ -1,35 +1,39 @@
-// Ragged segments of scalars, taken a *batch* at a time: as many as fit the first-level cache.
+// Ragged segments of scalars, a batch at a time.
 //
 // A batch's elements are mapped in address order with every lane busy, whatever the segments.
 // The items are then folded in one of three ways, by the length of their segment:
-//   tiny    A lane each, within their *group*: a register of neighbouring segments.
-//   short   A lane each too, but first moved to a dense list, so that none holds up idle lanes.
+//   tiny    A lane each, within their group.
+//   short   A lane each too, but first moved to a dense list, so that few lanes are idle.
 //   long    Also listed. All lanes share one at a time.
 // So no branch depends on the length of a single tiny or short segment.
 #pragma once
 
-#include "codegen/cpu/kernels/compress.hpp"
 #include "codegen/cpu/kernels/ragged_items.hpp"
 
 namespace sf {
 
-template <class Problem>
-class Batch {
+/// The map of `busy_phase` takes so long that it does all the prefetching. If that is -1, folds do.
+template <class Problem, int busy_phase>
+class BatchFolder {
  public:
   using Strip = RaggedStrip<Problem, lanes, 1>;
 
-  SF_INLINE Batch(const Task<Problem>& task)
-      : task_(task), offsets_(task.space.words), lookahead_{{task.space, 0}, 0, 0} {}
+  SF_INLINE explicit BatchFolder(const Task<Problem>& task)
+      : task_(task), lookahead_{{task.space, 0}, 0, 0}, batch_(task.space.words) {}
 
   /// Folds part of one segment, as batches of its own.
   template <class Phase>
   SF_OUTLINED auto fold(const Strip& strip, i64 begin, i64 end) {
     const auto& context = task_.context;
     auto total = Phase::template identity<lanes>(context);
+    lookahead_.position = begin;
     for (; begin < end; begin += batch_elements) {
       const int length = lesser<i64>(end - begin, batch_elements);
-      start_at(begin, length);
-      map_range<Phase>(0, length, [&](int, auto) { return strip.segments[0]; });
+      lookahead_.start_batch(begin + length);
+      Lookahead<Problem> lookahead = lookahead_;
+      map_range<Phase, false>(lookahead, begin, 0, length,
+                              [segment = strip.segments[0]](int, auto) { return segment; });
+      lookahead_.position = lookahead.position;
       if constexpr (Phase::reduces) {
         auto part = fold_long<Phase>(0, length, begin - strip.origin);
         if constexpr (!Phase::commutative) part = fold_lanes<Phase>(context, part);
@@ -42,30 +46,37 @@ class Batch {
 
   SF_INLINE void run(Strip& strip, Stretch left) {
     while (left.first_segment < left.end_segment) {
-      const int length = take_segments(left);
-      if (segments_ == 0) {
-        const i64 end = offsets_.within(left.first_segment + 1, left.begin, left.end);
+      batch_.take(left);
+      if (batch_.size == 0) {
+        const i64 end = batch_.offsets.within(left.first_segment + 1, left.begin, left.end);
         strip.run(*this, left.first_segment++, left.begin, end);
         left.begin = end;
         continue;
       }
-      start_at(left.begin, length);
+      origin_ = left.begin;
+      lookahead_.start_batch(origin_ + batch_.length);
       if constexpr (keeps_segments) {
-        for (int group = 0; group * lanes < segments_; ++group) entered_[group] = enter(group);
+        for (int group = 0; group < batch_.groups(); ++group)
+          entered_[group] = enter(group, batch_.group_size());
       }
+      bool has_owners = false;
       for_each_phase<Problem>([&]<class Phase>(Phase) {
-        map_segments<Phase>(length);
+        if (Phase::uses_segment && !has_owners) find_owners();
+        has_owners |= Phase::uses_segment;
+        map_batch<Phase>();
         if constexpr (Phase::reduces) fold_list<Phase>();
         finish_groups<Phase>();
       });
-      left.first_segment += segments_;
-      left.begin += length;
+      left.first_segment += batch_.size;
+      left.begin += batch_.length;
     }
   }
 
  private:
   using Segment = typename Problem::template Segment<lanes>;
-  using Numbers = Value<i32, lanes>;
+  using Element = typename Problem::template Element<lanes>;
+  template <class Phase>
+  using ItemsOf = Items<Problem, Phase, (busy_phase < 0)>;
 
   /// Above these lengths, the lanes are better off sharing a segment. Measured on a Zen 5.
   template <class Phase>
@@ -79,164 +90,118 @@ class Batch {
       keeps_segments ? lesser<int>(batch_groups, ceil_divide<int>(stack_bytes, sizeof(Segment)))
                      : batch_groups;
 
-  static SF_INLINE Numbers numbers_at(const i32* address) { return read<Numbers>(u64(address)); }
-  SF_INLINE int group_size(int group) const { return lesser(lanes, segments_ - group * lanes); }
-  SF_INLINE Numbers lengths_of(int group) const { return numbers_at(lengths_ + group * lanes); }
-
-  // The workspace holds the states of the listed segments, then the items.
+  // The workspace holds two planes for each kept value, the listed segments' states, and the items.
+  SF_INLINE Planes kept(int number) const { return Planes{u64(task_.workspace)}.skip(2 * number); }
   template <class Phase>
   SF_INLINE auto* listed_states() const {
-    return static_cast<typename Phase::template State<lanes>*>(task_.workspace);
+    return reinterpret_cast<typename Phase::template State<lanes>*>(
+        kept(Problem::kept_count).address);
   }
   template <class Phase>
-  SF_INLINE Items<Problem, Phase> items() const {
-    const u64 end = u64(listed_states<Phase>() + batch_vectors / quad + 1);
-    return {task_.context, reinterpret_cast<void*>(ceil_divide<u64>(end, line_bytes) * line_bytes)};
-  }
-
-  SF_INLINE void start_at(i64 begin, int length) {
-    begin_ = begin;
-    const i64 end = begin + length;
-    if (lookahead_.position < end || lookahead_.position > end + batch_elements)
-      lookahead_.position = end;
-    lookahead_.limit = end + batch_elements;
-  }
-
-  /// Takes none if the first is too long for a batch. Returns the number of elements.
-  /// Groups start at multiples of `lanes` where they can, so that results are written whole.
-  SF_INLINE int take_segments(const Stretch& left) {
-    const auto end_of = [&](int count, i64 low) {
-      return offsets_.within(left.first_segment + count, left.begin + low, left.end) - left.begin;
-    };
-    const int most = lesser<i64>(
-        left.end_segment - left.first_segment,
-        left.first_segment % lanes == 0 ? most_groups * lanes : lanes - left.first_segment % lanes);
-    first_segment_ = left.first_segment;
-    int taken = 0;
-    int listed = 0;
-    i64 length = 0;
-    Mask<lanes> tiny = uniform<lanes>(false);
-    while (taken < most && taken % lanes == 0) {
-      int count = lesser(lanes, most - taken);
-      i64 end = end_of(taken + count, length);
-      if (end > batch_elements) {
-        if (taken > 0) break;
-        for (count = 0; end_of(count + 1, 0) <= batch_elements;) ++count;
-        if (count == 0) break;
-        end = end_of(count, 0);
-      }
-      const Numbers ends = load_ends(left.first_segment + taken, count, left.begin, length, end);
-      const Numbers begins =
-          select(first_lanes<lanes>(1), uniform<lanes>(i32(length)), lanes_up(ends, 1));
-      const Numbers lengths = subtract(ends, begins);
-      write(u64(begins_ + taken), begins);
-      write(u64(lengths_ + taken), lengths);
-      const auto is_listed = less(uniform<lanes>(quad), lengths);
-      tiny = bit_or(tiny, bit_and(bit_not(is_listed), is_nonzero(lengths)));
-      listed_before_[taken / lanes] = listed;
-      listed += compress(list_ + listed, bit_or(begins, shift_left(lengths, uniform<lanes>(16))),
-                         is_listed);
-      taken += count;
-      length = end;
-    }
-    begins_[ceil_divide(taken, lanes) * lanes] = length;
-    write(u64(list_ + listed), uniform<lanes>(0));
-    segments_ = taken;
-    listed_ = listed;
-    has_tiny_ = any(tiny);
-    return length;
-  }
-
-  /// Where a group's segments end, counted from `origin`. They rise from `low` to `high`.
-  SF_INLINE Numbers load_ends(i64 segment, int count, i64 origin, int low, int high) const {
-    using Offset = typename Problem::Offset;
-    auto offsets = from_bits<Offset>(
-        load_adjacent<Unsigned<sizeof(Offset)>>(offsets_.address(segment + 1), count));
-    if constexpr (!Problem::checked) {
-      offsets = minimum(maximum(offsets, uniform<lanes>(Offset(origin + low))),
-                        uniform<lanes>(Offset(origin + high)));
-    }
-    Numbers ends =
-        select(first_lanes<lanes>(count), subtract(cast<i32>(offsets), uniform<lanes>(i32(origin))),
-               uniform<lanes>(high));
-    if constexpr (!Problem::checked) {
-      SF_UNROLL for (int distance = 1; distance < lanes; distance *= 2) ends =
-          maximum(ends, lanes_up(ends, distance));
-    }
-    return ends;
-  }
-
-  /// Each lane takes the value of a lower one, or of the first.
-  static SF_INLINE Numbers lanes_up(Numbers numbers, int distance) {
-    return permute(numbers, maximum(subtract(lane_numbers<lanes>(), uniform<lanes>(distance)),
-                                    uniform<lanes>(0)));
+  SF_INLINE ItemsOf<Phase> items() const {
+    const u64 end = u64(listed_states<Phase>() + batch_groups + list_padding);
+    return {task_.context, {ceil_divide<u64>(end, line_bytes) * line_bytes}};
   }
 
   /// Calls `f(step, address, stride)` for a group's records, with the `Tag` of their `Step`.
   template <class Stream, class F>
   SF_INLINE void with_records(int group, F f) const {
     const i64 stride = task_.space.words[Stream::word + 1];
-    const u64 address = task_.space.template address<Stream>(first_segment_ + group * lanes, 0);
-    if (stride == Stream::bytes) {
-      f(Tag<Step::unit>{}, address, stride);
-    } else {
+    const u64 address =
+        task_.space.template address<Stream>(batch_.first_segment + group * lanes, 0);
+    if (SF_RARELY(stride != Stream::bytes)) {
       f(Tag<Step::other>{}, address, stride);
+    } else {
+      f(Tag<Step::unit>{}, address, stride);
     }
   }
 
-  SF_INLINE Segment enter(int group) const {
+  SF_INLINE Segment enter(int group, int count) const {
     Segment segment;
     Problem::segment_inputs([&]<class Stream>(Stream) {
       with_records<Stream>(group, [&](auto step, u64 address, i64 stride) {
-        load<Stream, step.value>(segment, address, stride, group_size(group));
+        load<Stream, step.value>(segment, address, stride, count);
       });
     });
-    const Numbers real = minimum(lane_numbers<lanes>(), uniform<lanes>(group_size(group) - 1));
-    segment.begin =
-        add(uniform<lanes>(begin_), cast<i64>(permute(numbers_at(begins_ + group * lanes), real)));
-    segment.length = cast<i64>(permute(lengths_of(group), real));
+    const auto of_lanes = [&](const i32* numbers) {
+      return cast<i64>(permute(numbers_at(numbers + group * lanes), real_lanes(count)));
+    };
+    segment.begin = add(uniform<lanes>(origin_), of_lanes(batch_.begins));
+    segment.length = of_lanes(batch_.lengths);
     Problem::template enter<lanes>(task_.context, segment);
     return segment;
   }
 
-  /// `segment_at(position, count)` gives each lane the segment of its element.
-  template <class Phase, class SegmentAt>
-  SF_INLINE void map_range(int begin, int end, SegmentAt segment_at) {
+  /// Each segment writes whole registers, and those after it overwrite the excess.
+  SF_INLINE void find_owners() {
+    const int size = batch_.size;
+    Vector<u8> owner{};
+    for (int segment = 0; segment < size; ++segment, owner = (owner + 1) & u8(lanes - 1)) {
+      const u64 first = u64(owners_ + batch_.begins[segment]);
+      const int length = batch_.lengths[segment];
+      write(first, owner);
+      for (int done = vector_bytes; SF_RARELY(done < length); done += vector_bytes)
+        write(first + done, owner);
+    }
+  }
+
+  /// `segment_at(position, count)` gives each lane the segment of its element. Values stay from one
+  /// phase to the next only if the batch does, and are otherwise computed again.
+  template <class Phase, bool stays, class SegmentAt>
+  SF_INLINE void map_range(Lookahead<Problem>& lookahead, i64 origin, int begin, int end,
+                           SegmentAt segment_at) const {
+    constexpr bool is_busy =
+        busy_phase >= 0 &&
+        (!stays || is_same<Phase, PhaseOf<Problem, (busy_phase < 0 ? 0 : busy_phase)>>);
+    const Column<Problem>& column = lookahead.column;
     const auto buffer = items<Phase>();
-    const i64 origin = begin_;
-    const WritePolicy policy = task_.write_policy();
-    Lookahead<Problem> lookahead = lookahead_;
-    const auto map = [&](int position, auto count) {
-      lookahead.advance(lanes / 2);
-      buffer.put(position, lookahead.column.template map<Phase>(task_, segment_at(position, count),
-                                                                origin + position, count, policy));
+    const auto map = [&]<class Count>(int position, Count count) {
+      lookahead.advance(is_busy ? lanes : busy_phase < 0 ? lanes / 2 : 0);
+      const Segment segment = segment_at(position, count);
+      Element element;
+      if constexpr (stays) {
+        Phase::reuses(
+            [&](auto number, auto& value) {
+              kept(number.value).get(position, value);
+              if constexpr (is_same<Count, int>) value = permute(value, real_lanes(count));
+            },
+            element);
+      } else {
+        column.template recompute_kept<Phase>(task_, segment, element, origin + position, count);
+      }
+      buffer.put(position,
+                 column.template map<Phase>(task_, segment, element, origin + position, count));
+      if constexpr (stays) {
+        Phase::keeps(
+            [&](auto number, const auto& value) { kept(number.value).put(position, value); },
+            element);
+      }
     };
     for (; begin + lanes <= end; begin += lanes) map(begin, Whole<lanes>{});
     if (begin < end) map(begin, end - begin);
-    lookahead_.position = lookahead.position;
   }
 
   template <class Phase>
-  SF_INLINE void map_segments(int length) {
+  SF_INLINE void map_batch() {
+    Lookahead<Problem> lookahead = lookahead_;
     if constexpr (!Phase::uses_segment) {
-      map_range<Phase>(0, length, [](int, auto) { return Segment{}; });
+      map_range<Phase, true>(lookahead, origin_, 0, batch_.length,
+                             [](int, auto) { return Segment{}; });
     } else {
-      for (int group = 0; group * lanes < segments_; ++group) {
-        const i32* first = begins_ + group * lanes;
-        const Numbers begins = numbers_at(first);
+      for (int group = 0, groups = batch_.groups(); group < groups; ++group) {
+        const i32* begins = batch_.begins + group * lanes;
         const Segment segments = entered_[group];
-        map_range<Phase>(first[0], first[lanes], [&](int position, auto count) {
-          const Numbers wanted = add(uniform<lanes>(position),
-                                     minimum(lane_numbers<lanes>(), uniform<lanes>(count - 1)));
-          Numbers found = uniform<lanes>(0);
-          SF_UNROLL for (int step = lanes / 2; step > 0; step /= 2) {
-            const Numbers probe = add(found, uniform<lanes>(step));
-            found = select(less_equal(permute(begins, probe), wanted), probe, found);
-          }
-          return permute(segments, found);
-        });
+        map_range<Phase, true>(lookahead, origin_, begins[0], begins[lanes],
+                               [&]<class Count>(int position, Count count) {
+                                 Numbers owners = cast<i32>(
+                                     load_adjacent<u8>(u64(owners_ + position), Whole<lanes>{}));
+                                 if constexpr (is_same<Count, int>)
+                                   owners = permute(owners, real_lanes(count));
+                                 return permute(segments, owners);
+                               });
       }
     }
+    lookahead_.position = lookahead.position;
   }
 
   template <class Phase>
@@ -249,22 +214,29 @@ class Batch {
 
   template <class Phase>
   SF_INLINE void fold_list() {
-    const auto buffer = items<Phase>();
-    for (int first = 0; first < listed_; first += lanes) {
-      const Numbers lengths = shift_right(numbers_at(list_ + first), uniform<lanes>(16));
-      const auto is_long = less(uniform<lanes>(longest_short<Phase>), lengths);
-      Lookahead<Problem> lookahead = lookahead_;
-      auto states = buffer.template fold_by_lane<max_chunk>(
-          list_ + first, select(is_long, uniform<lanes>(0), lengths), uniform<lanes>(i64(0)),
-          lookahead);
-      lookahead_.position = lookahead.position;
-      for (u32 left = lane_bits(is_long); left != 0; left &= left - 1) {
-        const int i = __builtin_ctz(left);
-        const auto state = fold_long<Phase>(list_[first + i] & 0xffff, list_[first + i] >> 16, 0);
-        states = select(equal(lane_numbers<lanes>(), uniform<lanes>(i)),
-                        fold_lanes<Phase>(task_.context, state), states);
+    constexpr int ways = ItemsOf<Phase>::chains;
+    static_assert(ways <= list_padding);
+    auto* states = listed_states<Phase>();
+    for (int first = 0; first < batch_.listed; first += ways * lanes, states += ways) {
+      const i32* entries = batch_.list + first;
+      Numbers lengths[ways];
+      u64 longs = 0;
+      SF_UNROLL for (int w = 0; w < ways; ++w) {
+        lengths[w] = shift_right(numbers_at(entries + w * lanes), uniform<lanes>(16));
+        const auto is_long = less(uniform<lanes>(longest_short<Phase>), lengths[w]);
+        lengths[w] = select(is_long, uniform<lanes>(0), lengths[w]);
+        longs |= u64(lane_bits(is_long)) << w * lanes;
       }
-      listed_states<Phase>()[first / lanes] = states;
+      Lookahead<Problem> lookahead = lookahead_;
+      items<Phase>().template fold_by_lane<max_chunk>(states, entries, lengths,
+                                                      uniform<lanes>(i64(0)), lookahead);
+      lookahead_.position = lookahead.position;
+      for (; longs != 0; longs &= longs - 1) {
+        const u32 i = __builtin_ctzll(longs);
+        const auto state = fold_long<Phase>(entries[i] & 0xffff, entries[i] >> 16, 0);
+        states[i / lanes] = select(mask_of(1 << i % lanes), fold_lanes<Phase>(task_.context, state),
+                                   states[i / lanes]);
+      }
     }
   }
 
@@ -272,20 +244,20 @@ class Batch {
   SF_INLINE auto states_of(int group, Lookahead<Problem>& lookahead) const {
     auto states = Phase::template identity<lanes>(task_.context);
     if constexpr (Phase::reduces) {
-      const Numbers lengths = lengths_of(group);
-      if (has_tiny_) {
-        states = items<Phase>().template fold_by_lane<quad>(begins_ + group * lanes, lengths,
-                                                            uniform<lanes>(i64(0)), lookahead);
+      const Numbers lengths = numbers_at(batch_.lengths + group * lanes);
+      if (batch_.has_tiny()) {
+        items<Phase>().template fold_by_lane<quad, 1>(&states, batch_.begins + group * lanes,
+                                                      {lengths}, uniform<lanes>(i64(0)), lookahead);
       }
-      if (listed_ > 0) {
-        const auto is_listed = less(uniform<lanes>(quad), lengths);
-        const u32 before = listed_before_[group];
+      if (batch_.listed > 0) {
+        const auto is_listed = less(uniform<lanes>(batch_.longest_tiny), lengths);
+        // A group's entries lie in two registers of the list, and no two of them in the same lane.
+        const u32 before = batch_.listed_before[group];
         const auto* pair = listed_states<Phase>() + before / lanes;
-        const Numbers index = add(uniform<lanes>(i32(before % lanes)), ranks(is_listed));
-        const Numbers lane = bit_and(index, uniform<lanes>(lanes - 1));
-        states = select(is_listed,
-                        select(equal(index, lane), permute(pair[0], lane), permute(pair[1], lane)),
-                        states);
+        const auto both = select(first_lanes<lanes>(before % lanes), pair[1], pair[0]);
+        const Numbers from =
+            bit_and(add(uniform<lanes>(i32(before)), ranks(is_listed)), uniform<lanes>(lanes - 1));
+        states = select(is_listed, permute(both, from), states);
       }
     }
     return states;
@@ -294,14 +266,14 @@ class Batch {
   template <class Phase>
   SF_INLINE void finish_groups() {
     const WritePolicy policy = task_.write_policy();
+    const int count = batch_.group_size();
     Lookahead<Problem> lookahead = lookahead_;
-    for (int group = 0; group * lanes < segments_; ++group) {
-      prefetch(offsets_.address(first_segment_ + (batch_groups + group) * lanes));
-      const int count = group_size(group);
+    for (int group = 0, groups = batch_.groups(); group < groups; ++group) {
+      prefetch(batch_.offsets.address(batch_.first_segment + (batch_groups + group) * lanes));
       const auto states = states_of<Phase>(group, lookahead);
       Segment own;
       Segment& segment = keeps_segments ? entered_[group] : own;
-      if constexpr (!keeps_segments) own = enter(group);
+      if constexpr (!keeps_segments) own = enter(group, count);
       task_.template finish<Phase>(segment, states, first_lanes<lanes>(count));
       Phase::results([&]<class Stream>(Stream) {
         with_records<Stream>(group, [&](auto step, u64 address, i64 stride) {
@@ -312,31 +284,22 @@ class Batch {
     lookahead_.position = lookahead.position;
   }
 
-  const Task<Problem>& task_;
-  Offsets<Problem> offsets_;
+  const Task<Problem> task_;
   Lookahead<Problem> lookahead_;
-
-  i64 first_segment_;
-  i64 begin_;
-  int segments_;
-  int listed_;
-  bool has_tiny_;
-
-  // Positions count from `begin_`. Lanes past the last segment hold empty ones at its end.
-  alignas(vector_bytes) i32 begins_[(most_groups + 1) * lanes];
-  alignas(vector_bytes) i32 lengths_[most_groups * lanes];
-  /// The length of each segment that is not tiny, above its begin.
-  alignas(vector_bytes) i32 list_[batch_elements / quad + lanes];
-  i32 listed_before_[most_groups];
+  /// The position of the batch's first element.
+  i64 origin_;
+  Batch<Problem, most_groups> batch_;
   Segment entered_[keeps_segments ? most_groups : 1];
+  /// For each element, the lane of its segment.
+  u8 owners_[keeps_segments ? batch_elements + vector_bytes : 1];
 };
 
-template <class Problem, int W>
+template <class Problem, int W, int busy_phase>
 SF_INLINE void ragged(const Task<Problem>& task) {
   const RaggedTask<Problem, W, 1> tile(task);
   RaggedStrip<Problem, W, 1> strip(task, 0, 1);
-  Batch<Problem> batch(task);
-  tile.run(batch, strip);
+  BatchFolder<Problem, busy_phase> folder(task);
+  tile.run(folder, strip);
 }
 
 }  // namespace sf

@@ -1,11 +1,26 @@
-// Moves the chosen lanes of a register to a dense list, and finds them there again.
+// Ways to move lanes that depend on the data.
 #pragma once
 
-#include "codegen/cpu/kernels/prelude.hpp"
+#include "codegen/cpu/kernels/records.hpp"
 
 namespace sf {
 
-/// Returns how many were chosen. It may write a whole register.
+/// Each lane of a value or a record takes that of a lower one, or of the first.
+template <class Values>
+SF_INLINE Values lanes_up(const Values& values, int distance) {
+  return permute(values, maximum(subtract(lane_numbers<lanes>(), uniform<lanes>(distance)), uniform<lanes>(0)));
+}
+
+/// The reverse of `lane_bits`.
+SF_INLINE Mask<lanes> mask_of(u32 bits) {
+#if SF_AVX512
+  return {{u16(bits)}};
+#else
+  return is_nonzero(bit_and(uniform<lanes>(i32(bits)), shift_left(uniform<lanes>(1), lane_numbers<lanes>())));
+#endif
+}
+
+/// Moves the chosen lanes to a dense list, and returns their number. It may write a whole register.
 SF_INLINE int compress(i32* list, Value<i32, lanes> value, Mask<lanes> chosen) {
 #if SF_AVX512
   write(u64(list), __builtin_ia32_compresssi512_mask(value.part[0], value.part[0], chosen.part[0]));

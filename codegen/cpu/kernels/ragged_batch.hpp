@@ -1,0 +1,117 @@
+// A *batch* is as many consecutive ragged segments as fit the first-level cache, and a *group* is a
+// register of them. Positions count from the batch's first element.
+#pragma once
+
+#include "codegen/cpu/kernels/lane_moves.hpp"
+#include "codegen/cpu/kernels/planes.hpp"
+#include "codegen/cpu/kernels/ragged_tiles.hpp"
+
+namespace sf {
+
+using Numbers = Value<i32, lanes>;
+
+inline constexpr int batch_elements = batch_vectors * lanes;
+static_assert(batch_vectors <= max_chunk);
+
+SF_INLINE Numbers numbers_at(const i32* address) { return read<Numbers>(u64(address)); }
+
+/// Each lane's number, where those from `count` on repeat the last before them.
+SF_INLINE Numbers real_lanes(int count) { return minimum(lane_numbers<lanes>(), uniform<lanes>(count - 1)); }
+
+template <class Problem, int most_groups>
+class Batch {
+ public:
+  SF_INLINE explicit Batch(const u64* words) : offsets(words) {}
+
+  /// Takes the first segments of a stretch, or none if the very first is too long.
+  /// Groups start at multiples of `lanes` where they can, so that results are written whole.
+  SF_INLINE void take(const Stretch left) {
+    const Offsets<Problem> given = offsets;
+    const auto end_of = [&](int count, i64 low) {
+      return given.within(left.first_segment + count, left.begin + low, left.end) - left.begin;
+    };
+    const int skew = left.first_segment & lanes - 1;
+    const int most = lesser<i64>(left.end_segment - left.first_segment, skew == 0 ? most_groups * lanes : lanes - skew);
+    // Where tiny segments were rare, a fold for every group costs more than listing them does.
+    const Numbers tiny_limit = uniform<lanes>(tiny_ * lanes < size ? 0 : quad);
+
+    int taken = 0;
+    int found = 0;
+    int end = 0;
+    Numbers tiny = uniform<lanes>(0);
+    const auto take_group = [&](auto count, int group_end) {
+      const Numbers ends = load_ends(given.address(left.first_segment + taken + 1), count, left.begin, end, group_end);
+      const Numbers starts = select(first_lanes<lanes>(1), uniform<lanes>(end), lanes_up(ends, 1));
+      const Numbers sizes = subtract(ends, starts);
+      write(u64(begins + taken), starts);
+      write(u64(lengths + taken), sizes);
+      const auto is_tiny = less(cast<u32>(subtract(sizes, uniform<lanes>(1))), uniform<lanes>(u32(quad)));
+      tiny = select(is_tiny, add(tiny, uniform<lanes>(1)), tiny);
+      listed_before[u32(taken) / lanes] = found;
+      found += compress(list + found, bit_or(starts, shift_left(sizes, uniform<lanes>(16))), less(tiny_limit, sizes));
+      taken += count;
+      end = group_end;
+    };
+    while (taken + lanes <= most) {
+      const i64 group_end = end_of(taken + lanes, end);
+      if (group_end > batch_elements) break;
+      take_group(Whole<lanes>{}, group_end);
+    }
+    if (taken == 0) {
+      int count = 0;
+      while (count < lesser(most, lanes) && end_of(count + 1, 0) <= batch_elements) ++count;
+      if (count > 0) take_group(count, end_of(count, 0));
+    }
+
+    first_segment = left.first_segment;
+    size = taken;
+    length = end;
+    listed = found;
+    longest_tiny = lane(tiny_limit, 0);
+    tiny_ = 0;
+    for (int i = 0; i < lanes; ++i) tiny_ += lane(tiny, i);
+    begins[groups() * lanes] = end;
+    SF_UNROLL for (int i = 0; i < list_padding; ++i) write(u64(list + found + i * lanes), Words{});
+  }
+
+  SF_INLINE int groups() const { return ceil_divide<u32>(size, lanes); }
+  /// Only a batch of one group has one that is not full.
+  SF_INLINE int group_size() const { return lesser(size, lanes); }
+  SF_INLINE bool has_tiny() const { return tiny_ > 0 && longest_tiny > 0; }
+
+  Offsets<Problem> offsets;
+  i64 first_segment;
+  int size = 0;
+  int length;
+  /// Segments longer than `longest_tiny` are listed.
+  int longest_tiny;
+  int listed;
+
+  // Lanes past the last segment hold empty ones at its end.
+  alignas(vector_bytes) i32 begins[(most_groups + 1) * lanes];
+  alignas(vector_bytes) i32 lengths[most_groups * lanes];
+  /// Each entry has a length above a begin. Registers of empty ones follow.
+  alignas(vector_bytes) i32 list[(most_groups + list_padding) * lanes];
+  i32 listed_before[most_groups];
+
+ private:
+  /// Where a group's segments end, counted from `origin`. They rise from `low` to `high`.
+  template <class Count>
+  static SF_INLINE Numbers load_ends(u64 address, Count count, i64 origin, int low, int high) {
+    using Offset = typename Problem::Offset;
+    auto given = from_bits<Offset>(load_adjacent<Unsigned<sizeof(Offset)>>(address, count));
+    if constexpr (!Problem::checked) {
+      given = minimum(maximum(given, uniform<lanes>(Offset(origin + low))), uniform<lanes>(Offset(origin + high)));
+    }
+    Numbers ends = subtract(cast<i32>(given), uniform<lanes>(i32(origin)));
+    if constexpr (is_same<Count, int>) ends = select(first_lanes<lanes>(count), ends, uniform<lanes>(high));
+    if constexpr (!Problem::checked) {
+      SF_UNROLL for (int distance = 1; distance < lanes; distance *= 2) ends = maximum(ends, lanes_up(ends, distance));
+    }
+    return ends;
+  }
+
+  int tiny_ = 0;
+};
+
+}  // namespace sf
