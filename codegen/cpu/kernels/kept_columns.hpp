@@ -17,7 +17,7 @@ struct KeptColumns {
   /// Sets the per-segment inputs, which is all that a keyed stage needs before `Problem::enter`.
   SF_INLINE Segment load_inputs(const Task<Problem>& task, i64 index) const {
     Segment segment;
-    Problem::segment_inputs([&]<class Stream>(Stream) {
+    Problem::segment_inputs([&]<class Stream>(Stream) SF_LAMBDA {
       load<Stream, Stream::segment_step>(segment, task.space.template address<Stream>(index, first),
                                          task.space.template segment_stride<Stream>(), count);
     });
@@ -26,7 +26,7 @@ struct KeptColumns {
 
   template <class Phase>
   SF_INLINE void store_results(const Task<Problem>& task, i64 index, const Segment& segment) const {
-    Phase::results([&]<class Stream>(Stream) {
+    Phase::results([&]<class Stream>(Stream) SF_LAMBDA {
       store<Stream, Stream::segment_step>(
           segment, task.space.template address<Stream>(index, first),
           task.space.template segment_stride<Stream>(), count, task.write_policy());
@@ -37,13 +37,13 @@ struct KeptColumns {
   template <class Phase, class Address>
   SF_INLINE auto map(const Task<Problem>& task, const Segment& segment, Address address) const {
     typename Problem::template Element<W> element;
-    Phase::inputs([&]<class Stream>(Stream stream) {
+    Phase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
       load<Stream, Stream::segment_step>(element, address(stream),
                                          task.space.template segment_stride<Stream>(), count);
     });
-    const auto item = Phase::template map<W>(task.context, segment, element);
+    auto item = task.template map<Phase>(segment, element);
     task.template check<Phase>(element, first_lanes<W>(count));
-    Phase::outputs([&]<class Stream>(Stream stream) {
+    Phase::outputs([&]<class Stream>(Stream stream) SF_LAMBDA {
       store<Stream, Stream::segment_step>(element, address(stream),
                                           task.space.template segment_stride<Stream>(), count,
                                           task.write_policy());
@@ -57,10 +57,12 @@ template <class Problem>
 class Column {
  public:
   SF_INLINE Column(Space<Problem> space, i64 column)
-      : start_(Place<Problem>::of(
-            [&]<class Stream>(Stream) { return space.template address<Stream>(0, column); })),
-        strides_(Place<Problem>::of(
-            [&]<class Stream>(Stream) { return space.template element_stride<Stream>(); })) {}
+      : start_(Place<Problem>::of([&]<class Stream>(Stream) SF_LAMBDA {
+          return space.template address<Stream>(0, column);
+        })),
+        strides_(Place<Problem>::of([&]<class Stream>(Stream) SF_LAMBDA {
+          return space.template element_stride<Stream>();
+        })) {}
 
   template <class Stream>
   SF_INLINE u64 address(Stream stream, i64 position) const {
@@ -72,9 +74,9 @@ class Column {
   SF_INLINE auto map(const Task<Problem>& task, const Segment& segment, Element<W>& element,
                      i64 position, Count count) const {
     load_inputs<Phase>(element, position, count);
-    const auto item = Phase::template map<W>(task.context, segment, element);
+    auto item = task.template map<Phase>(segment, element);
     task.template check<Phase>(element, first_lanes<W>(count));
-    Phase::outputs([&]<class Stream>(Stream stream) {
+    Phase::outputs([&]<class Stream>(Stream stream) SF_LAMBDA {
       store<Stream, Stream::element_step>(element, address(stream, position), stride(stream),
                                           count);
     });
@@ -85,19 +87,21 @@ class Column {
   template <class Phase, class Segment, template <int> class Element, int W, class Count>
   SF_INLINE void recompute_kept(const Task<Problem>& task, const Segment& segment,
                                 Element<W>& element, i64 position, Count count) const {
-    bool is_earlier = Problem::kept_count > 0;
-    for_each_phase<Problem>([&]<class Other>(Other) {
+    bool is_earlier = true;
+    for_each_phase<Problem>([&]<class Other>(Other) SF_LAMBDA {
       is_earlier &= !is_same<Other, Phase>;
-      if (!is_earlier) return;
+      bool keeps = false;
+      Other::keeps([&](auto) SF_LAMBDA { keeps = true; });
+      if (!is_earlier || !keeps) return;
       load_inputs<Other>(element, position, count);
-      Other::template map<W>(task.context, segment, element);
+      task.template map<Other>(segment, element);
     });
   }
 
   /// The inputs and outputs of W elements, where they are adjacent.
   template <int W>
   SF_INLINE void prefetch_streams(i64 position) const {
-    const auto fetch = [&]<class Stream>(Stream stream) {
+    const auto fetch = [&]<class Stream>(Stream stream) SF_LAMBDA {
       if constexpr (Stream::role != Role::counter && Stream::element_step == Step::unit) {
         SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes) {
           prefetch(address(stream, position) + byte);
@@ -105,13 +109,13 @@ class Column {
       }
     };
     PhaseOf<Problem, 0>::inputs(fetch);
-    for_each_phase<Problem>([&]<class Phase>(Phase) { Phase::outputs(fetch); });
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA { Phase::outputs(fetch); });
   }
 
  private:
   template <class Phase, class Element, class Count>
   SF_INLINE void load_inputs(Element& element, i64 position, Count count) const {
-    Phase::inputs([&]<class Stream>(Stream stream) {
+    Phase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
       load<Stream, Stream::element_step>(element, address(stream, position), stride(stream), count);
     });
   }

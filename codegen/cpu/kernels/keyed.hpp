@@ -94,7 +94,7 @@ class KeyedTask {
   static constexpr int item_offset = positions ? 4 : 2;
   static SF_INLINE int entry_bytes() {
     Item item;
-    return item_offset + Bins::each_entry_member(item, [](int, auto&) {});
+    return item_offset + Bins::each_entry_member(item, [](int, auto&) SF_LAMBDA {});
   }
 
   SF_INLINE u64 tile_address(i64 index) const {
@@ -107,7 +107,7 @@ class KeyedTask {
   }
 
   SF_INLINE void clear(Cell* table, i64 cells) const {
-    const Cell identity = Phase::template identity<Bins::cell_lanes>(task_.context);
+    Cell identity = Phase::template identity<Bins::cell_lanes>(task_.context);
     for (i64 cell = 0; cell < cells; ++cell) table[cell] = identity;
   }
 
@@ -123,10 +123,11 @@ class KeyedTask {
     constexpr int block = 1024;
     for (; begin < end; begin += block) {
       decltype(Phase::template Item<W>::key) low, high;
-      bins.items.template each<true>(begin, lesser(begin + block, end), [&](const auto& item, i64 position, auto) {
-        low = position == begin ? item.key : minimum(low, item.key);
-        high = position == begin ? item.key : maximum(high, item.key);
-      });
+      bins.items.template each<true>(
+          begin, lesser(begin + block, end), [&](const auto& item, i64 position, auto) SF_LAMBDA {
+            low = position == begin ? item.key : minimum(low, item.key);
+            high = position == begin ? item.key : maximum(high, item.key);
+          });
       SF_ROLLED for (int i = 0; i < W; ++i) {
         window.first = lesser<i64>(window.first, lane(low, i));
         if (lane(high, i) >= window.end) window.end = i64(lane(high, i)) + 1;
@@ -144,8 +145,8 @@ class KeyedTask {
     const u64 sorted = u64(task_.workspace);
     u32* const cursors = bucket_starts(sorted);
     for (i64 bucket = 0; bucket < buckets; ++bucket) cursors[bucket] = 0;
-    bins.items.template each<true>(begin, end, [&](const auto& items, i64, auto count) {
-      each_lane(count, [&](int i) { ++cursors[bin_of(items, i) >> shift]; });
+    bins.items.template each<true>(begin, end, [&](const auto& items, i64, auto count) SF_LAMBDA {
+      each_lane(count, [&](int i) SF_LAMBDA { ++cursors[bin_of(items, i) >> shift]; });
     });
 
     u32 start = schedule_.data_offset;
@@ -156,19 +157,21 @@ class KeyedTask {
     }
     bucket_starts(tile)[buckets] = start;
 
-    bins.items.each(begin, end, [&](const auto& items, i64 position, auto count) {
-      each_lane(count, [&](int i) {
-        const Item item = lane(items, i);
-        const auto bin = bin_of(item, 0);
+    bins.items.each(begin, end, [&](const auto& items, i64 position, auto count) SF_LAMBDA {
+      each_lane(count, [&](int i) SF_LAMBDA {
+        Item item = lane(items, i);
+        auto bin = bin_of(item, 0);
         const u32 cursor = cursors[bin >> shift];
         cursors[bin >> shift] = cursor + bytes;
         write(sorted + cursor, u16(bin));
         if constexpr (positions) write(sorted + cursor + 2, u16(position + i - begin));
-        Bins::each_entry_member(item, [&](int offset, const auto& value) { write(sorted + cursor + item_offset + offset, value); });
+        Bins::each_entry_member(item, [&](int offset, const auto& value) SF_LAMBDA {
+          write(sorted + cursor + item_offset + offset, value);
+        });
       });
     });
 
-    const WritePolicy policy = {u64(schedule_.cached_bits)};
+    WritePolicy policy = {u64(schedule_.cached_bits)};
     for (u64 offset = schedule_.data_offset; offset < start; offset += vector_bytes) {
       write(tile + offset, read<Words>(sorted + offset), policy);
     }
@@ -184,7 +187,7 @@ class KeyedTask {
     for (u64 entry = tile + bucket_starts(tile)[bucket]; entry < end; entry += entry_bytes()) {
       prefetch(entry + ahead);
       Item item;
-      Bins::each_entry_member(item, [&]<class T>(int offset, T& value) {
+      Bins::each_entry_member(item, [&]<class T>(int offset, T& value) SF_LAMBDA {
         value = read<T>(entry + item_offset + offset);
       });
       bins.fold_entry(table + (read<u16>(entry) & mask) * bins.width, item,
@@ -201,7 +204,7 @@ template <class Problem, int W, bool rows, bool partitions, bool positions>
 SF_INLINE void keyed(const Task<Problem>& task) {
   using Bins = Conditional<rows, RowBins<Problem, W>, ScalarBins<Problem, W>>;
   const KeyedTask<Problem, W, Bins, positions> work(task);
-  const auto pass = KeyedPass(task.template arguments<KeyedSchedule<i64>>().pass);
+  auto pass = KeyedPass(task.template arguments<KeyedSchedule<i64>>().pass);
   if (pass == KeyedPass::summarise) {
     work.template summarise<partitions>();
   } else if (partitions || pass == KeyedPass::merge) {

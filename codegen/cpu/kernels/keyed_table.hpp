@@ -33,7 +33,7 @@ SF_INLINE auto state_of_one(const Context& context, const Item<W>& item, Value<i
 /// Keys are never negative, and the compiler makes shorter code when it knows.
 template <class Item>
 SF_INLINE auto bin_of(const Item& item, int index) {
-  const auto key = lane(item.key, index);
+  auto key = lane(item.key, index);
   return Unsigned<sizeof(key)>(key);
 }
 
@@ -52,8 +52,8 @@ class ColumnItems {
   /// first, so that `f` can read single lanes from memory without waiting for their stores.
   template <bool only_keys = false, class F>
   SF_INLINE void each(i64 begin, i64 end, F f) const {
-    const Column<Problem> column = column_;
-    const auto map = [&](i64 position, auto count) {
+    Column<Problem> column = column_;
+    const auto map = [&](i64 position, auto count) SF_LAMBDA {
       typename Problem::template Element<W> element;
       return column.template map<Phase>(task_, segment_, element, position, count);
     };
@@ -61,7 +61,7 @@ class ColumnItems {
     while (begin + W <= end) {
       const int size = lesser<i64>(block_size, (end - begin) / W);
       for (int i = 0; i < size; ++i) {
-        const Item item = map(begin + i * W, Whole<W>{});
+        Item item = map(begin + i * W, Whole<W>{});
         if constexpr (only_keys) {
           block[i].key = item.key;
         } else {
@@ -116,24 +116,25 @@ class ScalarBins {
 
   /// Updates of one cell wait for each other, so neighbours with equal keys are combined first.
   SF_OUTLINED void fold(Cell* cells, i64 first_bin, i64 begin, i64 end) const {
-    const auto context = task_.context;
+    auto context = task_.context;
     Cell* const table = cells - first_bin;
-    const auto add_to = [&](i64 key, const Cell& state) {
+    const auto add_to = [&](i64 key, const Cell& state) SF_LAMBDA {
       table[key] = Phase::template combine<1>(context, table[key], state);
     };
     // Whole registers of one key, whose lanes are still to be combined.
     State run;
     i64 run_key = -1;
-    const auto end_run = [&] {
+    const auto end_run = [&]() SF_LAMBDA {
       if (run_key >= 0) add_to(run_key, lane(fold_lanes<Phase>(context, run), 0));
       run_key = -1;
     };
 
-    items.each(begin, end, [&]<class Count>(const auto& item, i64 position, Count count) {
+    items.each(begin, end, [&]<class Count>(const auto& item, i64 position, Count count) SF_LAMBDA {
       if constexpr (W > 1 && !is_same<Count, int>) {
         const u32 continuing = lane_bits(equal(item.key, lanes_up(item.key, 1))) & ~1U;
         if (__builtin_popcount(continuing) >= W / 2) {
-          const State states = state_of_one<Phase>(context, item, add(uniform<W>(position), cast<i64>(lane_numbers<W>())));
+          State states = state_of_one<Phase>(
+              context, item, add(uniform<W>(position), cast<i64>(lane_numbers<W>())));
           if (Phase::commutative && continuing == all_lanes - 1) {
             if (run_key == lane(item.key, 0)) {
               run = Phase::template combine<W>(context, run, states);
@@ -144,14 +145,14 @@ class ScalarBins {
             }
             return;
           }
-          const State totals = scan_runs(context, states, continuing);
+          State totals = scan_runs(context, states, continuing);
           for (u32 ends = ~(continuing >> 1) & all_lanes; ends != 0; ends &= ends - 1) {
             add_to(lane(item.key, __builtin_ctz(ends)), lane(totals, __builtin_ctz(ends)));
           }
           return;
         }
       }
-      each_lane(count, [&](int i) {
+      each_lane(count, [&](int i) SF_LAMBDA {
         add_to(bin_of(item, i), state_of_one<Phase>(context, lane(item, i), scalar(position + i)));
       });
     });
@@ -164,7 +165,7 @@ class ScalarBins {
   static SF_INLINE int each_entry_member(Record& item, F f) {
     int offset = 0;
     Item::each(
-        [&](auto& value) {
+        [&](auto& value) SF_LAMBDA {
           if (static_cast<const void*>(&value) == &item.key) return;
           f(offset, value);
           offset += sizeof(value);
@@ -191,9 +192,12 @@ class ScalarBins {
 
   /// Combines each lane with those before it in its run. Bit i of `continuing` says whether lane i
   /// is in the run of lane i - 1.
-  static SF_INLINE State scan_runs(const typename Problem::Context& context, State states, u32 continuing) {
+  static SF_INLINE State scan_runs(const typename Problem::Context& context, State states,
+                                   u32 continuing) {
     SF_UNROLL for (int distance = 1; distance < W; distance *= 2) {
-      states = select(mask_of(continuing), Phase::template combine<W>(context, lanes_up(states, distance), states), states);
+      states =
+          select(mask_of(continuing),
+                 Phase::template combine<W>(context, lanes_up(states, distance), states), states);
       continuing &= continuing << distance;
     }
     return states;
@@ -221,15 +225,15 @@ class RowBins {
   SF_OUTLINED void fold(Cell* table, i64 first_bin, i64 begin, i64 end) const {
     for (; begin < end; begin += block_rows) {
       const i64 stop = lesser(begin + block_rows, end);
-      each_register([&](i64 cell, auto columns) {
-        const Column<Problem> column(task_.space, columns.first);
-        const auto segment = enter_bin(task_, columns, 0);
+      each_register([&](i64 cell, auto columns) SF_LAMBDA {
+        Column<Problem> column(task_.space, columns.first);
+        auto segment = enter_bin(task_, columns, 0);
         SF_ROLLED for (i64 row = begin; row < stop; ++row) {
-          Phase::inputs([&]<class Stream>(Stream stream) {
+          Phase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
             if constexpr (Stream::role == Role::input)
               prefetch(column.address(stream, row + 2 * block_rows));
           });
-          const auto item = map(column, columns, segment, row);
+          auto item = map(column, columns, segment, row);
           add_to(table[(lane(item.key, 0) - first_bin) * width + cell], item, row);
         }
       });
@@ -243,14 +247,15 @@ class RowBins {
   }
 
   SF_INLINE void fold_entry(Cell* cells, const Item&, i64 row) const {
-    each_register([&](i64 cell, auto columns) {
+    each_register([&](i64 cell, auto columns) SF_LAMBDA {
       add_to(cells[cell],
              map({task_.space, columns.first}, columns, enter_bin(task_, columns, 0), row), row);
     });
   }
 
   SF_INLINE void finish(i64 bin, const Cell* cells) const {
-    each_register([&](i64 cell, auto columns) { finish_bin(task_, columns, bin, cells[cell]); });
+    each_register([&](i64 cell, auto columns)
+                      SF_LAMBDA { finish_bin(task_, columns, bin, cells[cell]); });
   }
 
   ColumnItems<Problem, W> items;
@@ -276,8 +281,8 @@ class RowBins {
   template <class Segment>
   SF_INLINE auto map(const Column<Problem>& column, KeptColumns<Problem, W> columns,
                      const Segment& segment, i64 row) const {
-    return columns.template map<Phase>(task_, segment,
-                                       [&](auto stream) { return column.address(stream, row); });
+    return columns.template map<Phase>(
+        task_, segment, [&](auto stream) SF_LAMBDA { return column.address(stream, row); });
   }
 
   template <class WideItem>

@@ -8,7 +8,8 @@ namespace sf {
 /// Each lane of a value or a record takes that of a lower one, or of the first.
 template <class Values>
 SF_INLINE Values lanes_up(const Values& values, int distance) {
-  return permute(values, maximum(subtract(lane_numbers<lanes>(), uniform<lanes>(distance)), uniform<lanes>(0)));
+  return permute(values, maximum(subtract(lane_numbers<lanes>(), uniform<lanes>(distance)),
+                                 uniform<lanes>(0)));
 }
 
 /// The reverse of `lane_bits`.
@@ -16,7 +17,8 @@ SF_INLINE Mask<lanes> mask_of(u32 bits) {
 #if SF_AVX512
   return {{u16(bits)}};
 #else
-  return is_nonzero(bit_and(uniform<lanes>(i32(bits)), shift_left(uniform<lanes>(1), lane_numbers<lanes>())));
+  return is_nonzero(
+      bit_and(uniform<lanes>(i32(bits)), shift_left(uniform<lanes>(1), lane_numbers<lanes>())));
 #endif
 }
 
@@ -38,11 +40,11 @@ SF_INLINE int compress(i32* list, Value<i32, lanes> value, Mask<lanes> chosen) {
 
 /// In each chosen lane, how many lower lanes are chosen.
 SF_INLINE Value<i32, lanes> ranks(Mask<lanes> chosen) {
-  const auto numbers = lane_numbers<lanes>();
+  auto numbers = lane_numbers<lanes>();
 #if SF_AVX512
   return {{__builtin_ia32_expandsi512_mask(numbers.part[0], numbers.part[0], chosen.part[0])}};
 #else
-  const auto lower = subtract(shift_left(uniform<lanes>(1), numbers), uniform<lanes>(1));
+  auto lower = subtract(shift_left(uniform<lanes>(1), numbers), uniform<lanes>(1));
   return popcount(bit_and(uniform<lanes>(i32(lane_bits(chosen))), lower));
 #endif
 }

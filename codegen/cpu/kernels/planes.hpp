@@ -16,7 +16,7 @@ SF_INLINE Words load_quads(int first, Address address) {
   struct Bytes {
     u8 bytes[16];
   };
-  const auto bytes = [&](int group) -> const Bytes& {
+  const auto bytes = [&](int group) SF_LAMBDA -> const Bytes& {
     return *reinterpret_cast<const Bytes*>(address(quad * group + first));
   };
 #if SF_AVX512
@@ -61,18 +61,21 @@ struct Planes {
   template <class T>
   SF_INLINE void get(u64 position, Value<T, lanes>& value) const {
     const u64 first = address + 4 * position;
-    value = from_words<T>(read<Words>(first), read<Words>(first + (sizeof(T) == 8 ? plane_bytes : 0)));
+    value =
+        from_words<T>(read<Words>(first), read<Words>(first + (sizeof(T) == 8 ? plane_bytes : 0)));
   }
 
   /// Gives each lane i four consecutive values, from `done` past the low half of `begins[i]`.
   template <class T, class... Others>
-  SF_INLINE void get_quads(const i32* begins, int done, Value<T, lanes>& first, Others&... others) const {
+  SF_INLINE void get_quads(const i32* begins, int done, Value<T, lanes>& first,
+                           Others&... others) const {
     constexpr int parts = Value<T, lanes>::parts;
     Words words[parts][quad];
     SF_UNROLL for (int p = 0; p < parts; ++p) {
       const u64 base = address + p * plane_bytes + 4 * done;
       SF_UNROLL for (int r = 0; r < quad; ++r) {
-        words[p][r] = load_quads(r, [&](int i) { return base + 4 * u64(read<u16>(u64(begins + i))); });
+        words[p][r] = load_quads(
+            r, [&](int i) SF_LAMBDA { return base + 4 * u64(read<u16>(u64(begins + i))); });
       }
       transpose_quads(words[p]);
     }

@@ -32,7 +32,8 @@ class BatchFolder {
       lookahead_.start_batch(begin + length);
       Lookahead<Problem> lookahead = lookahead_;
       map_range<Phase, false>(lookahead, begin, 0, length,
-                              [segment = strip.segments[0]](int, auto) { return segment; });
+                              [segment = strip.segments[0]](int, auto)
+                                  SF_LAMBDA { return segment; });
       lookahead_.position = lookahead.position;
       if constexpr (Phase::reduces) {
         auto part = fold_long<Phase>(0, length, begin - strip.origin);
@@ -60,7 +61,7 @@ class BatchFolder {
           entered_[group] = enter(group, batch_.group_size());
       }
       bool has_owners = false;
-      for_each_phase<Problem>([&]<class Phase>(Phase) {
+      for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
         if (Phase::uses_segment && !has_owners) find_owners();
         has_owners |= Phase::uses_segment;
         map_batch<Phase>();
@@ -118,12 +119,12 @@ class BatchFolder {
 
   SF_INLINE Segment enter(int group, int count) const {
     Segment segment;
-    Problem::segment_inputs([&]<class Stream>(Stream) {
-      with_records<Stream>(group, [&](auto step, u64 address, i64 stride) {
+    Problem::segment_inputs([&]<class Stream>(Stream) SF_LAMBDA {
+      with_records<Stream>(group, [&](auto step, u64 address, i64 stride) SF_LAMBDA {
         load<Stream, step.value>(segment, address, stride, count);
       });
     });
-    const auto of_lanes = [&](const i32* numbers) {
+    const auto of_lanes = [&](const i32* numbers) SF_LAMBDA {
       return cast<i64>(permute(numbers_at(numbers + group * lanes), real_lanes(count)));
     };
     segment.begin = add(uniform<lanes>(origin_), of_lanes(batch_.begins));
@@ -154,14 +155,14 @@ class BatchFolder {
         busy_phase >= 0 &&
         (!stays || is_same<Phase, PhaseOf<Problem, (busy_phase < 0 ? 0 : busy_phase)>>);
     const Column<Problem>& column = lookahead.column;
-    const auto buffer = items<Phase>();
-    const auto map = [&]<class Count>(int position, Count count) {
+    auto buffer = items<Phase>();
+    const auto map = [&]<class Count>(int position, Count count) SF_LAMBDA {
       lookahead.advance(is_busy ? lanes : busy_phase < 0 ? lanes / 2 : 0);
-      const Segment segment = segment_at(position, count);
+      Segment segment = segment_at(position, count);
       Element element;
       if constexpr (stays) {
         Phase::reuses(
-            [&](auto number, auto& value) {
+            [&](auto number, auto& value) SF_LAMBDA {
               kept(number.value).get(position, value);
               if constexpr (is_same<Count, int>) value = permute(value, real_lanes(count));
             },
@@ -172,9 +173,9 @@ class BatchFolder {
       buffer.put(position,
                  column.template map<Phase>(task_, segment, element, origin + position, count));
       if constexpr (stays) {
-        Phase::keeps(
-            [&](auto number, const auto& value) { kept(number.value).put(position, value); },
-            element);
+        Phase::keeps([&](auto number, const auto& value)
+                         SF_LAMBDA { kept(number.value).put(position, value); },
+                     element);
       }
     };
     for (; begin + lanes <= end; begin += lanes) map(begin, Whole<lanes>{});
@@ -186,13 +187,13 @@ class BatchFolder {
     Lookahead<Problem> lookahead = lookahead_;
     if constexpr (!Phase::uses_segment) {
       map_range<Phase, true>(lookahead, origin_, 0, batch_.length,
-                             [](int, auto) { return Segment{}; });
+                             [](int, auto) SF_LAMBDA { return Segment{}; });
     } else {
       for (int group = 0, groups = batch_.groups(); group < groups; ++group) {
         const i32* begins = batch_.begins + group * lanes;
-        const Segment segments = entered_[group];
+        Segment segments = entered_[group];
         map_range<Phase, true>(lookahead, origin_, begins[0], begins[lanes],
-                               [&]<class Count>(int position, Count count) {
+                               [&]<class Count>(int position, Count count) SF_LAMBDA {
                                  Numbers owners = cast<i32>(
                                      load_adjacent<u8>(u64(owners_ + position), Whole<lanes>{}));
                                  if constexpr (is_same<Count, int>)
@@ -207,7 +208,7 @@ class BatchFolder {
   template <class Phase>
   SF_OUTLINED auto fold_long(int begin, int length, i64 first) {
     Lookahead<Problem> lookahead = lookahead_;
-    const auto state = items<Phase>().fold_together(begin, length, first, lookahead);
+    auto state = items<Phase>().fold_together(begin, length, first, lookahead);
     lookahead_.position = lookahead.position;
     return state;
   }
@@ -223,7 +224,7 @@ class BatchFolder {
       u64 longs = 0;
       SF_UNROLL for (int w = 0; w < ways; ++w) {
         lengths[w] = shift_right(numbers_at(entries + w * lanes), uniform<lanes>(16));
-        const auto is_long = less(uniform<lanes>(longest_short<Phase>), lengths[w]);
+        auto is_long = less(uniform<lanes>(longest_short<Phase>), lengths[w]);
         lengths[w] = select(is_long, uniform<lanes>(0), lengths[w]);
         longs |= u64(lane_bits(is_long)) << w * lanes;
       }
@@ -233,7 +234,7 @@ class BatchFolder {
       lookahead_.position = lookahead.position;
       for (; longs != 0; longs &= longs - 1) {
         const u32 i = __builtin_ctzll(longs);
-        const auto state = fold_long<Phase>(entries[i] & 0xffff, entries[i] >> 16, 0);
+        auto state = fold_long<Phase>(entries[i] & 0xffff, entries[i] >> 16, 0);
         states[i / lanes] = select(mask_of(1 << i % lanes), fold_lanes<Phase>(task_.context, state),
                                    states[i / lanes]);
       }
@@ -244,18 +245,18 @@ class BatchFolder {
   SF_INLINE auto states_of(int group, Lookahead<Problem>& lookahead) const {
     auto states = Phase::template identity<lanes>(task_.context);
     if constexpr (Phase::reduces) {
-      const Numbers lengths = numbers_at(batch_.lengths + group * lanes);
+      Numbers lengths = numbers_at(batch_.lengths + group * lanes);
       if (batch_.has_tiny()) {
         items<Phase>().template fold_by_lane<quad, 1>(&states, batch_.begins + group * lanes,
                                                       {lengths}, uniform<lanes>(i64(0)), lookahead);
       }
       if (batch_.listed > 0) {
-        const auto is_listed = less(uniform<lanes>(batch_.longest_tiny), lengths);
+        auto is_listed = less(uniform<lanes>(batch_.longest_tiny), lengths);
         // A group's entries lie in two registers of the list, and no two of them in the same lane.
         const u32 before = batch_.listed_before[group];
         const auto* pair = listed_states<Phase>() + before / lanes;
-        const auto both = select(first_lanes<lanes>(before % lanes), pair[1], pair[0]);
-        const Numbers from =
+        auto both = select(first_lanes<lanes>(before % lanes), pair[1], pair[0]);
+        Numbers from =
             bit_and(add(uniform<lanes>(i32(before)), ranks(is_listed)), uniform<lanes>(lanes - 1));
         states = select(is_listed, permute(both, from), states);
       }
@@ -265,18 +266,18 @@ class BatchFolder {
 
   template <class Phase>
   SF_INLINE void finish_groups() {
-    const WritePolicy policy = task_.write_policy();
+    WritePolicy policy = task_.write_policy();
     const int count = batch_.group_size();
     Lookahead<Problem> lookahead = lookahead_;
     for (int group = 0, groups = batch_.groups(); group < groups; ++group) {
       prefetch(batch_.offsets.address(batch_.first_segment + (batch_groups + group) * lanes));
-      const auto states = states_of<Phase>(group, lookahead);
+      auto states = states_of<Phase>(group, lookahead);
       Segment own;
       Segment& segment = keeps_segments ? entered_[group] : own;
       if constexpr (!keeps_segments) own = enter(group, count);
       task_.template finish<Phase>(segment, states, first_lanes<lanes>(count));
-      Phase::results([&]<class Stream>(Stream) {
-        with_records<Stream>(group, [&](auto step, u64 address, i64 stride) {
+      Phase::results([&]<class Stream>(Stream) SF_LAMBDA {
+        with_records<Stream>(group, [&](auto step, u64 address, i64 stride) SF_LAMBDA {
           store<Stream, step.value>(segment, address, stride, count, policy);
         });
       });

@@ -16,7 +16,9 @@ static_assert(batch_vectors <= max_chunk);
 SF_INLINE Numbers numbers_at(const i32* address) { return read<Numbers>(u64(address)); }
 
 /// Each lane's number, where those from `count` on repeat the last before them.
-SF_INLINE Numbers real_lanes(int count) { return minimum(lane_numbers<lanes>(), uniform<lanes>(count - 1)); }
+SF_INLINE Numbers real_lanes(int count) {
+  return minimum(lane_numbers<lanes>(), uniform<lanes>(count - 1));
+}
 
 template <class Problem, int most_groups>
 class Batch {
@@ -26,29 +28,32 @@ class Batch {
   /// Takes the first segments of a stretch, or none if the very first is too long.
   /// Groups start at multiples of `lanes` where they can, so that results are written whole.
   SF_INLINE void take(const Stretch left) {
-    const Offsets<Problem> given = offsets;
-    const auto end_of = [&](int count, i64 low) {
+    Offsets<Problem> given = offsets;
+    const auto end_of = [&](int count, i64 low) SF_LAMBDA {
       return given.within(left.first_segment + count, left.begin + low, left.end) - left.begin;
     };
     const int skew = left.first_segment & lanes - 1;
-    const int most = lesser<i64>(left.end_segment - left.first_segment, skew == 0 ? most_groups * lanes : lanes - skew);
+    const int most = lesser<i64>(left.end_segment - left.first_segment,
+                                 skew == 0 ? most_groups * lanes : lanes - skew);
     // Where tiny segments were rare, a fold for every group costs more than listing them does.
-    const Numbers tiny_limit = uniform<lanes>(tiny_ * lanes < size ? 0 : quad);
+    Numbers tiny_limit = uniform<lanes>(tiny_ * lanes < size ? 0 : quad);
 
     int taken = 0;
     int found = 0;
     int end = 0;
     Numbers tiny = uniform<lanes>(0);
-    const auto take_group = [&](auto count, int group_end) {
-      const Numbers ends = load_ends(given.address(left.first_segment + taken + 1), count, left.begin, end, group_end);
-      const Numbers starts = select(first_lanes<lanes>(1), uniform<lanes>(end), lanes_up(ends, 1));
-      const Numbers sizes = subtract(ends, starts);
+    const auto take_group = [&](auto count, int group_end) SF_LAMBDA {
+      Numbers ends = load_ends(given.address(left.first_segment + taken + 1), count, left.begin,
+                               end, group_end);
+      Numbers starts = select(first_lanes<lanes>(1), uniform<lanes>(end), lanes_up(ends, 1));
+      Numbers sizes = subtract(ends, starts);
       write(u64(begins + taken), starts);
       write(u64(lengths + taken), sizes);
-      const auto is_tiny = less(cast<u32>(subtract(sizes, uniform<lanes>(1))), uniform<lanes>(u32(quad)));
+      auto is_tiny = less(cast<u32>(subtract(sizes, uniform<lanes>(1))), uniform<lanes>(u32(quad)));
       tiny = select(is_tiny, add(tiny, uniform<lanes>(1)), tiny);
       listed_before[u32(taken) / lanes] = found;
-      found += compress(list + found, bit_or(starts, shift_left(sizes, uniform<lanes>(16))), less(tiny_limit, sizes));
+      found += compress(list + found, bit_or(starts, shift_left(sizes, uniform<lanes>(16))),
+                        less(tiny_limit, sizes));
       taken += count;
       end = group_end;
     };
@@ -101,12 +106,15 @@ class Batch {
     using Offset = typename Problem::Offset;
     auto given = from_bits<Offset>(load_adjacent<Unsigned<sizeof(Offset)>>(address, count));
     if constexpr (!Problem::checked) {
-      given = minimum(maximum(given, uniform<lanes>(Offset(origin + low))), uniform<lanes>(Offset(origin + high)));
+      given = minimum(maximum(given, uniform<lanes>(Offset(origin + low))),
+                      uniform<lanes>(Offset(origin + high)));
     }
     Numbers ends = subtract(cast<i32>(given), uniform<lanes>(i32(origin)));
-    if constexpr (is_same<Count, int>) ends = select(first_lanes<lanes>(count), ends, uniform<lanes>(high));
+    if constexpr (is_same<Count, int>)
+      ends = select(first_lanes<lanes>(count), ends, uniform<lanes>(high));
     if constexpr (!Problem::checked) {
-      SF_UNROLL for (int distance = 1; distance < lanes; distance *= 2) ends = maximum(ends, lanes_up(ends, distance));
+      SF_UNROLL for (int distance = 1; distance < lanes; distance *= 2) ends =
+          maximum(ends, lanes_up(ends, distance));
     }
     return ends;
   }

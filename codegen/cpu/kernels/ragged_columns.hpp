@@ -21,8 +21,8 @@ struct RowFolder {
       const int length = lesser<i64>(max_chunk, end - chunk);
       typename Phase::template Local<W> locals[vectors];
       SF_ROLLED for (int row = 0; row < length; ++row) {
-        strip.each([&](int v, auto columns) {
-          const auto item = map<Phase>(strip, v, columns, chunk + row);
+        strip.each([&](int v, auto columns) SF_LAMBDA {
+          auto item = map<Phase>(strip, v, columns, chunk + row);
           if (row == 0) {
             locals[v] = Phase::template start<W>(context, item);
           } else {
@@ -30,9 +30,9 @@ struct RowFolder {
           }
         });
       }
-      strip.each([&](int v, auto) {
-        const auto part = Phase::template close<W>(context, locals[v], uniform<W>(length),
-                                                   uniform<W>(chunk - strip.origin));
+      strip.each([&](int v, auto) SF_LAMBDA {
+        auto part = Phase::template close<W>(context, locals[v], uniform<W>(length),
+                                             uniform<W>(chunk - strip.origin));
         states.of[v] =
             chunk == begin ? part : Phase::template combine<W>(context, states.of[v], part);
       });
@@ -41,7 +41,7 @@ struct RowFolder {
   }
 
   SF_INLINE void run(Strip& strip, const Stretch& stretch) const {
-    const Offsets<Problem> offsets(strip.task.space.words);
+    Offsets<Problem> offsets(strip.task.space.words);
     i64 begin = stretch.begin;
     for (i64 segment = stretch.first_segment; segment < stretch.end_segment; ++segment) {
       const i64 end = offsets.within(segment + 1, begin, stretch.end);
@@ -53,11 +53,11 @@ struct RowFolder {
  private:
   template <class Phase>
   SF_INLINE auto map(const Strip& strip, int v, KeptColumns<Problem, W> columns, i64 row) const {
-    const auto address = [&]<class Stream>(Stream stream, i64 position) {
+    const auto address = [&]<class Stream>(Stream stream, i64 position) SF_LAMBDA {
       return first_column.address(stream, position) +
              v * W * strip.task.space.template segment_stride<Stream>();
     };
-    Phase::inputs([&]<class Stream>(Stream stream) {
+    Phase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
       if constexpr (Stream::role == Role::input && Stream::segment_step == Step::unit) {
         SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes) {
           prefetch(address(stream, row + lead_rows) + byte);
@@ -65,7 +65,7 @@ struct RowFolder {
       }
     });
     return columns.template map<Phase>(strip.task, strip.segments[v],
-                                       [&](auto stream) { return address(stream, row); });
+                                       [&](auto stream) SF_LAMBDA { return address(stream, row); });
   }
 };
 

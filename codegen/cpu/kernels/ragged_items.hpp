@@ -43,7 +43,8 @@ class Items {
       : context_(context), planes_(planes) {}
 
   SF_INLINE void put(int position, const Item& item) const {
-    each_member([&](Planes planes, const auto& value) { planes.put(position, value); }, item);
+    each_member([&](Planes planes, const auto& value) SF_LAMBDA { planes.put(position, value); },
+                item);
   }
 
   /// Lane i of `ways` registers folds `lengths[i]` items in order, from the position in the low
@@ -58,13 +59,13 @@ class Items {
     Numbers offset = uniform<lanes>(0);
     Numbers most = lengths[0];
     SF_UNROLL for (int w = 1; w < ways; ++w) most = maximum(most, lengths[w]);
-    const auto fold_quads = [&](auto is_first, int done) {
+    const auto fold_quads = [&](auto is_first, int done) SF_LAMBDA {
       lookahead.advance(prefetches ? ways * quad * lanes / 2 : 0);
       asm("" : "+r"(begins));  // there are too few registers to hold them all
       Item items[ways][quad];
       SF_UNROLL for (int w = 0; w < ways; ++w) {
-        each_member([&](Planes planes,
-                        auto&... values) { planes.get_quads(begins + w * lanes, done, values...); },
+        each_member([&](Planes planes, auto&... values)
+                        SF_LAMBDA { planes.get_quads(begins + w * lanes, done, values...); },
                     items[w][0], items[w][1], items[w][2], items[w][3]);
       }
       SF_UNROLL for (int k = 0; k < quad; ++k) {
@@ -92,10 +93,9 @@ class Items {
     if constexpr (Phase::commutative) {
       return fold_interleaved(begin, length, first, lookahead);
     } else {
-      const Numbers share = uniform<lanes>(ceil_divide(length, quad * lanes) * quad);
-      const Numbers skipped =
-          minimum(multiply(lane_numbers<lanes>(), share), uniform<lanes>(length));
-      const Numbers begins = add(uniform<lanes>(begin), skipped);
+      Numbers share = uniform<lanes>(ceil_divide(length, quad * lanes) * quad);
+      Numbers skipped = minimum(multiply(lane_numbers<lanes>(), share), uniform<lanes>(length));
+      Numbers begins = add(uniform<lanes>(begin), skipped);
       State state;
       fold_by_lane<max_chunk, 1>(&state, reinterpret_cast<const i32*>(&begins),
                                  {minimum(share, subtract(uniform<lanes>(length), skipped))},
@@ -110,7 +110,7 @@ class Items {
   SF_INLINE void each_member(F f, Records&... items) const {
     Planes planes = planes_;
     Item::each(
-        [&](auto& value, auto&... others) {
+        [&](auto& value, auto&... others) SF_LAMBDA {
           f(planes, value, others...);
           planes = planes.skip(sizeof(value) == 2 * vector_bytes ? 2 : 1);
         },
@@ -119,7 +119,7 @@ class Items {
 
   SF_INLINE Item get(int position) const {
     Item item;
-    each_member([&](Planes planes, auto& value) { planes.get(position, value); }, item);
+    each_member([&](Planes planes, auto& value) SF_LAMBDA { planes.get(position, value); }, item);
     return item;
   }
 
@@ -137,13 +137,13 @@ class Items {
     }
     State total;
     SF_UNROLL for (int c = 0; c < chains; ++c) {
-      const Numbers index = add(lane_numbers<lanes>(), uniform<lanes>(c * lanes));
-      const Local local =
+      Numbers index = add(lane_numbers<lanes>(), uniform<lanes>(c * lanes));
+      Local local =
           select(less(index, uniform<lanes>(length - done)),
                  step(locals[c], get(begin + done + c * lanes), uniform<lanes>(done)), locals[c]);
-      const Numbers counts = shift_right(subtract(uniform<lanes>(length + stride - 1), index),
-                                         uniform<lanes>(__builtin_ctz(stride)));
-      const State state = close(local, counts, add(uniform<lanes>(first), cast<i64>(index)));
+      Numbers counts = shift_right(subtract(uniform<lanes>(length + stride - 1), index),
+                                   uniform<lanes>(__builtin_ctz(stride)));
+      State state = close(local, counts, add(uniform<lanes>(first), cast<i64>(index)));
       total = c == 0 ? state : Phase::template combine<lanes>(context_, total, state);
     }
     return total;

@@ -68,7 +68,7 @@ class RaggedStrip {
   SF_INLINE void enter(i64 segment, i64 begin, i64 end) {
     index_ = segment;
     origin = begin;
-    each([&](int v, auto columns) {
+    each([&](int v, auto columns) SF_LAMBDA {
       segments[v] = columns.load_inputs(task, segment);
       segments[v].begin = uniform<W>(begin);
       segments[v].length = uniform<W>(end - begin);
@@ -85,23 +85,22 @@ class RaggedStrip {
 
   template <class Phase>
   SF_INLINE void finish(const States<Phase>& states) {
-    each([&](int v, auto columns) {
+    each([&](int v, auto columns) SF_LAMBDA {
       task.template finish<Phase>(segments[v], states.of[v], first_lanes<W>(columns.count));
     });
   }
 
   template <class Phase>
   SF_INLINE void store_results() const {
-    each([&](int v, auto columns) {
-      columns.template store_results<Phase>(task, index_, segments[v]);
-    });
+    each([&](int v, auto columns)
+             SF_LAMBDA { columns.template store_results<Phase>(task, index_, segments[v]); });
   }
 
   /// Runs every phase on one segment.
   template <class Kernel>
   SF_INLINE void run(Kernel& kernel, i64 segment, i64 begin, i64 end) {
     enter(segment, begin, end);
-    for_each_phase<Problem>([&]<class Phase>(Phase) {
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
       finish<Phase>(kernel.template fold<Phase>(*this, begin, end));
       store_results<Phase>();
     });
@@ -141,14 +140,15 @@ class RaggedTask {
   template <class Kernel>
   SF_INLINE void run(Kernel& kernel, Strip& strip) const {
     if (schedule_.pass % 2 == 1) {
-      in_this_phase([&](auto phase) { join<phase.value>(strip); });
+      in_this_phase([&](auto phase) SF_LAMBDA { join<phase.value>(strip); });
       return;
     }
     const Stretch whole = schedule_.pass == 0 ? cut_tile() : Stretch{};
     SF_ROLLED for (int side = 0; side < 2; ++side) {
       if (side == 1) kernel.run(strip, whole);
       if (schedule_.tiles == 1 || piece(2 * tile_ + side).first_segment < 0) continue;
-      in_this_phase([&](auto phase) { fold_piece<phase.value>(kernel, strip, 2 * tile_ + side); });
+      in_this_phase([&](auto phase)
+                        SF_LAMBDA { fold_piece<phase.value>(kernel, strip, 2 * tile_ + side); });
     }
   }
 
