@@ -13,6 +13,11 @@ std::string_view name_of(Strategy strategy) {
   return names[static_cast<int>(strategy)];
 }
 
+std::string_view name_of(Finish finish) {
+  constexpr std::string_view names[] = {"automatic", "tree", "atomic"};
+  return names[static_cast<int>(finish)];
+}
+
 std::ostream& operator<<(std::ostream& out, const Plan& plan) {
   const auto counted = [](auto count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");

@@ -44,7 +44,7 @@ Executable plan(const ir::Program& program, const ir::Call& call, const Target& 
 
   // Scratch holds the temporaries, then the partial results of whichever stage is running.
   Executable executable;
-  executable.plan.device = gpu != nullptr ? gpu->name : cpu->name;
+  executable.plan.device = name_of(target);
   executable.plan.temporary_bytes = schedule.temporary_bytes;
   for (const ir::Stage& stage : schedule.stages) {
     Work work = describe(schedule, stage, call);

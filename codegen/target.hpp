@@ -31,4 +31,8 @@ struct Cpu {
 
 using Target = std::variant<Gpu, Cpu>;
 
+inline std::string name_of(const Target& target) {
+  return std::visit([](const auto& device) { return device.name; }, target);
+}
+
 }  // namespace segfold::codegen

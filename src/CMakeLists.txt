@@ -8,7 +8,8 @@ if(SEGFOLD_HAS_CUDA)
 else()
   segfold_layer(segfold_runtime EXCLUDE "cuda/|simulator/|toolchain/nvrtc")
 endif()
-target_link_libraries(segfold_runtime PUBLIC segfold_codegen PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
+target_link_libraries(segfold_runtime PUBLIC segfold_codegen PRIVATE TBB::tbb ${CMAKE_DL_LIBS}
+                      nlohmann_json::nlohmann_json)
 target_include_directories(segfold_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 # Users link this. Tests that reach inside link the layers instead.

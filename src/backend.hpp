@@ -42,6 +42,9 @@ class Backend {
   virtual std::unique_ptr<const Loaded> load(const codegen::Executable& executable) = 0;
 };
 
+/// Ends the name of a simulated card.
+inline constexpr std::string_view simulated_suffix = " (simulated)";
+
 Backend& cpu_backend();
 /// These two throw an `Error` that says why when there is no such device.
 Backend& cuda_backend(int ordinal);

@@ -5,11 +5,15 @@
 
 #include "ir/fail.hpp"
 #include "ir/sizes.hpp"
+#include "segfold/dynamic/program.hpp"
 #include "src/backend.hpp"
 #include "src/views.hpp"
 
 namespace segfold::dynamic {
 namespace {
+
+/// Each transfer from a GPU waits some microseconds, so more of them cost more than a kernel does.
+constexpr std::int64_t most_transfers = 256;
 
 runtime::Backend& backend_of(const Device& device) {
   if (device.backend == nullptr) fail("the device handle is empty. Get one from Device::best()");
@@ -34,6 +38,23 @@ int dense_axes(const View& view) {
   return view.rank - axis;
 }
 
+/// A row-major copy, made on the view's device.
+Buffer dense_copy(const View& view) {
+  // A struct is copied as the widest words that its address allows.
+  const int word =
+      1 << std::countr_zero(reinterpret_cast<std::uintptr_t>(view.data) | view.element.bytes | 8);
+  Record record{view.element.bytes, {}};
+  for (int offset = 0; offset < record.bytes; offset += word) {
+    record.fields.push_back(
+        {static_cast<Type>(int(Type::u8) + std::countr_zero(unsigned(word))), offset});
+  }
+  Builder builder;
+  builder.result(record, builder.parameter(record, view.rank));
+  View words = view;
+  words.element.type = Type::record;
+  return Program(builder.finish())({words})[0];
+}
+
 }  // namespace
 
 Device Device::best() {
@@ -54,9 +75,7 @@ Device Device::cuda(int ordinal) { return {&runtime::cuda_backend(ordinal)}; }
 
 Device Device::simulator() { return {&runtime::simulator_backend()}; }
 
-std::string Device::name() const {
-  return std::visit([](const auto& target) { return target.name; }, backend_of(*this).target());
-}
+std::string Device::name() const { return codegen::name_of(backend_of(*this).target()); }
 
 bool Device::is_cpu() const {
   return std::holds_alternative<codegen::Cpu>(backend_of(*this).target());
@@ -123,6 +142,8 @@ void View::download(void* destination) const {
   // One copy per dense run, since nothing between the runs may be read.
   const int outer_rank = rank - dense_axes(*this);
   const std::int64_t runs = ir::checked_product({extents.data(), std::size_t(outer_rank)});
+  if (runs > most_transfers && !device.is_cpu())
+    return dense_copy(*this).view.download(destination);
   const std::int64_t run_bytes = count / runs * element.bytes;
   for (std::int64_t run = 0; run < runs; ++run) {
     std::int64_t offset = 0;

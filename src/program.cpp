@@ -21,13 +21,6 @@ ProgramState& state_of(const std::shared_ptr<ProgramState>& state) {
   return *state;
 }
 
-Device device_for(const ProgramState& state, Arguments arguments,
-                  const std::optional<Outputs>& outputs) {
-  state.signature().check_counts(arguments, outputs);
-  const std::optional<Device> device = runtime::device_of(arguments, outputs.value_or(Outputs()));
-  return device ? *device : Device::best();
-}
-
 /// Whether the address range of an output meets that of an argument or an earlier output.
 bool may_overlap(const Prepared& prepared, Arguments arguments, Outputs outputs) {
   const auto view = [&](std::size_t operand) {
@@ -82,9 +75,15 @@ const Definition& Program::definition() const { return state_of(state_).definiti
 
 Program Program::with(Options options) const { return Program(definition(), options); }
 
+Program Program::tuned(const Profile& profile) const {
+  Program copy = *this;
+  copy.state_ = std::make_shared<ProgramState>(definition(), state_->options(), profile);
+  return copy;
+}
+
 std::vector<Buffer> Program::operator()(Arguments arguments) const {
   ProgramState& state = state_of(state_);
-  const Device device = device_for(state, arguments, std::nullopt);
+  const Device device = state.device_for(arguments, std::nullopt);
   const Prepared& prepared = state.prepare(*device.backend, arguments, std::nullopt);
   std::vector<Buffer> results;
   results.reserve(prepared.results.size());
@@ -97,7 +96,7 @@ std::vector<Buffer> Program::operator()(Arguments arguments) const {
 
 void Program::into(Outputs outputs, Arguments arguments) const {
   ProgramState& state = state_of(state_);
-  const Device device = device_for(state, arguments, outputs);
+  const Device device = state.device_for(arguments, outputs);
   const Prepared& prepared = state.prepare(*device.backend, arguments, outputs);
   if (may_overlap(prepared, arguments, outputs))
     state.signature().check_overlaps(arguments, outputs);
@@ -106,14 +105,14 @@ void Program::into(Outputs outputs, Arguments arguments) const {
 
 Plan Program::explain(Arguments arguments) const {
   const ProgramState& state = state_of(state_);
-  const Device device = device_for(state, arguments, std::nullopt);
+  const Device device = state.device_for(arguments, std::nullopt);
   return state.plan(device.backend->target(), state.signature().describe(arguments, std::nullopt))
       .plan;
 }
 
 Plan Program::compile(Arguments arguments) const {
   const ProgramState& state = state_of(state_);
-  runtime::Backend& backend = *device_for(state, arguments, std::nullopt).backend;
+  runtime::Backend& backend = *state.device_for(arguments, std::nullopt).backend;
   const codegen::Executable executable =
       state.plan(backend.target(), state.signature().describe(arguments, std::nullopt));
   backend.load(executable);

@@ -5,6 +5,7 @@
 
 #include "codegen/planner.hpp"
 #include "ir/fail.hpp"
+#include "src/cache/cache.hpp"
 #include "src/once_map.hpp"
 
 namespace segfold::runtime {
@@ -23,20 +24,55 @@ std::atomic<std::int64_t> next_serial;
 
 }  // namespace
 
-ProgramState::ProgramState(dynamic::Definition definition, Options options)
+ProgramState::ProgramState(dynamic::Definition definition, Options options, Profile profile)
     : definition_(std::move(definition)),
       options_(options),
+      profile_(std::move(profile)),
       signature_(dynamic::Access::program(definition_)),
       serial_(next_serial++) {
   if (options.strategy > Strategy::columns) {
     fail("only large-segment, small-segment, many-segment and columns can be forced");
   }
-  if (std::abs(options.grain) > 2)
-    fail("the grain must lie from -2 to 2, and is {}", options.grain);
+  if (options.grain < -Options::max_grain || options.grain > Options::max_grain) {
+    fail("the grain must lie from -{0} to {0}, and is {1}", Options::max_grain, options.grain);
+  }
+}
+
+dynamic::Device ProgramState::device_for(dynamic::Arguments arguments,
+                                         const std::optional<dynamic::Outputs>& outputs) const {
+  signature_.check_counts(arguments, outputs);
+  const std::optional<dynamic::Device> device =
+      device_of(arguments, outputs.value_or(dynamic::Outputs()));
+  return device ? *device : dynamic::Device::best();
+}
+
+Profile::Key ProgramState::profile_key(const codegen::Target& target, const ir::Call& call) const {
+  std::vector<std::string> shapes;
+  for (const ir::Parameter& parameter : dynamic::Access::program(definition_).parameters) {
+    const ir::Operand& operand = call.arguments[shapes.size()];
+    shapes.push_back(
+        parameter.is_segments ? fmt::format("{} segments over {}", operand.extents[0] - 1,
+                                            operand.last - operand.first)
+        : parameter.rank == 0
+            ? fmt::format("scalar {}", operand.value)
+            : fmt::format("{} by {}",
+                          fmt::join(std::span(operand.extents.data(), parameter.rank), "x"),
+                          fmt::join(std::span(operand.strides.data(), parameter.rank), ",")));
+  }
+  return {digest({definition_.text()}), codegen::name_of(target),
+          fmt::format("{}", fmt::join(shapes, "; "))};
+}
+
+std::optional<Options> ProgramState::tuned(const codegen::Target& target,
+                                           const ir::Call& call) const {
+  if (profile_.size() == 0) return std::nullopt;
+  const auto found = profile_.entries_.find(profile_key(target, call));
+  return found != profile_.entries_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 codegen::Executable ProgramState::plan(const codegen::Target& target, const ir::Call& call) const {
-  return codegen::plan(dynamic::Access::program(definition_), call, target, options_);
+  return codegen::plan(dynamic::Access::program(definition_), call, target,
+                       tuned(target, call).value_or(options_));
 }
 
 void ProgramState::write_key(Key& key, const Backend& backend, dynamic::Arguments arguments,

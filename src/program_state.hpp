@@ -4,6 +4,7 @@
 #include <boost/container_hash/hash.hpp>
 #include <unordered_map>
 
+#include "segfold/profile.hpp"
 #include "src/backend.hpp"
 #include "src/signature.hpp"
 #include "src/views.hpp"
@@ -23,12 +24,17 @@ struct Prepared {
 
 class ProgramState {
  public:
-  ProgramState(dynamic::Definition definition, Options options);
+  ProgramState(dynamic::Definition definition, Options options, Profile profile = {});
 
   const dynamic::Definition& definition() const { return definition_; }
   const Signature& signature() const { return signature_; }
   const Options& options() const { return options_; }
 
+  /// Checks the number of arguments and outputs, and that they share a device.
+  dynamic::Device device_for(dynamic::Arguments arguments,
+                             const std::optional<dynamic::Outputs>& outputs) const;
+  Profile::Key profile_key(const codegen::Target& target, const ir::Call& call) const;
+  std::optional<Options> tuned(const codegen::Target& target, const ir::Call& call) const;
   codegen::Executable plan(const codegen::Target& target, const ir::Call& call) const;
   /// Stays valid until this thread's next call of `prepare`, on any program.
   const Prepared& prepare(Backend& backend, dynamic::Arguments arguments,
@@ -45,6 +51,7 @@ class ProgramState {
 
   dynamic::Definition definition_;
   Options options_;
+  Profile profile_;
   Signature signature_;
   std::int64_t serial_;
   /// Guarded by `table_mutex`.

@@ -7,6 +7,7 @@
 
 #include "segfold/arguments.hpp"
 #include "segfold/device.hpp"
+#include "segfold/profile.hpp"
 
 namespace segfold {
 namespace detail {
@@ -134,6 +135,13 @@ class Program<Result(Parameters...)> {
 
   /// The same program with the selector overruled.
   Program with(Options options) const { return Program(handle_.with(options)); }
+
+  /// Measures the candidates on these arguments, and records the best in `profile`.
+  std::vector<Profile::Trial> tune(Profile& profile, const auto&... arguments) const {
+    return profile.tune(handle_, List(arguments...).span());
+  }
+  /// The same program with the profile's choices, for the calls that it has some for.
+  Program tuned(const Profile& profile) const { return Program(handle_.tuned(profile)); }
 
   /// The text form, which `dynamic::Definition::parse` reads.
   std::string text() const { return handle_.definition().text(); }

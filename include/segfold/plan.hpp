@@ -26,9 +26,12 @@ enum class Finish : std::uint8_t { automatic, tree, atomic };
 
 /// "large-segment", "small-segment", ...
 SEGFOLD_API std::string_view name_of(Strategy strategy);
+SEGFOLD_API std::string_view name_of(Finish finish);
 
 /// Overrides the selector for every stage that has a choice.
 struct Options {
+  static constexpr int max_grain = 2;
+
   /// One of the first five. It applies to stages that reduce regular segments.
   Strategy strategy = Strategy::automatic;
   /// `atomic` is refused unless the operator is exact.

@@ -33,6 +33,7 @@ Schedule lower(const Program& program, const Call& call, const FusionRule& fuses
   std::vector<Output> outputs = scalarise(program, call, Sizes(program, call.arguments), schedule);
   place_folds(outputs, call, schedule);
   form_stages(outputs, call, fuses, schedule);
+  pack_temporaries(schedule);
   return schedule;
 }
 

@@ -26,6 +26,9 @@ void place_folds(std::vector<Output>& outputs, const Call& call, Schedule& sched
 void form_stages(const std::vector<Output>& outputs, const Call& call, const FusionRule& fuses,
                  Schedule& schedule);
 
+/// Gives each temporary its offset. Those that are never needed together share memory.
+void pack_temporaries(Schedule& schedule);
+
 /// Work of this many instructions per element is stored rather than repeated: about what writing
 /// an element and reading it back costs.
 inline constexpr int costly = 16;

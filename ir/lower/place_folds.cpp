@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/accumulators.hpp"
 #include "ir/lower/passes.hpp"
 #include "ir/lower/scalars.hpp"
 #include "ir/primitives.hpp"
@@ -197,10 +198,22 @@ class Placer {
                            scalars_.substitute(node.operands, axes, renamed), node.index});
   }
 
+  /// How a sum rounds is ours to choose, so its terms' products may go unrounded.
+  Id contracted(Id sum, Id before) const {
+    const Node& node = graph_[sum];
+    if (!is_float(node.type) || !node.is(Primitive::add) || node.operands[0] != before) return sum;
+    const Node& term = graph_[node.operands[1]];
+    return term.is(Primitive::multiply)
+               ? scalars_.apply(Primitive::fma, {term.operands[0], term.operands[1], before})
+               : sum;
+  }
+
   Ids unroll(const Node& fold, std::int64_t length) const {
     const Ids& axes = graph_[fold.operands[0]].operands;
     const Ids& monoid = graph_[fold.operands[2]].operands;
     if (length == 0) return graph_[monoid[identity_part]].operands;
+    const auto operators = operators_of(graph_, fold.operands[2]);
+    const bool is_plain = (graph_[fold.operands[2]].index & chunked_flag) == 0;
     Ids local;
     for (std::int32_t position = 0; position < length; ++position) {
       std::unordered_map<Id, Id> indices;
@@ -209,9 +222,15 @@ class Placer {
         indices[*axis] = scalars_.constant(rest % volume(graph_, {*axis}));
       }
       const Ids item = scalars_.substitute(graph_[fold.operands[1]].operands, axes, indices);
-      local = position == 0
-                  ? scalars_.call(monoid[start_part], {item})
-                  : scalars_.call(monoid[step_part], {local, item, {scalars_.constant(position)}});
+      if (position == 0) {
+        local = scalars_.call(monoid[start_part], {item});
+        continue;
+      }
+      Ids next = scalars_.call(monoid[step_part], {local, item, {scalars_.constant(position)}});
+      for (std::size_t member = 0; member < next.size() && is_plain; ++member) {
+        if (operators[member]) next[member] = contracted(next[member], local[member]);
+      }
+      local = next;
     }
     return scalars_.call(monoid[close_part],
                          {local,

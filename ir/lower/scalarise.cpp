@@ -4,6 +4,25 @@
 #include "ir/lower/scalariser.hpp"
 
 namespace segfold::ir {
+namespace {
+
+/// Each item adds a store to the kernel, and may add arguments to it.
+constexpr std::int64_t most_separate_items = 64;
+
+struct Stacking {
+  std::ptrdiff_t axis = 0;
+  std::int64_t items = 0;
+};
+
+std::optional<Stacking> find_stacking(const Program& program, Id array) {
+  std::ptrdiff_t axis = 0;
+  for (; program[array].op == Op::generate; ++axis) array = program[array].operands[2];
+  const std::int64_t items = std::ssize(program[array].operands);
+  if (program[array].op != Op::stack || items > most_separate_items) return std::nullopt;
+  return Stacking{axis, items};
+}
+
+}  // namespace
 
 std::vector<Output> scalarise(const Program& program, const Call& call, const Sizes& sizes,
                               Schedule& schedule) {
@@ -26,11 +45,11 @@ std::vector<Output> Scalariser::run() {
   // An array is found worth storing at its second use, so its first must then be done again.
   std::vector<Output> outputs;
   do {
-    found_more_ = false;
+    newly_stored_.clear();
     lowered_.clear();
     first_uses_.clear();
     outputs = lower_results();
-  } while (found_more_);
+  } while (!newly_stored_.empty());
   return outputs;
 }
 
@@ -38,14 +57,22 @@ std::vector<Output> Scalariser::lower_results() {
   std::vector<Output> outputs;
   auto memory = static_cast<std::uint32_t>(program_.parameters.size());
   for (const Result& result : program_.results) {
-    const Nest nest = nest_over(program_.shape(result.values[0]), {}, 0, true);
-    Ids indices = nest.indices;
-    indices.insert(indices.begin(), scalars_.constant(true));
-    for (std::size_t field = 0; field < result.fields.size(); ++field) {
-      const auto [type, offset] = result.fields[field];
-      const Lowered element = lower(result.values[field], {}, nest.indices);
-      const Id place = graph_.add({Op::load, type, indices, memory, std::uint64_t(offset)});
-      outputs.push_back({sorted(nest.axes), {place, element.value}, element.fault});
+    // Each item of a stack is stored by itself, so that it can come straight from a finish step.
+    Ids shape = program_.shape(result.values[0]);
+    const std::optional<Stacking> stacking = find_stacking(program_, result.values[0]);
+    if (stacking) shape.erase(shape.begin() + stacking->axis);
+    const Nest nest = nest_over(shape, {}, 0, true);
+    for (std::int64_t item = 0; item < (stacking ? stacking->items : 1); ++item) {
+      Ids indices = nest.indices;
+      if (stacking) indices.insert(indices.begin() + stacking->axis, scalars_.constant(item));
+      Ids guarded = indices;
+      guarded.insert(guarded.begin(), scalars_.constant(true));
+      for (std::size_t field = 0; field < result.fields.size(); ++field) {
+        const auto [type, offset] = result.fields[field];
+        const Lowered element = lower(result.values[field], {}, indices);
+        const Id place = graph_.add({Op::load, type, guarded, memory, std::uint64_t(offset)});
+        outputs.push_back({sorted(nest.axes), {place, element.value}, element.fault});
+      }
     }
     ++memory;
   }

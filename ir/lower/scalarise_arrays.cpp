@@ -56,6 +56,10 @@ const Ids* Scalariser::ragged_index(Id concat, Id index) const {
 
 Scalariser::Lowered Scalariser::stack(const Node& node, const Scope& scope, const Ids& indices) {
   const Ids rest(indices.begin() + 1, indices.end());
+  if (const Node& index = graph_[indices[0]];
+      index.op == Op::constant && index.immediate < node.operands.size()) {
+    return lower(node.operands[index.immediate], scope, rest);
+  }
   Lowered chosen = lower(node.operands[0], scope, rest);
   for (std::int64_t item = 1; item < std::ssize(node.operands); ++item) {
     const Id matches = scalars_.apply(Primitive::equal, {indices[0], scalars_.constant(item)});
@@ -115,15 +119,17 @@ bool Scalariser::is_stored(Id id, const Scope& scope, const Ids& indices) {
   for (const Id extent : shape) elements *= double(sizes_[extent]);
   const double reads = evaluations(set_union(outer, graph_.free(scalars_.tuple(indices))));
   // A slice reads a little less than the whole, but two of them still repeat nearly everything.
-  const bool read_twice =
-      2 * reads > elements &&
-      first_uses_.try_emplace(instance(id, scope), indices).first->second != indices;
-  if (reads < 1.5 * elements + 1 && !read_twice) return false;
-  stored_[id] = found_more_ = true;
+  if (2 * reads <= elements) return false;
+  const auto [first, is_first] = first_uses_.try_emplace(instance(id, scope), indices);
+  if (first->second == indices && reads < 1.5 * elements + 1) return false;
+  stored_[id] = true;
+  if (!is_first) newly_stored_.insert(id);
   return true;
 }
 
 Scalariser::Lowered Scalariser::look_up(Id id, const Scope& scope, const Ids& indices) {
+  // This round will be repeated. Going on would count a second use of every array beneath.
+  if (newly_stored_.contains(id)) return {scalars_.size(Literal{program_[id].type}), no_fault_};
   const Ids& shape = program_.shape(id);
   const Nest nest = nest_over(shape, scope, level_inside(id, scope), true);
   const Lowered body = element(id, scope, nest.indices);

@@ -49,12 +49,12 @@ Scalariser::Lowered Scalariser::reduce(Id id, const Scope& outside) {
     result =
         faulty(result, flag(result.value, results_of(graph_, monoid, identity_part).size() - 1));
   }
-  if (index_fault != no_fault_ || key_fault != no_fault_) {
-    const Id faults = fold({index_fault, key_fault}, fault_monoid(),
-                           keyed || !survey_[id].maskable ? reports_flag : 0U);
-    result = faulty(faulty(result, flag(faults, 0)), keyed ? flag(faults, 1) : no_fault_);
-  }
-  return result;
+  if (index_fault == no_fault_ && key_fault == no_fault_) return result;
+  // A fault that a select may drop has to reach every bin as a value.
+  if (survey_[id].maskable) key_and_bin.clear();
+  const Id faults =
+      fold({index_fault, key_fault}, fault_monoid(), survey_[id].maskable ? 0U : reports_flag);
+  return faulty(faulty(result, flag(faults, 0)), keyed ? flag(faults, 1) : no_fault_);
 }
 
 Ids Scalariser::lower_items(Id tuple, const Scope& scope, Id& fault) {

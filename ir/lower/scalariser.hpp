@@ -5,6 +5,7 @@
 #pragma once
 
 #include <boost/container_hash/hash.hpp>
+#include <unordered_set>
 
 #include "ir/lower/accesses.hpp"
 #include "ir/lower/passes.hpp"
@@ -85,7 +86,7 @@ class Scalariser {
   std::vector<NodeSurvey> survey_;
   std::vector<bool> stored_;
   Id no_fault_;
-  bool found_more_ = false;
+  std::unordered_set<Id> newly_stored_;
   std::size_t steps_ = 0;
   ByIds<Lowered> lowered_;
   ByIds<Ids> first_uses_;

@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/fail.hpp"
 #include "ir/lower/scalars.hpp"
 #include "ir/sizes.hpp"
 
 namespace segfold::ir {
 namespace {
-
-constexpr std::int64_t temporary_alignment = 256;
 
 bool only_reports(const Graph& graph, Id id) {
   return graph[id].op == Op::fold && (graph[id].index & reports_flag) != 0;
@@ -147,12 +144,6 @@ Id new_temporary(Schedule& schedule, Type type, const Ids& axes, const Ids& indi
     memory.strides[axis] = bytes;
     bytes = checked_product(std::array{bytes, memory.extents[axis]});
   }
-  if (std::max(bytes, schedule.temporary_bytes) >> 60 != 0) {
-    fail("out of memory: the program needs a temporary array of {} bytes", bytes);
-  }
-  memory.offset = schedule.temporary_bytes;
-  schedule.temporary_bytes +=
-      (bytes + temporary_alignment - 1) / temporary_alignment * temporary_alignment;
 
   Ids operands{Scalars(graph).constant(true)};
   operands.insert(operands.end(), axes.begin(), axes.end());

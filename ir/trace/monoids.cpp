@@ -99,15 +99,12 @@ Part mean_part(const Math& m, Type element) {
 /// The state is the best value and its index. The identity's index, -1, is the last when compared
 /// without sign, so it loses every tie.
 Part arg_part(const Math& m, Primitive extreme, Type element) {
-  const Type type = element == Type::boolean ? Type::u8 : computed_as(element);
+  const Type type = computed_as(element);
   const auto beats = [=](const Value& x, const Value& best) {
     const Value& low = extreme == maximum ? best : x;
     const Value& high = extreme == maximum ? x : best;
     if (!is_float(type)) return m(less, low, high);
     return m(bit_and, m(bit_not, m(less_equal, high, low)), m(equal, best, best));
-  };
-  const auto pick = [=](const Value& right, const Values& a, const Values& b) {
-    return Values{m(Primitive::select, right, b[0], a[0]), m(Primitive::select, right, b[1], a[1])};
   };
 
   Monoid monoid{{identity_of(m, extreme, type), m.number(Type::i64, -1)}, {}, true};
@@ -115,31 +112,57 @@ Part arg_part(const Math& m, Primitive extreme, Type element) {
   monoid.combine = [=](const Values& a, const Values& b) {
     const Value earlier = m(less, m.to(Type::u64, b[1]), m.to(Type::u64, a[1]));
     const Value wins_tie = m(bit_and, earlier, m(bit_not, beats(a[0], b[0])));
-    return pick(m(bit_or, beats(b[0], a[0]), wins_tie), a, b);
+    const Value right = m(bit_or, beats(b[0], a[0]), wins_tie);
+    return Values{m(Primitive::select, right, b[0], a[0]), m(Primitive::select, right, b[1], a[1])};
   };
-  monoid.fold = ChunkFold{[=](const Values& x) {
-                            return Values{x[0], m.number(Type::i32, 0)};
-                          },
-                          [=](const Values& local, const Values& x, const Value& offset) {
-                            return pick(beats(x[0], local[0]), local, {x[0], offset});
-                          },
-                          [=](const Values& local, const Value&, const Value& first) {
-                            return Values{local[0], m(add, first, m.to(Type::i64, local[1]))};
-                          }};
+  monoid.fold.emplace();
+  monoid.fold->start = [=](const Values& x) { return Values{x[0], m.number(Type::i32, 0)}; };
+  // Taking the extreme, rather than selecting it, keeps the comparison off the chain of steps.
+  monoid.fold->step = [=](const Values& local, const Values& x, const Value& offset) {
+    return Values{m(extreme, local[0], x[0]),
+                  m(Primitive::select, beats(x[0], local[0]), offset, local[1])};
+  };
+  monoid.fold->close = [=](const Values& local, const Value&, const Value& first) {
+    return Values{local[0], m(add, first, m.to(Type::i64, local[1]))};
+  };
   monoid.finish = [](const Values& state, const Value&) { return Values{state[1]}; };
   return {monoid, 2};
+}
+
+/// A byte's rank and its offset fit in one word, whose maximum then decides both.
+Part byte_arg_part(const Math& m, Primitive extreme, Type element) {
+  constexpr int offset_bits = std::bit_width(unsigned{ChunkFold::max_offset});
+  const Value shift = m.number(Type::u32, offset_bits);
+  const Value last = m.number(Type::u32, ChunkFold::max_offset);
+  const int flip = (is_signed(element) ? 0x80 : 0) ^ (extreme == minimum ? 0xff : 0);
+  const auto word = [=](const Value& rank, const Value& offset) {
+    return m(bit_or, m(shift_left, m.to(Type::u32, rank), shift),
+             m(subtract, last, m.to(Type::u32, offset)));
+  };
+
+  Monoid monoid = arg_part(m, maximum, Type::u32).monoid;
+  monoid.prepare = [=](const Values& x) {
+    return Values{m(bit_xor, m.to(Type::u8, x[0]), m.number(Type::u8, flip))};
+  };
+  monoid.fold->start = [=](const Values& x) { return Values{word(x[0], m.number(Type::i32, 0))}; };
+  monoid.fold->step = [=](const Values& local, const Values& x, const Value& offset) {
+    return Values{m(maximum, local[0], word(x[0], offset))};
+  };
+  monoid.fold->close = [=](const Values& local, const Value&, const Value& first) {
+    const Value offset = m(bit_and, m(bit_not, local[0]), last);
+    return Values{m(shift_right, local[0], shift), m(add, first, m.to(Type::i64, offset))};
+  };
+  return {monoid};
 }
 
 /// The state is count, mean and sum of squared deviations, merged as Chan, Golub and LeVeque do.
 /// A chunk sums deviations from its first element, which needs no division.
 Part variance_part(const Math& m, Type element) {
   const Type type = computed_as(real(element));
-  // A chunk's squared byte deviations stay below 2^24, where f32 is exact.
-  const Type local_type = size_of(element) == 1 ? Type::f32 : type;
   const Value zero = m.number(type, 0);
 
   Monoid monoid{{zero, zero, zero}, {}, true, true};
-  monoid.prepare = casts_to(m, local_type);
+  monoid.prepare = casts_to(m, type);
   monoid.combine = [=](const Values& a, const Values& b) {
     const Value count = m(add, a[0], b[0]);
     const Value gap = m(subtract, b[1], a[1]);
@@ -149,7 +172,7 @@ Part variance_part(const Math& m, Type element) {
   };
   monoid.fold =
       ChunkFold{[=](const Values& x) {
-                  return Values{x[0], m(subtract, x[0], x[0]), m.number(local_type, 0)};
+                  return Values{x[0], m(subtract, x[0], x[0]), m.number(type, 0)};
                 },
                 [=](const Values& local, const Values& x, const Value&) {
                   const Value deviation = m(subtract, x[0], local[0]);
@@ -158,16 +181,34 @@ Part variance_part(const Math& m, Type element) {
                 },
                 [=](const Values& local, const Value& elements, const Value&) {
                   const Value count = m.to(type, elements);
-                  const Value sum = m.to(type, local[1]);
+                  const Value sum = local[1];
                   const Value shift = m(divide, sum, count);
-                  const Value squares = m(fma, m(negate, sum), shift, m.to(type, local[2]));
-                  return Values{count, m(add, m.to(type, local[0]), shift),
+                  const Value squares = m(fma, m(negate, sum), shift, local[2]);
+                  return Values{count, m(add, local[0], shift),
                                 m(Primitive::select, m(less, squares, zero), zero, squares)};
                 }};
   monoid.finish = [=](const Values& state, const Value&) {
     return Values{m.to(real(element), m(divide, state[2], state[0]))};
   };
   return {monoid, 3};
+}
+
+/// A chunk's sums of bytes and of their squares are exact in i32.
+Part byte_variance_part(const Math& m) {
+  Monoid monoid = variance_part(m, Type::f64).monoid;
+  monoid.prepare = casts_to(m, Type::i32);
+  monoid.fold->start = [=](const Values& x) { return Values{x[0], m(multiply, x[0], x[0])}; };
+  monoid.fold->step = [=](const Values& local, const Values& x, const Value&) {
+    return Values{m(add, local[0], x[0]), m(add, local[1], m(multiply, x[0], x[0]))};
+  };
+  monoid.fold->close = [=](const Values& local, const Value& elements, const Value&) {
+    const Value count = m.to(Type::f64, elements);
+    const Value spread =
+        m(subtract, m(multiply, elements, local[1]), m(multiply, local[0], local[0]));
+    return Values{count, m(divide, m.to(Type::f64, local[0]), count),
+                  m(divide, m.to(Type::f64, spread), count)};
+  };
+  return {monoid, 2};
 }
 
 /// The state is the largest value, and the sum of exponentials scaled by it.
@@ -201,15 +242,17 @@ Part logsumexp_part(const Math& m, Type element) {
 }
 
 Part named_part(const Math& m, Reduction reduction, Type element) {
+  const bool is_byte = size_of(element) == 1;
+  const auto arg = is_byte ? byte_arg_part : arg_part;
   switch (reduction) {
     case Reduction::sum: return sum_part(m, element);
     case Reduction::product: return operator_part(m, multiply, widened(element));
     case Reduction::min: return operator_part(m, minimum, element);
     case Reduction::max: return operator_part(m, maximum, element);
-    case Reduction::argmin: return arg_part(m, minimum, element);
-    case Reduction::argmax: return arg_part(m, maximum, element);
+    case Reduction::argmin: return arg(m, minimum, element);
+    case Reduction::argmax: return arg(m, maximum, element);
     case Reduction::mean: return mean_part(m, element);
-    case Reduction::variance: return variance_part(m, element);
+    case Reduction::variance: return is_byte ? byte_variance_part(m) : variance_part(m, element);
     case Reduction::logsumexp: return logsumexp_part(m, element);
     case Reduction::any: return operator_part(m, bit_or, Type::boolean);
     case Reduction::all: return operator_part(m, bit_and, Type::boolean);

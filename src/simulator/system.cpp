@@ -200,8 +200,11 @@ Backend& simulator_backend(const codegen::Gpu& card) {
                  card.threads_per_multiprocessor, card.registers_per_multiprocessor,
                  card.shared_bytes_per_multiprocessor, card.shared_bytes_per_block, card.l2_bytes);
   static auto& backends = *new OnceMap<std::remove_const_t<decltype(key)>, Backend*>;
-  return *backends.get(
-      key, [&] { return &cuda::open_device(simulator::driver(), simulator::add_device(card)); });
+  return *backends.get(key, [&] {
+    codegen::Gpu labelled = card;
+    labelled.name += simulated_suffix;
+    return &cuda::open_device(simulator::driver(), simulator::add_device(labelled));
+  });
 }
 
 }  // namespace segfold::runtime

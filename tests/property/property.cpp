@@ -21,30 +21,20 @@ std::uint64_t first_seed() {
   return text != nullptr ? std::stoull(text) : 0;
 }
 
-/// A program's results by the interpreter, or the fact that it faults.
-class Expectation {
- public:
-  Expectation(const dynamic::Program& program, dynamic::Arguments arguments) {
-    try {
-      reference_.emplace(program, arguments);
-    } catch (const Error& error) {
-      REQUIRE_THAT(error.what(), mentions("out of range"));
-    }
+/// A bad index must raise an error if a result depends on it, and may if none does.
+void check(const RandomProgram& drawn, dynamic::Arguments arguments,
+           const std::function<std::vector<dynamic::Buffer>()>& run) {
+  std::optional<Reference> reference;
+  try {
+    reference.emplace(dynamic::Program(drawn.definition), arguments);
+    const std::string difference = reference->difference(run(), rounding);
+    CHECK(difference == "");
+  } catch (const std::exception& error) {
+    CHECK_THAT(error.what(), mentions("is out of range"));
+    CHECK(drawn.has_bad_index);
+    if (!reference) CHECK_THROWS_WITH(run(), mentions("is out of range"));
   }
-
-  void check(const std::function<std::vector<dynamic::Buffer>()>& run) const {
-    if (reference_) {
-      std::string difference;
-      CHECK_NOTHROW(difference = reference_->difference(run(), rounding));
-      CHECK(difference == "");
-    } else {
-      CHECK_THROWS_WITH(run(), mentions("out of range"));
-    }
-  }
-
- private:
-  std::optional<Reference> reference_;
-};
+}
 
 /// The operations that results depend on, and the strategies that ran, by name.
 class Coverage {
@@ -96,7 +86,7 @@ TEST_CASE("lowering keeps the meaning of random programs", "[lowering]") {
     const RandomProgram drawn = random_program(seed, 100);
     const ir::Program& program = dynamic::Access::program(drawn.definition);
     const DeviceInputs inputs(dynamic::Device::cpu(), drawn.inputs);
-    Expectation(dynamic::Program(drawn.definition), inputs.arguments()).check([&] {
+    check(drawn, inputs.arguments(), [&] {
       return run_schedule(program, inputs.arguments(),
                           [&](const ir::Range&) { return seed % 2 == 0; });
     });
@@ -142,7 +132,7 @@ TEST_CASE("devices agree with the reference on random programs", "[devices]") {
         continue;
 
       CAPTURE(plan);
-      Expectation(program, inputs.arguments()).check([&] {
+      check(drawn, inputs.arguments(), [&] {
         std::vector<dynamic::Buffer> results = program(inputs.arguments());
         device.synchronize();
         return results;

@@ -46,7 +46,7 @@ class Generator {
     }
     // The device of a call comes from its arguments, so there must be one.
     draw_.array({});
-    return {b_.finish(), std::move(draw_.inputs)};
+    return {b_.finish(), std::move(draw_.inputs), has_bad_index_};
   }
 
  private:
@@ -60,6 +60,12 @@ class Generator {
     std::int64_t room = room_;
     for (const std::int64_t extent : shape) room /= std::max<std::int64_t>(extent, 1);
     return std::max<std::int64_t>(room, 2);
+  }
+
+  int overshoot(int odds) {
+    if (!draw_.one_in(odds)) return 0;
+    has_bad_index_ = true;
+    return 1;
   }
 
   Value make(const Shape& shape, int depth) {
@@ -217,8 +223,7 @@ class Generator {
     // Some of these are out of range, in a branch that is not taken. Rarely it is, which must fail.
     return map(indices, {shape[0]}, [&](const Value& seed) {
       const Value index = b_.cast(draw_.wrapped(seed, length + 2), Type::i32);
-      const Value fits =
-          b_.apply(Primitive::less, {index, draw_.number(length + (draw_.one_in(10) ? 1 : 0))});
+      const Value fits = b_.apply(Primitive::less, {index, draw_.number(length + overshoot(10))});
       return b_.apply(Primitive::select, {fits, b_.gather(table, index), seed});
     });
   }
@@ -264,7 +269,7 @@ class Generator {
   Value keyed(const Shape& shape, int depth) {
     const std::int64_t count = shape[0] == 0 ? 0 : draw_.extent(spare(inner(shape)));
     const std::int64_t used =
-        draw_.one_in(5) ? 1 : std::max<std::int64_t>(shape[0], 1) + (draw_.one_in(30) ? 1 : 0);
+        draw_.one_in(5) ? 1 : std::max<std::int64_t>(shape[0], 1) + overshoot(30);
     const Value keys = draw_.wrapped(make({count}, depth), used);
     const Value bins = draw_.size(shape[0]);
     return draw_.reduction(make(with_outer(count, inner(shape)), depth), [&](const Values& items,
@@ -277,6 +282,7 @@ class Generator {
   dynamic::Builder& b_;
   std::int64_t room_;
   std::vector<Known> known_;
+  bool has_bad_index_ = false;
 };
 
 }  // namespace

@@ -25,6 +25,8 @@ struct Input {
 struct RandomProgram {
   dynamic::Definition definition;
   std::vector<Input> inputs;
+  /// Whether some index or key may be out of range, outside any select.
+  bool has_bad_index = false;
 };
 
 /// Results are exact integers, whatever the bracketing, or floats that may differ by rounding. The

@@ -158,7 +158,7 @@ class Machine {
     for (std::size_t axis = 0; axis < memory.extents.size(); ++axis) {
       const std::int64_t position = index(load.operands[axis + 1]);
       if (position < 0 || position >= memory.extents[axis])
-        throw std::logic_error("an unguarded access is out of range");
+        throw std::logic_error("an unguarded access leaves its array");
       at += position * memory.strides[axis];
     }
     return at;

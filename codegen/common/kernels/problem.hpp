@@ -48,8 +48,9 @@
 //
 // All are static, and templates over `int W`: call them as `Phase::template map<W>(...)`.
 // A chunk is 1 to 128 elements of one segment (any number, unless `chunked`), in rising order and
-// consecutive unless `commutative`. `first` is an index within the segment, in row-major order over
-// the element axes; for a keyed stage it is the position among all elements.
+// consecutive unless `commutative`; offsets stay below 2^24. `first` is an index within the
+// segment, in row-major order over the element axes; for a keyed stage it is the position among all
+// elements.
 //
 // `map` sets `element.index_fault` and `element.key_fault`, and `finish` sets `segment.fault` (an
 // index fault), if the phase's flags say so: report those of real elements and segments. Every

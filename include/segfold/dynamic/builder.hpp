@@ -12,7 +12,7 @@
 #include "segfold/types.hpp"
 
 namespace segfold::ir {
-struct Program;
+class Program;
 }
 
 namespace segfold::dynamic {
@@ -97,6 +97,7 @@ using Combine = std::function<Values(const Values& left, const Values& right)>;
 /// Folds up to `max_chunk` elements, in rising order, in a cheaper state than the monoid's.
 struct ChunkFold {
   static constexpr int max_chunk = 128;
+  static constexpr int max_offset = (1 << 24) - 1;
 
   /// The local state of one element.
   Function start;

@@ -9,6 +9,10 @@
 #include "segfold/dynamic/memory.hpp"
 #include "segfold/plan.hpp"
 
+namespace segfold {
+class Profile;
+}
+
 namespace segfold::runtime {
 class ProgramState;
 }
@@ -41,6 +45,8 @@ class SEGFOLD_API Program {
   const Definition& definition() const;
   /// The same program with the selector overruled.
   Program with(Options options) const;
+  /// The same program with the profile's choices, for the calls that it has some for.
+  Program tuned(const Profile& profile) const;
 
   std::vector<Buffer> operator()(Arguments arguments) const;
   void into(Outputs outputs, Arguments arguments) const;

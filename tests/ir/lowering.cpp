@@ -1,0 +1,116 @@
+// What programs lower to. No test here compiles a kernel.
+#include "segfold/segfold.hpp"
+#include "tests/support/catch.hpp"
+
+namespace segfold::test {
+namespace {
+
+template <class T>
+auto shape(auto... extents) {
+  return Device::cpu().view(static_cast<const T*>(nullptr), extents...);
+}
+
+TEST_CASE("a costly array is stored only if it would be computed several times") {
+  const auto gather =
+      jit([](Array<float, 1> table, Array<int, 1> indices) { return sum(exp(table)[indices]); });
+  CHECK(gather.explain(shape<float>(1024), shape<int>(100'000)).temporary_bytes == 4096);
+  CHECK(gather.explain(shape<float>(1024), shape<int>(10)).temporary_bytes == 0);
+
+  const auto weighted = jit([](Array<float, 2> rows, Array<float, 1> logits) {
+    const auto weights = exp(logits);
+    return map(rows, [&](auto row) { return sum(row * weights); });
+  });
+  CHECK(weighted.explain(shape<float>(500, 256), shape<float>(256)).temporary_bytes == 1024);
+  CHECK(weighted.explain(shape<float>(1, 256), shape<float>(256)).temporary_bytes == 0);
+}
+
+TEST_CASE("a cheap array is fused wherever it is read") {
+  const auto program = jit([](Array<float, 1> xs) {
+    const auto scaled = xs * 2;
+    return max(slice(scaled, 1, length(xs)) - slice(scaled, 0, length(xs) - 1));
+  });
+  const Plan plan = program.explain(shape<float>(1000));
+  CHECK(plan.stages.size() == 1);
+  CHECK(plan.temporary_bytes == 0);
+}
+
+TEST_CASE("of a costly expression that is read twice, only the end is stored") {
+  const auto program = jit([](Array<float, 1> xs) {
+    const auto costly = log(exp(xs) + 1) * 2;
+    return slice(costly, 1, length(xs)) - slice(costly, 0, length(xs) - 1);
+  });
+  const Plan plan = program.explain(shape<float>(1024));
+  CHECK(plan.stages.size() == 2);
+  CHECK(plan.temporary_bytes == 4096);
+}
+
+TEST_CASE("a stack of reductions is stored by their finish step") {
+  const auto range = jit([](Array<float, 2> rows) {
+    return map(rows, [](auto row) { return stack(min(row), max(row)); });
+  });
+  const Plan plan = range.explain(shape<float>(300, 1000));
+  CHECK(plan.stages.size() == 1);
+  CHECK(plan.temporary_bytes == 0);
+}
+
+TEST_CASE("a long chain of stencils neither explodes nor keeps every step") {
+  const auto smooth = jit([](Array<float, 1> xs) {
+    for (int step = 0; step < 200; ++step)
+      xs = slice(xs, 1, length(xs)) + slice(xs, 0, length(xs) - 1);
+    return xs;
+  });
+  const Plan plan = smooth.explain(shape<float>(1 << 20));
+  CHECK(plan.stages.size() <= 200);
+  CHECK(plan.temporary_bytes <= 2 * (4 << 20));
+}
+
+TEST_CASE("a long chain of dependent reductions repeats a bounded amount of work") {
+  const auto centre = jit([](Array<float, 1> xs) {
+    for (int step = 0; step < 64; ++step) xs = xs - mean(xs);
+    return xs;
+  });
+  const Plan plan = centre.explain(shape<float>(1000));
+  int reductions = 0;
+  for (const Plan::Stage& stage : plan.stages) reductions += stage.reductions;
+  CHECK(reductions == 64);
+  CHECK(plan.temporary_bytes > 4000);
+}
+
+TEST_CASE("the rows and the columns of a square matrix do not share a pass") {
+  const auto margins =
+      jit([](Array<float, 2> xs) { return tuple(sum(xs), segmented_reduce(xs, sum)); });
+  const Plan plan = margins.explain(shape<float>(2048, 2048));
+  REQUIRE(plan.stages.size() == 2);
+  CHECK(plan.stages[0].strategy == Strategy::columns);
+  CHECK(plan.stages[1].strategy != Strategy::columns);
+}
+
+TEST_CASE("what cannot be lowered is refused when it is traced") {
+  CHECK_THROWS_WITH(jit([](Array<int, 1> xs) { return iota(sum(xs)); }),
+                    mentions("depends on the contents"));
+  CHECK_THROWS_WITH(jit([](Array<int, 1> xs) {
+                      return map(iota(length(xs)), [&](auto i) { return slice(xs, 0, i); });
+                    }),
+                    mentions("lengths differ from row to row"));
+  CHECK_THROWS_WITH(jit([](Segments rows, Array<int, 1> xs) { return split(xs, rows); }),
+                    mentions("Return concat"));
+  CHECK_THROWS_WITH(jit([](Segments rows, Array<int, 1> xs) {
+                      return segmented_reduce(map(split(xs, rows),
+                                                  [&](auto row) {
+                                                    return map(row, [&](auto x) {
+                                                      return sum(concat(split(xs * x, rows)));
+                                                    });
+                                                  }),
+                                              add);
+                    }),
+                    mentions("has to be stored"));
+  CHECK_THROWS_WITH(jit([](Array<int, 1> xs) {
+                      Scalar<int> escaped;
+                      map(xs, [&](auto x) { return escaped = x; });
+                      return escaped;
+                    }),
+                    mentions("outside the map"));
+}
+
+}  // namespace
+}  // namespace segfold::test
