@@ -22,7 +22,7 @@ set_property(SOURCE openmp/fast_math.cpp PROPERTY COMPILE_OPTIONS -ffast-math)
 if(SEGFOLD_BENCH_EIGEN)
   find_package(Eigen3 3.4 REQUIRED NO_MODULE)
   segfold_peer(eigen eigen/*.cpp Eigen3::Eigen Threads::Threads TBB::tbb)
-  # GCC 12 finds fault with its own AVX-512 intrinsics.
+  # Warnings from inside Eigen are not ours to fix.
   target_compile_options(segfold_peer_eigen PRIVATE ${cpu_flags} -DNDEBUG -w)
 endif()
 

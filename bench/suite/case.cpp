@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace segfold::bench {
 namespace {
@@ -39,6 +40,7 @@ Nest nest_of(const Case& item) {
   nest.columns = merge_run(false);
   nest.rows = merge_run(true);
   nest.outer = merge_run(false);
+  if (nest.rows == 1) nest.columns *= std::exchange(nest.outer, 1);
   return nest;
 }
 

@@ -10,7 +10,9 @@ namespace segfold::bench {
 
 std::int64_t Family::draw(std::int64_t listed) const {
   if (options.seed == 0) return listed;
-  return std::llround(listed * std::exp2(random_unit(options.seed, listed) - 0.5));
+  const std::int64_t drawn =
+      std::llround(listed * std::exp2(random_unit(options.seed, listed) - 0.5));
+  return std::max(drawn, std::min<std::int64_t>(listed, 2));  // an axis of 1 is no axis
 }
 
 void Family::add(Case item, const std::string& detail) const {

@@ -177,6 +177,7 @@ int sweep(const Settings& settings) {
   std::ofstream file;
   if (!settings.output.empty()) file = open_results(settings, results);
   write_metadata(std::cout, results.metadata);
+  std::cout.flush();
 
   std::set<std::string> finished;
   for (const CaseResult& result : results.cases) finished.insert(result.name);

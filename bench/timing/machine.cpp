@@ -27,20 +27,22 @@ void fill_host(void* memory, int byte, std::int64_t bytes) {
 }  // namespace
 
 Timing repeat(const Timer& timer, double first, double budget, double rival) {
-  constexpr double long_run = 0.2;          // beside this, warming up and noise are small
+  constexpr double long_run = 0.05;         // beside this, noise is small
   constexpr double shortest_sample = 5e-4;  // beside this, reading the clock is
+  constexpr double far_slower = 4;          // than warming up could make up for
   constexpr double clearly_slower = 1.5;
   constexpr std::size_t fewest_samples = 3;
 
-  const auto hopeless = [&](double seconds) { return seconds > clearly_slower * rival; };
-  if (first > long_run || (first > long_run / 4 && hopeless(first))) return {first, 1};
-
+  if (first > long_run && first > far_slower * rival) return {first, 1};
   int calls = 1;
   double spent = timer(calls);
   while (spent < shortest_sample) spent = timer(calls *= 4);
+  if (calls == 1 && (spent > 2 * long_run || std::min(first, spent) > clearly_slower * rival)) {
+    return {std::min(first, spent), 1};
+  }
+
   std::vector<double> samples = {spent / calls};
-  const bool worth_repeating = calls > 1 || !hopeless(std::min(first, spent));
-  while (worth_repeating && (samples.size() < fewest_samples || spent < budget)) {
+  while (samples.size() < fewest_samples || spent < budget) {
     const double seconds = timer(calls);
     samples.push_back(seconds / calls);
     spent += seconds;

@@ -24,7 +24,7 @@ struct Timing {
 };
 
 /// Repeats something that has run once, in `first` seconds, for about `budget` seconds. A long run
-/// is not repeated, nor one that is clearly slower than `rival`.
+/// gets fewer repeats, and so does one that is clearly slower than `rival`.
 Timing repeat(const Timer& timer, double first, double budget, double rival);
 
 /// Waits until the idle threads of a process have stopped spinning. 0 is this process.

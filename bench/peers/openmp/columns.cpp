@@ -58,7 +58,7 @@ void fold_nest(Op op, Nest nest, Schedule schedule, const T* x, T* out) {
     const auto fold = [=](Index, Index begin, Index end) {
       return fold_run(op, x + begin, end - begin);
     };
-    reduce_rows({nest.outer * nest.columns, nest.inner}, schedule, fold, op,
+    reduce_rows({nest.columns, nest.inner}, schedule, fold, op,
                 [=](Index row, T value) { out[row] = value; });
     return;
   }

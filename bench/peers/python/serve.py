@@ -4,7 +4,9 @@ Each request is a line of JSON and gets one back. `load` is followed by a block 
 the reply to `collect` by the bytes of the outputs.
 """
 
+import ctypes
 import json
+import os
 import socket
 import sys
 from typing import Any
@@ -83,6 +85,9 @@ class Server:
         self.outputs = [library.poisoned(Operand(**operand)) for operand in outputs]
         call = Call(op, tuple(axes), length, views[0], views[1:], self.outputs)
         self.variants = library.variants(call)
+        if self.device == "cpu":
+            # Faults in the heap that temporaries will take, since a slow call is timed only once.
+            np.empty(min(10 * call.inputs[0].nbytes, 3 << 30), np.uint8)[::4096] = 0
         return {
             "variants": [{"name": v.name, "deterministic": v.deterministic} for v in self.variants]
         }
@@ -106,5 +111,15 @@ class Server:
                 output[...] = POISON
 
 
+def keep_temporaries_cheap() -> None:
+    """Large temporaries are reused, in huge pages, and not faulted in afresh by every call."""
+    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # PyTorch's switch; NumPy needs none
+    trim_threshold, mmap_max = -1, -4  # glibc's M_TRIM_THRESHOLD and M_MMAP_MAX
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, -1)
+    libc.mallopt(mmap_max, 0)
+
+
 if __name__ == "__main__":
+    keep_temporaries_cheap()
     Server(sys.argv[1]).serve()
