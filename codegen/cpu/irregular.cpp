@@ -15,8 +15,14 @@ constexpr double instructions_per_byte = 10;
 
 }  // namespace
 
-std::int64_t kept_columns(const Work& work) {
-  return work.layout.segment_count() / work.layout.segment_extents.front();
+std::int64_t strip_registers(const Job& job, std::int64_t most) {
+  const std::int64_t registers = ceil_divide(job.inner, job.lanes);
+  return ceil_divide(registers, ceil_divide(registers, most));
+}
+
+std::int64_t strip_count(const Job& job, std::int64_t strip_columns) {
+  const std::int64_t columns = job.segments / job.work.layout.segment_extents.front();
+  return columns / job.inner * ceil_divide(job.inner, strip_columns);
 }
 
 std::int64_t state_size(const Work& work, int lanes) {

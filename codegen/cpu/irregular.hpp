@@ -2,15 +2,16 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
+#include "codegen/cpu/job.hpp"
 #include "codegen/cpu/kernels/irregular_schedule.hpp"
-#include "codegen/cpu/launcher.hpp"
 
 namespace segfold::codegen::cpu {
 
-/// The extents of the kept axes, multiplied.
-std::int64_t kept_columns(const Work& work);
+/// The registers in each of the fewest equal strips of columns that have at most `most`.
+std::int64_t strip_registers(const Job& job, std::int64_t most);
+/// How many strips of up to `strip_columns` cover the kept axes.
+std::int64_t strip_count(const Job& job, std::int64_t strip_columns);
 
 /// The size of the widest phase's `State<lanes>`.
 std::int64_t state_size(const Work& work, int lanes);

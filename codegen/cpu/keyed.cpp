@@ -5,7 +5,6 @@
 #include <bit>
 
 #include "codegen/cpu/irregular.hpp"
-#include "codegen/cpu/job.hpp"
 #include "codegen/cpu/selector.hpp"
 #include "codegen/stage_index.hpp"
 #include "ir/lower/scalars.hpp"
@@ -28,6 +27,8 @@ constexpr std::int64_t merge_task_bytes = 256 << 10;
 
 /// With fewer columns, the idle lanes of a row would waste most of a large table.
 constexpr std::int64_t least_row_columns = 4;
+/// Wider rows are cut into strips. This is about a page of each row.
+constexpr std::int64_t most_bin_bytes = 8 << 10;
 
 /// A tile's entries, and a bucket's table, take this part of the cache. Measured on a Zen 5.
 constexpr std::int64_t cache_share = 4;
@@ -57,23 +58,21 @@ class KeyedPlanner {
       : job_(work, cpu, options),
         bins_(work.layout.segment_extents.front()),
         problem_(print_problem(work, {})) {
-    const std::int64_t columns = kept_columns(work);
-    const std::int64_t registers = columns / job_.inner * ceil_divide(job_.inner, job_.lanes);
-    const std::int64_t row_bytes = registers * state_size(work, job_.lanes);
-    rows_ = columns > 1 && !work.key_per_column &&
-            (job_.inner >= least_row_columns || fits_cache(row_bytes));
-    bin_bytes_ = rows_ ? row_bytes : state_size(work, 1);
-    columns_ = rows_ ? 1 : columns;
-    task_length_ = task_length(work, options, tile_floats, rows_ ? columns : 1);
-    schedule_.registers_per_bin = rows_ ? registers : 1;
+    const std::int64_t register_bytes = state_size(work, job_.lanes);
+    rows_ = job_.inner > 1 && !work.key_per_column &&
+            (job_.inner >= least_row_columns || fits_cache(register_bytes));
+    const std::int64_t registers =
+        rows_ ? strip_registers(job_, ceil_divide(most_bin_bytes, register_bytes)) : 1;
+    bin_bytes_ = rows_ ? registers * register_bytes : state_size(work, 1);
+    schedule_.strip_columns = rows_ ? std::min(registers * job_.lanes, job_.inner) : 1;
+    schedule_.strips = strip_count(job_, schedule_.strip_columns);
     schedule_.end = job_.length;
-    schedule_.columns = columns_;
+    task_length_ = task_length(work, options, tile_floats, schedule_.strip_columns);
     selection_.strategy = Strategy::keyed;
   }
 
   Selection run() {
-    // Wide rows leave a few bins too large for the cache, and yet no use in partitioning them.
-    if (fits_cache(bin_bytes_) || bins_ <= enough_tasks) {
+    if (fits_cache(bin_bytes_)) {
       plan_tables();
     } else {
       plan_partition();
@@ -85,16 +84,16 @@ class KeyedPlanner {
   bool fits_cache(std::int64_t bin_bytes) const { return bins_ <= job_.cpu.l2_bytes / bin_bytes; }
 
   void plan_tables() {
-    const std::int64_t few =
-        std::min(job_.length / bins_ / least_elements_per_bin, ceil_divide(enough_tasks, columns_));
+    const std::int64_t few = std::min(job_.length / bins_ / least_elements_per_bin,
+                                      ceil_divide(enough_tasks, schedule_.strips));
     const std::int64_t tables =
         std::min({std::max(job_.length / bins_ / elements_per_bin, few), job_.length / task_length_,
-                  ceil_divide(most_tables, columns_)});
+                  ceil_divide(most_tables, schedule_.strips)});
     call_.parameters = {rows_, false, false};
     if (tables < 2) {
       selection_.reason = fmt::format("one table of {} bins is enough", bins_);
-      schedule_.columns_per_task = ceil_divide(task_length_, job_.length + bins_);
-      launch(sf::KeyedPass::whole, ceil_divide(columns_, schedule_.columns_per_task),
+      schedule_.strips_per_task = ceil_divide(task_length_, job_.length + bins_);
+      launch(sf::KeyedPass::whole, ceil_divide(schedule_.strips, schedule_.strips_per_task),
              bins_ * bin_bytes_);
       return;
     }
@@ -126,19 +125,14 @@ class KeyedPlanner {
         std::clamp<std::int64_t>(job_.length / bins_ / round_elements_per_bin, 1, most_rounds);
     const std::int64_t round_length =
         round_up(ceil_divide(job_.length, rounds), schedule_.tile_length);
-    schedule_.cached_bits = cached_bits(static_cast<double>(round_length * entry_bytes), job_.cpu);
-    if (rounds > 1) {
-      schedule_.columns = 1;
-      schedule_.tiles_offset = round_up(bins_ * bin_bytes_, 64);
-    }
-    for (; schedule_.first_column < columns_; schedule_.first_column += schedule_.columns) {
-      schedule_.begin = 0;
-      do {
-        schedule_.end = std::min(schedule_.begin + round_length, job_.length);
-        launch_round(schedule_.tile_bytes);
-        schedule_.begin = schedule_.end;
-      } while (schedule_.begin < job_.length);
-    }
+    schedule_.cached_bits =
+        cached_bits(static_cast<double>(schedule_.strips * round_length * entry_bytes), job_.cpu);
+    if (rounds > 1) schedule_.tiles_offset = round_up(schedule_.strips * bins_ * bin_bytes_, 64);
+    do {
+      schedule_.end = std::min(schedule_.begin + round_length, job_.length);
+      launch_round(schedule_.tile_bytes);
+      schedule_.begin = schedule_.end;
+    } while (schedule_.begin < job_.length);
     selection_.reason =
         fmt::format("{} bins do not fit the cache, so elements are first sorted into {} buckets",
                     bins_, schedule_.buckets);
@@ -163,11 +157,11 @@ class KeyedPlanner {
 
   void launch_round(std::int64_t summary_workspace) {
     schedule_.tiles = ceil_divide(schedule_.end - schedule_.begin, schedule_.tile_length);
-    const std::int64_t tiles = schedule_.columns * schedule_.tiles;
+    const std::int64_t tiles = schedule_.strips * schedule_.tiles;
     selection_.scratch_bytes =
         std::max(selection_.scratch_bytes, schedule_.tiles_offset + tiles * schedule_.tile_bytes);
     if (tiles > 0) launch(sf::KeyedPass::summarise, tiles, summary_workspace);
-    launch(sf::KeyedPass::merge, schedule_.columns * schedule_.buckets,
+    launch(sf::KeyedPass::merge, schedule_.strips * schedule_.buckets,
            bin_bytes_ << schedule_.bucket_shift);
   }
 
@@ -183,9 +177,8 @@ class KeyedPlanner {
   std::int64_t bins_;
   Problem problem_;
   KernelCall call_ = {.name = "keyed", .lanes = job_.lanes};
-  /// Whether the lanes hold columns. Otherwise each of `columns_` is a problem of its own.
+  /// Whether the lanes hold columns. Otherwise they hold elements, and a strip is one column.
   bool rows_;
-  std::int64_t columns_;
   std::int64_t bin_bytes_;
   std::int64_t task_length_;
   sf::KeyedSchedule<std::int64_t> schedule_ = {};

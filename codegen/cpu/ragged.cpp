@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "codegen/cpu/irregular.hpp"
-#include "codegen/cpu/job.hpp"
 #include "codegen/cpu/selector.hpp"
 
 namespace segfold::codegen::cpu {
@@ -37,8 +36,7 @@ std::int64_t strip_vectors(const Job& job) {
   const std::int64_t most = std::clamp<std::int64_t>(
       std::min(most_strip_local_bytes / job.local_bytes, most_strip_cost / (job.element_cost + 1)),
       1, most_strip_vectors);
-  const std::int64_t vectors = ceil_divide(job.inner, job.lanes);
-  return ceil_divide(vectors, ceil_divide(vectors, most));
+  return strip_registers(job, most);
 }
 
 std::int64_t tile_size(const Job& job, std::int64_t total, std::int64_t columns) {
@@ -52,13 +50,15 @@ std::int64_t tile_size(const Job& job, std::int64_t total, std::int64_t columns)
 std::int64_t batch_workspace(const Job& job, bool keep_values) {
   const int item_bytes = std::ranges::max(job.work.phases, {}, &PhaseFacts::item_bytes).item_bytes;
   const std::int64_t planes = item_bytes + (keep_values ? 2 * job.work.kept_bytes : 0);
-  return planes * sf::plane_vectors * job.cpu.vector_bytes + (sf::batch_groups + sf::list_padding) * state_size(job.work, job.lanes) + 64;
+  return planes * sf::plane_vectors * job.cpu.vector_bytes +
+         (sf::batch_groups + sf::list_padding) * state_size(job.work, job.lanes) + 64;
 }
 
 /// The first phase whose map takes longer than its folds, or -1.
 std::int64_t busy_phase(const Work& work) {
   const auto busy = std::ranges::find_if(work.phases, [](const PhaseFacts& phase) {
-    return phase.gathers || phase.writes_elements || phase.element_cost - phase.combine_cost >= least_busy_cost;
+    return phase.gathers || phase.writes_elements ||
+           phase.element_cost - phase.combine_cost >= least_busy_cost;
   });
   return busy == work.phases.end() ? -1 : busy - work.phases.begin();
 }
@@ -73,23 +73,26 @@ bool fuses_ragged(const ir::Range& /*range*/, const Cpu& /*cpu*/, const Options&
 
 Selection select_ragged(Work& work, const Cpu& cpu, const Options& options) {
   const Job job(work, cpu, options);
-  const std::int64_t columns = kept_columns(work);
+
   const std::int64_t vectors = strip_vectors(job);
   const std::int64_t total = job.length + work.layout.segment_extents.front();
 
   sf::RaggedSchedule<std::int64_t> schedule = {};
   schedule.strip_columns = std::min(vectors * job.lanes, job.inner);
-  schedule.strips = columns / job.inner * ceil_divide(job.inner, schedule.strip_columns);
+  schedule.strips = strip_count(job, schedule.strip_columns);
   schedule.tile_size = tile_size(job, total, schedule.strip_columns);
   schedule.tiles = ceil_divide(total, schedule.tile_size);
   schedule.state_bytes = round_up(vectors * state_size(work, job.lanes), 64);
   schedule.lead_rows = ceil_divide(lead_bytes, schedule.strip_columns * job.main_bytes);
 
-  const bool in_batches = columns == 1 && job.lanes > 1;
+  const bool in_batches = job.inner == 1 && job.lanes > 1;
   const bool keep_values = in_batches && work.kept_bytes <= most_kept_bytes;
   KernelCall call = {.name = "ragged_columns", .lanes = job.lanes, .parameters = {vectors}};
   if (in_batches)
-    call = {.name = "ragged", .lanes = job.lanes, .parameters = {busy_phase(work)}, .workspace_bytes = batch_workspace(job, keep_values)};
+    call = {.name = "ragged",
+            .lanes = job.lanes,
+            .parameters = {busy_phase(work)},
+            .workspace_bytes = batch_workspace(job, keep_values)};
 
   Selection selection;
   selection.strategy = Strategy::ragged;

@@ -114,8 +114,12 @@ TEST_CASE("keyed chunk folds see positions among all elements") {
 TEST_CASE("keyed rows keep operand order") {
   const Device device = Device::cpu();
   const auto program = keyed_hash<2>();
-  const auto [count, bins, width] = GENERATE(table<int, int, int>(
-      {{0, 5, 34}, {3001, 5, 34}, {20'000, 7, 2}, {9000, 40'000, 17}, {9000, many_bins, 2}}));
+  const auto [count, bins, width] = GENERATE(table<int, int, int>({{0, 5, 34},
+                                                                   {3001, 5, 34},
+                                                                   {20'000, 7, 2},
+                                                                   {300, 3, 1100},
+                                                                   {9000, 40'000, 17},
+                                                                   {9000, many_bins, 2}}));
   const auto values = whole_numbers<int>(std::int64_t{count} * width, 1, 99, 2);
   const Fenced memory(values);
   const auto x = device.view(memory.on(device).data(), count, width);

@@ -10,7 +10,7 @@ struct RaggedSchedule {
   Integer tiles;
   /// Elements plus segments.
   Integer tile_size;
-  /// A *strip* is the neighbouring columns that one task takes.
+  /// See `StripColumns`.
   Integer strips;
   Integer strip_columns;
   /// The room for one piece's states in one phase.
@@ -30,7 +30,7 @@ inline constexpr int list_padding = 4;
 inline constexpr int plane_vectors = batch_vectors + 35;
 
 enum class KeyedPass {
-  /// A task folds all elements of some columns.
+  /// A task folds all elements of some strips.
   whole,
   /// A task folds one tile into a table, or sorts it by bucket.
   summarise,
@@ -54,11 +54,10 @@ struct KeyedSchedule {
   /// A bucket has 2^shift bins.
   Integer bucket_shift;
   Integer buckets;
-  /// The columns of this round, if each is a problem of its own.
-  Integer first_column;
-  Integer columns;
-  Integer columns_per_task;
-  Integer registers_per_bin;
+  /// Each strip of columns is a problem of its own: see `StripColumns`.
+  Integer strips;
+  Integer strip_columns;
+  Integer strips_per_task;
   /// The `WritePolicy` of entries.
   Integer cached_bits;
 };

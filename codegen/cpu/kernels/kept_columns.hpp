@@ -52,6 +52,27 @@ struct KeptColumns {
   }
 };
 
+/// A *strip* is the neighbouring columns, along the innermost kept axis, that one task takes.
+struct StripColumns {
+  i64 first;
+  int count;
+
+  template <class Problem>
+  SF_INLINE StripColumns(Space<Problem> space, i64 strip, i64 most_columns) {
+    const i64 inner = space.segment_extent(Problem::segment_rank - 1);
+    const i64 strips_per_row = ceil_divide(inner, most_columns);
+    const i64 column = strip % strips_per_row * most_columns;
+    first = strip / strips_per_row * inner + column;
+    count = lesser(most_columns, inner - column);
+  }
+
+  /// Those of one register.
+  template <class Problem, int W>
+  SF_INLINE KeptColumns<Problem, W> part(int index) const {
+    return {first + index * W, W == 1 ? 1 : lesser(W, count - index * W)};
+  }
+};
+
 /// One column of the per-element streams.
 template <class Problem>
 class Column {
@@ -67,6 +88,22 @@ class Column {
   template <class Stream>
   SF_INLINE u64 address(Stream stream, i64 position) const {
     return start_[stream] + position * stride(stream);
+  }
+
+  /// The same, so many columns further along the innermost kept axis.
+  template <class Stream>
+  SF_INLINE u64 address(Stream stream, i64 position, Space<Problem> space, i64 columns) const {
+    return address(stream, position) + columns * space.template segment_stride<Stream>();
+  }
+
+  /// The inputs of W such columns, where they are adjacent.
+  template <class Phase, int W>
+  SF_INLINE void prefetch_columns(Space<Problem> space, i64 position, i64 columns) const {
+    Phase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
+      if constexpr (Stream::role == Role::input && Stream::segment_step == Step::unit) {
+        prefetch_records<Stream, W>(address(stream, position, space, columns));
+      }
+    });
   }
 
   /// The item of `count` elements from `position` on, a lane for each.
@@ -103,9 +140,7 @@ class Column {
   SF_INLINE void prefetch_streams(i64 position) const {
     const auto fetch = [&]<class Stream>(Stream stream) SF_LAMBDA {
       if constexpr (Stream::role != Role::counter && Stream::element_step == Step::unit) {
-        SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes) {
-          prefetch(address(stream, position) + byte);
-        }
+        prefetch_records<Stream, W>(address(stream, position));
       }
     };
     PhaseOf<Problem, 0>::inputs(fetch);
@@ -113,6 +148,12 @@ class Column {
   }
 
  private:
+  template <class Stream, int W>
+  static SF_INLINE void prefetch_records(u64 first) {
+    SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes)
+        prefetch(first + byte);
+  }
+
   template <class Phase, class Element, class Count>
   SF_INLINE void load_inputs(Element& element, i64 position, Count count) const {
     Phase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {

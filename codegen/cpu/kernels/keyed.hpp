@@ -19,20 +19,20 @@ class KeyedTask {
         bins_(task.space.segment_extent(0)) {}
 
   SF_INLINE void run_whole() const {
-    const i64 first = task_.index * schedule_.columns_per_task;
-    for (i64 column = first; column < lesser(first + schedule_.columns_per_task, schedule_.columns);
-         ++column) {
-      const Bins bins(task_, column);
+    const i64 first = task_.index * schedule_.strips_per_task;
+    for (i64 strip = first; strip < lesser(first + schedule_.strips_per_task, schedule_.strips);
+         ++strip) {
+      const Bins bins(task_, strip);
       Cell* table = static_cast<Cell*>(task_.workspace);
       clear(table, bins_ * bins.width);
-      bins.fold(table, 0, schedule_.begin, schedule_.end);
+      bins.fold(table, 0, schedule_.begin, schedule_.end, usual_lead);
       finish(bins, table, 0, bins_);
     }
   }
 
   template <bool partitions>
   SF_INLINE void summarise() const {
-    const Bins bins(task_, schedule_.first_column + task_.index / schedule_.tiles);
+    const Bins bins(task_, task_.index / schedule_.tiles);
     const i64 begin = schedule_.begin + task_.index % schedule_.tiles * schedule_.tile_length;
     const i64 end = lesser(begin + schedule_.tile_length, schedule_.end);
     const u64 tile = tile_address(task_.index);
@@ -42,7 +42,7 @@ class KeyedTask {
     if (window.end > 0) {
       Cell* table = reinterpret_cast<Cell*>(tile + schedule_.data_offset);
       clear(table, (window.end - window.first) * bins.width);
-      bins.fold(table, window.first, begin, end);
+      bins.fold(table, window.first, begin, end, partitions ? end - begin : usual_lead);
     } else if constexpr (partitions) {
       partition(bins, tile, begin, end);
     }
@@ -50,18 +50,18 @@ class KeyedTask {
 
   template <bool partitions>
   SF_INLINE void merge() const {
-    const i64 column = task_.index / schedule_.buckets;
+    const i64 strip = task_.index / schedule_.buckets;
     const i64 bucket = task_.index % schedule_.buckets;
-    const Bins bins(task_, schedule_.first_column + column);
+    const Bins bins(task_, strip);
     const i64 first = bucket << schedule_.bucket_shift;
     const i64 end = lesser((bucket + 1) << schedule_.bucket_shift, bins_);
     const bool is_last = schedule_.end == task_.space.run_length();
     Cell* table = schedule_.begin == 0 && is_last
                       ? static_cast<Cell*>(task_.workspace)
-                      : task_.template scratch<Cell>() + (column * bins_ + first) * bins.width;
+                      : task_.template scratch<Cell>() + (strip * bins_ + first) * bins.width;
     if (schedule_.begin == 0) clear(table, (end - first) * bins.width);
     for (i64 index = 0; index < schedule_.tiles; ++index) {
-      const u64 tile = tile_address(column * schedule_.tiles + index);
+      const u64 tile = tile_address(strip * schedule_.tiles + index);
       const Window window = read<Window>(tile);
       if (window.end > 0) {
         const Cell* summary = reinterpret_cast<const Cell*>(tile + schedule_.data_offset);
@@ -89,6 +89,10 @@ class KeyedTask {
     i64 end;
   };
   static_assert(sizeof(Window) == tile_header_bytes);
+
+  /// How many elements ahead to prefetch, to cover the latency of memory. Measured on a Zen 5.
+  /// The last pass over a tile that is in the cache already fetches the next tile instead.
+  static constexpr i64 usual_lead = 1024;
 
   // An entry starts with its bin within the bucket, and then its position within the tile.
   static constexpr int item_offset = positions ? 4 : 2;
@@ -123,11 +127,12 @@ class KeyedTask {
     constexpr int block = 1024;
     for (; begin < end; begin += block) {
       decltype(Phase::template Item<W>::key) low, high;
-      bins.items.template each<true>(
-          begin, lesser(begin + block, end), [&](const auto& item, i64 position, auto) SF_LAMBDA {
-            low = position == begin ? item.key : minimum(low, item.key);
-            high = position == begin ? item.key : maximum(high, item.key);
-          });
+      bins.items.template each<true>(begin, lesser(begin + block, end), usual_lead,
+                                     [&](const auto& item, i64 position, auto) SF_LAMBDA {
+                                       low = position == begin ? item.key : minimum(low, item.key);
+                                       high =
+                                           position == begin ? item.key : maximum(high, item.key);
+                                     });
       SF_ROLLED for (int i = 0; i < W; ++i) {
         window.first = lesser<i64>(window.first, lane(low, i));
         if (lane(high, i) >= window.end) window.end = i64(lane(high, i)) + 1;
@@ -145,9 +150,10 @@ class KeyedTask {
     const u64 sorted = u64(task_.workspace);
     u32* const cursors = bucket_starts(sorted);
     for (i64 bucket = 0; bucket < buckets; ++bucket) cursors[bucket] = 0;
-    bins.items.template each<true>(begin, end, [&](const auto& items, i64, auto count) SF_LAMBDA {
-      each_lane(count, [&](int i) SF_LAMBDA { ++cursors[bin_of(items, i) >> shift]; });
-    });
+    bins.items.template each<true>(
+        begin, end, usual_lead, [&](const auto& items, i64, auto count) SF_LAMBDA {
+          each_lane(count, [&](int i) SF_LAMBDA { ++cursors[bin_of(items, i) >> shift]; });
+        });
 
     u32 start = schedule_.data_offset;
     for (i64 bucket = 0; bucket < buckets; ++bucket) {
@@ -157,19 +163,21 @@ class KeyedTask {
     }
     bucket_starts(tile)[buckets] = start;
 
-    bins.items.each(begin, end, [&](const auto& items, i64 position, auto count) SF_LAMBDA {
-      each_lane(count, [&](int i) SF_LAMBDA {
-        Item item = lane(items, i);
-        auto bin = bin_of(item, 0);
-        const u32 cursor = cursors[bin >> shift];
-        cursors[bin >> shift] = cursor + bytes;
-        write(sorted + cursor, u16(bin));
-        if constexpr (positions) write(sorted + cursor + 2, u16(position + i - begin));
-        Bins::each_entry_member(item, [&](int offset, const auto& value) SF_LAMBDA {
-          write(sorted + cursor + item_offset + offset, value);
-        });
-      });
-    });
+    bins.items.each(begin, end, end - begin,
+                    [&](const auto& items, i64 position, auto count) SF_LAMBDA {
+                      each_lane(count, [&](int i) SF_LAMBDA {
+                        Item item = lane(items, i);
+                        auto bin = bin_of(item, 0);
+                        const u32 cursor = cursors[bin >> shift];
+                        cursors[bin >> shift] = cursor + bytes;
+                        write(sorted + cursor, u16(bin));
+                        if constexpr (positions)
+                          write(sorted + cursor + 2, u16(position + i - begin));
+                        Bins::each_entry_member(item, [&](int offset, const auto& value) SF_LAMBDA {
+                          write(sorted + cursor + item_offset + offset, value);
+                        });
+                      });
+                    });
 
     WritePolicy policy = {u64(schedule_.cached_bits)};
     for (u64 offset = schedule_.data_offset; offset < start; offset += vector_bytes) {
@@ -184,8 +192,14 @@ class KeyedTask {
     const u64 end = tile + bucket_starts(tile)[bucket + 1];
     // The next tile's entries for this bucket are at about the same place.
     const i64 ahead = schedule_.tile_bytes;
+    constexpr int entries_ahead = 8;
     for (u64 entry = tile + bucket_starts(tile)[bucket]; entry < end; entry += entry_bytes()) {
       prefetch(entry + ahead);
+      if constexpr (positions) {
+        if (const u64 later = entry + entries_ahead * entry_bytes(); later < end) {
+          bins.prefetch_element(origin + read<u16>(later + 2));
+        }
+      }
       Item item;
       Bins::each_entry_member(item, [&]<class T>(int offset, T& value) SF_LAMBDA {
         value = read<T>(entry + item_offset + offset);

@@ -30,6 +30,16 @@ SF_INLINE auto state_of_one(const Context& context, const Item<W>& item, Value<i
                                   position);
 }
 
+/// Unlike `lane`, this does not go through memory.
+template <class T, int W>
+SF_INLINE T first_lane(Value<T, W> value) {
+  if constexpr (W == 1) {
+    return value.part[0];
+  } else {
+    return value.part[0][0];
+  }
+}
+
 /// Keys are never negative, and the compiler makes shorter code when it knows.
 template <class Item>
 SF_INLINE auto bin_of(const Item& item, int index) {
@@ -48,10 +58,11 @@ class ColumnItems {
         column_(task.space, column),
         segment_(splat<W>(enter_bin<1>(task, {column, 1}, 0))) {}
 
-  /// Calls `f(item, position, count)` for each register of elements. A block of them is mapped
-  /// first, so that `f` can read single lanes from memory without waiting for their stores.
+  /// Calls `f(item, position, count)` for each register of elements, and prefetches `lead` ahead. A
+  /// block of them is mapped first, so that `f` can read single lanes from memory without waiting
+  /// for their stores.
   template <bool only_keys = false, class F>
-  SF_INLINE void each(i64 begin, i64 end, F f) const {
+  SF_INLINE void each(i64 begin, i64 end, i64 lead, F f) const {
     Column<Problem> column = column_;
     const auto map = [&](i64 position, auto count) SF_LAMBDA {
       typename Problem::template Element<W> element;
@@ -82,8 +93,6 @@ class ColumnItems {
   using Item = typename Phase::template Item<W>;
 
   static constexpr int block_size = ceil_divide<int>(2048, sizeof(Item));
-  /// Covers the latency of memory at full speed. Measured on a Zen 5.
-  static constexpr int lead = 1024;
 
   const Task<Problem>& task_;
   Column<Problem> column_;
@@ -115,7 +124,7 @@ class ScalarBins {
       : items(task, column), task_(task), column_(column) {}
 
   /// Updates of one cell wait for each other, so neighbours with equal keys are combined first.
-  SF_OUTLINED void fold(Cell* cells, i64 first_bin, i64 begin, i64 end) const {
+  SF_OUTLINED void fold(Cell* cells, i64 first_bin, i64 begin, i64 end, i64 lead) const {
     auto context = task_.context;
     Cell* const table = cells - first_bin;
     const auto add_to = [&](i64 key, const Cell& state) SF_LAMBDA {
@@ -129,33 +138,35 @@ class ScalarBins {
       run_key = -1;
     };
 
-    items.each(begin, end, [&]<class Count>(const auto& item, i64 position, Count count) SF_LAMBDA {
-      if constexpr (W > 1 && !is_same<Count, int>) {
-        const u32 continuing = lane_bits(equal(item.key, lanes_up(item.key, 1))) & ~1U;
-        if (__builtin_popcount(continuing) >= W / 2) {
-          State states = state_of_one<Phase>(
-              context, item, add(uniform<W>(position), cast<i64>(lane_numbers<W>())));
-          if (Phase::commutative && continuing == all_lanes - 1) {
-            if (run_key == lane(item.key, 0)) {
-              run = Phase::template combine<W>(context, run, states);
-            } else {
-              end_run();
-              run = states;
-              run_key = lane(item.key, 0);
+    items.each(
+        begin, end, lead, [&]<class Count>(const auto& item, i64 position, Count count) SF_LAMBDA {
+          if constexpr (W > 1 && !is_same<Count, int>) {
+            const u32 continuing = lane_bits(equal(item.key, lanes_up(item.key, 1))) & ~1U;
+            if (__builtin_popcount(continuing) >= W / 2) {
+              State states = state_of_one<Phase>(
+                  context, item, add(uniform<W>(position), cast<i64>(lane_numbers<W>())));
+              if (Phase::commutative && continuing == all_lanes - 1) {
+                if (run_key == lane(item.key, 0)) {
+                  run = Phase::template combine<W>(context, run, states);
+                } else {
+                  end_run();
+                  run = states;
+                  run_key = lane(item.key, 0);
+                }
+                return;
+              }
+              State totals = scan_runs(context, states, continuing);
+              for (u32 ends = ~(continuing >> 1) & all_lanes; ends != 0; ends &= ends - 1) {
+                add_to(lane(item.key, __builtin_ctz(ends)), lane(totals, __builtin_ctz(ends)));
+              }
+              return;
             }
-            return;
           }
-          State totals = scan_runs(context, states, continuing);
-          for (u32 ends = ~(continuing >> 1) & all_lanes; ends != 0; ends &= ends - 1) {
-            add_to(lane(item.key, __builtin_ctz(ends)), lane(totals, __builtin_ctz(ends)));
-          }
-          return;
-        }
-      }
-      each_lane(count, [&](int i) SF_LAMBDA {
-        add_to(bin_of(item, i), state_of_one<Phase>(context, lane(item, i), scalar(position + i)));
-      });
-    });
+          each_lane(count, [&](int i) SF_LAMBDA {
+            add_to(bin_of(item, i),
+                   state_of_one<Phase>(context, lane(item, i), scalar(position + i)));
+          });
+        });
     end_run();
   }
 
@@ -173,6 +184,8 @@ class ScalarBins {
         item);
     return offset;
   }
+
+  SF_INLINE void prefetch_element(i64 /*position*/) const {}
 
   SF_INLINE void fold_entry(Cell* cells, const Item& item, i64 position) const {
     *cells = Phase::template combine<1>(task_.context, *cells,
@@ -207,7 +220,7 @@ class ScalarBins {
   i64 column_;
 };
 
-/// All columns at once, a lane for each. They share their keys.
+/// A strip of columns that share their keys, with a lane for each.
 template <class Problem, int W>
 class RowBins {
  public:
@@ -217,25 +230,21 @@ class RowBins {
 
   static constexpr int cell_lanes = W;
 
-  SF_INLINE RowBins(const Task<Problem>& task, i64 /*column*/)
+  SF_INLINE RowBins(const Task<Problem>& task, i64 strip)
       : items(task, 0),
-        width(task.template arguments<KeyedSchedule<i64>>().registers_per_bin),
-        task_(task) {}
+        width(ceil_divide<i64>(strip_columns(task), W)),
+        task_(task),
+        strip_(task.space, strip, strip_columns(task)),
+        first_column_(task.space, strip_.first) {}
 
-  SF_OUTLINED void fold(Cell* table, i64 first_bin, i64 begin, i64 end) const {
-    for (; begin < end; begin += block_rows) {
-      const i64 stop = lesser(begin + block_rows, end);
-      each_register([&](i64 cell, auto columns) SF_LAMBDA {
-        Column<Problem> column(task_.space, columns.first);
-        auto segment = enter_bin(task_, columns, 0);
-        SF_ROLLED for (i64 row = begin; row < stop; ++row) {
-          Phase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-            if constexpr (Stream::role == Role::input)
-              prefetch(column.address(stream, row + 2 * block_rows));
-          });
-          auto item = map(column, columns, segment, row);
-          add_to(table[(lane(item.key, 0) - first_bin) * width + cell], item, row);
-        }
+  SF_OUTLINED void fold(Cell* table, i64 first_bin, i64 begin, i64 end, i64 /*lead*/) const {
+    RowBins bins = *this;  // a copy that the table cannot alias
+    const i64 lead_rows = ceil_divide<i64>(lead_registers, width);
+    for (i64 row = begin; row < end; ++row) {
+      bins.each_register([&](int cell, auto columns) SF_LAMBDA {
+        bins.prefetch_register(cell, row + lead_rows);
+        auto item = bins.map(cell, columns, row);
+        bins.add_to(table[(first_lane(item.key) - first_bin) * bins.width + cell], item, row);
       });
     }
   }
@@ -246,15 +255,17 @@ class RowBins {
     return 0;
   }
 
+  SF_INLINE void prefetch_element(i64 row) const {
+    for (int cell = 0; cell < width; ++cell) prefetch_register(cell, row);
+  }
+
   SF_INLINE void fold_entry(Cell* cells, const Item&, i64 row) const {
-    each_register([&](i64 cell, auto columns) SF_LAMBDA {
-      add_to(cells[cell],
-             map({task_.space, columns.first}, columns, enter_bin(task_, columns, 0), row), row);
-    });
+    each_register([&](int cell, auto columns)
+                      SF_LAMBDA { add_to(cells[cell], map(cell, columns, row), row); });
   }
 
   SF_INLINE void finish(i64 bin, const Cell* cells) const {
-    each_register([&](i64 cell, auto columns)
+    each_register([&](int cell, auto columns)
                       SF_LAMBDA { finish_bin(task_, columns, bin, cells[cell]); });
   }
 
@@ -262,27 +273,28 @@ class RowBins {
   i64 width;
 
  private:
-  /// Few enough for their lines to stay in the first-level cache, whatever their stride.
-  static constexpr int block_rows = 8;
+  /// Covers the latency of memory at full speed.
+  static constexpr int lead_registers = 64;
+
+  static SF_INLINE i64 strip_columns(const Task<Problem>& task) {
+    return task.template arguments<KeyedSchedule<i64>>().strip_columns;
+  }
 
   template <class F>
   SF_INLINE void each_register(F f) const {
-    const i64 inner = task_.space.segment_extent(Problem::segment_rank - 1);
-    for (i64 cell = 0, row_start = 0, column = 0; cell < width; ++cell) {
-      f(cell, KeptColumns<Problem, W>{row_start + column, int(lesser<i64>(W, inner - column))});
-      column += W;
-      if (column >= inner) {
-        row_start += inner;
-        column = 0;
-      }
-    }
+    SF_ROLLED for (int cell = 0; cell * W < strip_.count; ++cell)
+        f(cell, strip_.template part<Problem, W>(cell));
   }
 
-  template <class Segment>
-  SF_INLINE auto map(const Column<Problem>& column, KeptColumns<Problem, W> columns,
-                     const Segment& segment, i64 row) const {
+  SF_INLINE void prefetch_register(int cell, i64 row) const {
+    first_column_.template prefetch_columns<Phase, W>(task_.space, row, cell * W);
+  }
+
+  SF_INLINE auto map(int cell, KeptColumns<Problem, W> columns, i64 row) const {
     return columns.template map<Phase>(
-        task_, segment, [&](auto stream) SF_LAMBDA { return column.address(stream, row); });
+        task_, enter_bin(task_, columns, 0), [&](auto stream) SF_LAMBDA {
+          return first_column_.address(stream, row, task_.space, cell * W);
+        });
   }
 
   template <class WideItem>
@@ -291,7 +303,9 @@ class RowBins {
                                       state_of_one<Phase>(task_.context, item, uniform<W>(row)));
   }
 
-  const Task<Problem>& task_;
+  const Task<Problem> task_;
+  StripColumns strip_;
+  Column<Problem> first_column_;
 };
 
 }  // namespace sf

@@ -298,7 +298,7 @@ class BatchFolder {
 template <class Problem, int W, int busy_phase>
 SF_INLINE void ragged(const Task<Problem>& task) {
   const RaggedTask<Problem, W, 1> tile(task);
-  RaggedStrip<Problem, W, 1> strip(task, 0, 1);
+  RaggedStrip<Problem, W, 1> strip(task, {task.space, 0, 1});
   BatchFolder<Problem, busy_phase> folder(task);
   tile.run(folder, strip);
 }

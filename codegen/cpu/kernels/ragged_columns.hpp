@@ -53,28 +53,20 @@ struct RowFolder {
  private:
   template <class Phase>
   SF_INLINE auto map(const Strip& strip, int v, KeptColumns<Problem, W> columns, i64 row) const {
-    const auto address = [&]<class Stream>(Stream stream, i64 position) SF_LAMBDA {
-      return first_column.address(stream, position) +
-             v * W * strip.task.space.template segment_stride<Stream>();
-    };
-    Phase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-      if constexpr (Stream::role == Role::input && Stream::segment_step == Step::unit) {
-        SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes) {
-          prefetch(address(stream, row + lead_rows) + byte);
-        }
-      }
+    const Space<Problem> space = strip.task.space;
+    first_column.template prefetch_columns<Phase, W>(space, row + lead_rows, v * W);
+    return columns.template map<Phase>(strip.task, strip.segments[v], [&](auto stream) SF_LAMBDA {
+      return first_column.address(stream, row, space, v * W);
     });
-    return columns.template map<Phase>(strip.task, strip.segments[v],
-                                       [&](auto stream) SF_LAMBDA { return address(stream, row); });
   }
 };
 
 template <class Problem, int W, int vectors>
 SF_INLINE void ragged_columns(const Task<Problem>& task) {
   const RaggedTask<Problem, W, vectors> tile(task);
-  RaggedStrip<Problem, W, vectors> strip(task, tile.first_column, tile.columns);
+  RaggedStrip<Problem, W, vectors> strip(task, tile.columns());
   const RowFolder<Problem, W, vectors> folder = {
-      {task.space, tile.first_column}, task.template arguments<RaggedSchedule<i64>>().lead_rows};
+      {task.space, tile.columns().first}, task.template arguments<RaggedSchedule<i64>>().lead_rows};
   tile.run(folder, strip);
 }
 

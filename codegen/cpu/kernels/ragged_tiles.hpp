@@ -52,16 +52,15 @@ class RaggedStrip {
     typename Phase::template State<W> of[vectors];
   };
 
-  SF_INLINE RaggedStrip(const Task<Problem>& given, i64 first_column, int columns)
-      : task(given), first_column_(first_column), columns_(columns) {}
+  SF_INLINE RaggedStrip(const Task<Problem>& given, StripColumns columns)
+      : task(given), columns_(columns) {}
 
   /// Calls `f(v, columns)` for each register in use.
   template <class F>
   SF_INLINE void each(F f) const {
     SF_UNROLL for (int v = 0; v < vectors; ++v) {
-      if (v > 0 && v * W >= columns_) break;
-      f(v,
-        KeptColumns<Problem, W>{first_column_ + v * W, W == 1 ? 1 : lesser(W, columns_ - v * W)});
+      if (v > 0 && v * W >= columns_.count) break;
+      f(v, columns_.template part<Problem, W>(v));
     }
   }
 
@@ -112,8 +111,7 @@ class RaggedStrip {
   i64 origin;
 
  private:
-  i64 first_column_;
-  int columns_;
+  StripColumns columns_;
   i64 index_;
 };
 
@@ -129,13 +127,9 @@ class RaggedTask {
         schedule_(task.template arguments<RaggedSchedule<i64>>()),
         offsets_(task.space.words),
         tile_(task.index / schedule_.strips),
-        strip_(task.index % schedule_.strips) {
-    const i64 inner = task.space.segment_extent(Problem::segment_rank - 1);
-    const i64 strips_per_row = ceil_divide(inner, schedule_.strip_columns);
-    const i64 column = strip_ % strips_per_row * schedule_.strip_columns;
-    first_column = strip_ / strips_per_row * inner + column;
-    columns = lesser(schedule_.strip_columns, inner - column);
-  }
+        strip_(task.index % schedule_.strips) {}
+
+  SF_INLINE StripColumns columns() const { return {task_.space, strip_, schedule_.strip_columns}; }
 
   template <class Kernel>
   SF_INLINE void run(Kernel& kernel, Strip& strip) const {
@@ -151,9 +145,6 @@ class RaggedTask {
                         SF_LAMBDA { fold_piece<phase.value>(kernel, strip, 2 * tile_ + side); });
     }
   }
-
-  i64 first_column;
-  int columns;
 
  private:
   struct Cut {
