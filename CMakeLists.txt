@@ -19,6 +19,13 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;$<$<BOOL:${SEGFOLD_WERROR}>:-Werror>>")
+# The time goes in generated kernels, so -O3 would only slow the build. When GCC 12 inlines
+# std::string's operator+, it reports overflows that cannot happen (its bug 105329).
+set(optimise -O2)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12[.]")
+  string(APPEND optimise " -Wno-restrict -Wno-stringop-overflow -Wno-stringop-overread")
+endif()
+string(REPLACE -O3 "${optimise}" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 if(SEGFOLD_SANITIZE)
   set(sanitize -fsanitize=${SEGFOLD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitize}>")
@@ -42,6 +49,12 @@ else()
   message(STATUS "segfold: no CUDA Toolkit, so building for the CPU only")
 endif()
 
+# Library headers are most of the work of compiling a file, so they are precompiled, unless there is
+# a compiler cache such as ccache, which does better without.
+if(CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+
 # One layer of the library: every source file under the current folder that EXCLUDE does not match.
 function(segfold_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCLUDE" "")
@@ -53,6 +66,8 @@ function(segfold_layer name)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_precompile_headers(${name} PRIVATE <algorithm> <deque> <functional> <map> <memory> <mutex>
+                            <optional> <set> <span> <unordered_map> <variant> <fmt/format.h>)
 endfunction()
 
 add_subdirectory(ir)

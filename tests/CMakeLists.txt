@@ -7,22 +7,16 @@ target_compile_definitions(segfold_test_support PUBLIC SEGFOLD_HAS_CUDA=$<BOOL:$
                            SEGFOLD_CATCH_VERSION=${Catch2_VERSION_MAJOR})
 # Tests spend their time in the library and in kernels, so optimising them only slows the build.
 target_compile_options(segfold_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)
-
-# Saves about 2 s on each file. Compiler caches such as ccache do better without it.
-if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  target_precompile_headers(segfold_test_support PRIVATE support/catch.hpp <segfold/segfold.hpp>
-                            <fmt/format.h>)
-  set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-endif()
+target_precompile_headers(segfold_test_support PRIVATE support/catch.hpp <segfold/segfold.hpp>
+                          <fmt/format.h>)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 # The executable test_<name>, from the current folder's C++ files. Further arguments go to Catch2.
 function(segfold_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE segfold_test_support)
-  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    target_precompile_headers(test_${name} REUSE_FROM segfold_test_support)
-  endif()
+  target_precompile_headers(test_${name} REUSE_FROM segfold_test_support)
   add_test(NAME ${name} COMMAND test_${name} ${ARGN})
 endfunction()
 

@@ -52,7 +52,9 @@ std::string print_input(const Parameter& parameter) {
 std::string print_node(const Node& node, const std::vector<Id>& numbers) {
   std::string out(node.op == Op::primitive ? primitives()[node.index].name : name_of(node.op));
   if (node.type != Type::record) out += fmt::format(" {}", name_of(node.type));
-  if (node.op == Op::constant) out += " " + print_literal({node.type, node.immediate});
+  if (node.op == Op::constant) {
+    out += fmt::format(" {}", print_literal({node.type, node.immediate}));
+  }
   out += print_values(node.operands, numbers);
 
   const Attributes names = attributes_of(node.op);
