@@ -36,6 +36,8 @@ Job::Job(const Work& stage, const Cpu& processor, const Options& given)
     local_bytes = std::max(local_bytes, phase.local_bytes);
     element_cost += phase.element_cost * (phase.widest_bytes == 8 ? 2 : 1);
     reduces |= phase.reduces;
+    writes_elements |= phase.writes_elements;
+    combine_cost += phase.combine_cost;
     ordered |= phase.reduces && !phase.commutative;
   }
   lanes = state_bytes <= most_vector_state_bytes ? lanes_of(cpu) : 1;
@@ -102,7 +104,10 @@ Selection Job::launch(Design design) const {
   const Problem problem = print_problem(
       work, {.short_chains = design.chain <= longest_short_chain, .keep_values = keep_values});
 
-  schedule.kept_offset = round_up(std::ssize(work.layout.streams) * lanes * sf::block_bytes, 64);
+  const std::int64_t streams = std::ssize(work.layout.streams);
+  schedule.outbox_offset = streams * lanes * sf::block_bytes;
+  schedule.kept_offset =
+      schedule.outbox_offset + (writes_elements ? streams * sf::outbox_bytes : 0);
   schedule.own_offset =
       schedule.kept_offset +
       (keep_values ? round_up(design.kept_vectors * record_bytes(work.kept_bytes, lanes), 64) : 0);

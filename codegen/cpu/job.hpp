@@ -49,11 +49,13 @@ struct Job {
   std::int64_t run_length;
   std::int64_t runs;
 
-  // Over all phases: the largest, or for the cost the sum.
+  // Over all phases: the largest, or for costs the sum.
   int state_bytes = 0;
   int local_bytes = 0;
   std::int64_t element_cost = 0;
+  std::int64_t combine_cost = 0;
   bool reduces = false;
+  bool writes_elements = false;
   bool ordered = false;
 
   int lanes;

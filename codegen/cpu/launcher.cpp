@@ -39,7 +39,8 @@ std::uint64_t outlined_phases(const Work& work) {
 }  // namespace
 
 std::int64_t cached_bits(double bytes, const Cpu& cpu) {
-  return bytes >= uncached_output_bytes ? cpu.vector_bytes - 1 : -1;
+  const bool can_bypass = cpu.vector_bytes > 16;  // kernels do so with AVX only
+  return can_bypass && bytes >= uncached_output_bytes ? cpu.vector_bytes - 1 : -1;
 }
 
 Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,

@@ -32,9 +32,12 @@ namespace segfold::codegen::cpu {
 namespace {
 
 // Crossover lengths, in registers. They were measured on a Zen 5 with segfold-sweep.
+/// Transposing this many costs as much as combining the lanes of a sum.
 constexpr std::int64_t longest_transposed = 4;
-constexpr std::int64_t longest_transposed_in_order = 64;
-constexpr std::int64_t longest_small = 128;
+/// Transposing one more costs as much as this many instructions of `combine`.
+constexpr std::int64_t combine_cost_per_register = 6;
+constexpr std::int64_t longest_transposed_in_order = 16;
+constexpr std::int64_t longest_small = 256;
 /// With several phases, a register's worth of segments should stay in the first-level cache.
 constexpr std::int64_t longest_small_in_phases = 16;
 /// With so few rows, accumulators never need to leave the registers.
@@ -65,6 +68,13 @@ bool has_interleaved_runs(const Job& job) {
   return std::abs(main->segment_strides.back()) < std::abs(main->element_strides.end()[-2]);
 }
 
+std::int64_t longest_for_many(const Job& job) {
+  if (job.ordered) return job.lanes * longest_transposed_in_order;
+  const std::int64_t registers = longest_transposed + job.combine_cost / combine_cost_per_register;
+  // Narrow elements are transposed several to a word.
+  return job.lanes * std::min(registers, 2 * longest_transposed) * (job.main_bytes < 4 ? 2 : 1) - 1;
+}
+
 Choice choose(const Job& job) {
   const bool atomic = job.options.finish == Finish::atomic;
   if (runs_across(job)) {
@@ -83,8 +93,7 @@ Choice choose(const Job& job) {
     return {Strategy::large_segment,
             fmt::format("too few segments to give each of {} lanes its own", lanes)};
   }
-  const std::int64_t longest =
-      lanes * (job.ordered ? longest_transposed_in_order : longest_transposed);
+  const std::int64_t longest = longest_for_many(job);
   if (job.run_length <= longest) {
     return {Strategy::many_segment,
             fmt::format(

@@ -42,7 +42,7 @@ std::int64_t accumulators(const Job& job) {
   constexpr std::int64_t most_round_cost = 96;
   constexpr std::int64_t most_local_bytes = 64;
   const std::int64_t vectors = job.run_length / job.lanes;
-  if (job.lanes == 1 || job.ordered || !job.reduces) return 1;
+  if (job.lanes == 1 || job.ordered || job.writes_elements) return 1;
   std::int64_t count = vectors >= 256 ? 4 : vectors >= 24 ? 2 : 1;
   while (count > 1 &&
          (count * job.element_cost > most_round_cost || count * job.local_bytes > most_local_bytes))

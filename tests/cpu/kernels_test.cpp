@@ -2,6 +2,7 @@
 // read or written ends the test with a segmentation fault.
 #include <array>
 #include <cstdint>
+#include <numeric>
 
 #include "tests/cpu/fixtures.hpp"
 
@@ -37,9 +38,10 @@ Shapes crossed(const std::vector<std::int64_t>& rows, const std::vector<std::int
 }
 
 /// Both sides of the edges of registers, blocks and chunks. They need few distinct kernels.
-const Shapes row_shapes = runs_long() ? crossed({1, 2, 16, 37}, {0, 1, 2, 3, 8, 13, 16, 17, 63, 64,
-                                                                 100, 129, 511, 600, 2049, 4096})
-                                      : crossed({3, 33}, {17, 31, 32, 33, 47, 2047, 2049, 2200});
+const Shapes row_shapes =
+    runs_long() ? crossed({1, 2, 16, 37},
+                          {0, 1, 2, 3, 8, 13, 16, 17, 63, 64, 100, 129, 511, 600, 2049, 4096})
+                : crossed({3, 33}, {7, 49, 63, 64, 65, 79, 2047, 2049, 2200, 4096});
 
 template <class T>
 void check_fenced(const auto& program, const Device& device, const std::vector<T>& values,
@@ -88,14 +90,14 @@ TEST_CASE("each strategy reduces rows") {
   check_shapes<float>(sum_and_argmax<float>(1).with({.strategy = strategy}), row_shapes);
   check_shapes<std::uint8_t>(hashes<std::uint8_t>(1).with({.strategy = strategy}), row_shapes);
   check_shapes<float>(quantise_rows().with({.strategy = strategy}),
-                      runs_long() ? row_shapes : crossed({33}, {17, 131}));
+                      runs_long() ? row_shapes : crossed({33}, {51, 131}));
 }
 
 TEST_CASE("short rows are transposed for their exact length") {
-  check_shapes<std::int32_t>(hashes<std::int32_t>(1), crossed({35}, {1, 2, 3, 7, 13, 16}));
+  check_shapes<std::int32_t>(hashes<std::int32_t>(1), crossed({35}, {1, 2, 3, 13, 16, 37}));
   check_shapes<std::uint8_t>(hashes<std::uint8_t>(1), crossed({35}, {3, 6}));
   check_shapes<double>(sum_and_argmax<double>(1), crossed({35}, {0, 5, 11}));
-  check_shapes<float>(quantise_rows(), crossed({35}, {3, 8}));
+  check_shapes<float>(quantise_rows(), crossed({35}, {3, 8, 17}));
 }
 
 TEST_CASE("columns of every width") {
@@ -132,17 +134,27 @@ TEST_CASE("any strides, and segments of several runs") {
   CAPTURE(strategy);
   const auto unordered = jit([](Array<int, 3> xs) { return argmax(xs, axes(0, 2)); });
   const auto ordered = jit([](Array<int, 3> xs) { return hash_in_order(xs, axes(0, 2)); });
-  for (const std::int64_t run : {19, 33}) {
+  for (const std::int64_t run : {49, 70}) {
     CAPTURE(run);
-    const auto values = whole_numbers<int>(100 * 18 * run, 0, 1000);
+    const auto values = whole_numbers<int>(50 * 18 * run, 0, 1000);
     check_fenced(unordered.with({.strategy = strategy}), Device::cpu(), values,
-                 [&](const Device& on, int* data) { return on.view(data, 100, 18, run); });
+                 [&](const Device& on, int* data) { return on.view(data, 50, 18, run); });
     check_fenced(
         ordered.with({.strategy = strategy}), Device::cpu(), values,
         [&](const Device& on, int* data) {
-          return on.view(data + values.size() - 1, 100, 18, run).with_strides(-18 * run, -run, -1);
+          return on.view(data + values.size() - 1, 50, 18, run).with_strides(-18 * run, -run, -1);
         });
   }
+}
+
+TEST_CASE("many-segment cuts segments of many short runs into tiles") {
+  const auto program =
+      jit([](Array<int, 3> xs) { return hash_in_order(xs, axes(0, 2)); }).with({.grain = -2});
+  const auto input = Device::cpu().upload(whole_numbers<int>(500 * 18 * 9, 0, 1000), 500, 18, 9);
+  const Plan::Stage stage = program.explain(input).stages.at(0);
+  CHECK(stage.strategy == Strategy::many_segment);
+  CHECK(stage.kernels.size() == 2);
+  CHECK(difference(program, input) == "");
 }
 
 TEST_CASE("structs are read and written whole") {
@@ -182,17 +194,72 @@ TEST_CASE("outputs are written to their last byte and no further") {
   }
 }
 
-TEST_CASE("results too large for the cache are complete at any alignment") {
-  constexpr std::int64_t count = (5 << 20) + 3;
-  const auto ramp = jit([](Scalar<std::int64_t> n) { return cast<int>(iota(n)); });
-  const auto buffer = Device::cpu().empty<int>(count + 1);
-  for (const int offset : {0, 1}) {
-    int* data = buffer.data() + offset;
-    ramp.into(Device::cpu().view(data, count))(count);
-    std::int64_t wrong = 0;
-    for (std::int64_t i = 0; i < count; ++i) wrong += data[i] != i;
-    CHECK(wrong == 0);
-  }
+TEST_CASE("results too large for the cache are exact at any alignment and row length") {
+  const Device device = cpu_up_to(GENERATE(32, 64));
+  const auto row_ends = jit([](Array<std::int16_t, 2> rows) {
+    return map(rows, [](auto row) { return cast<std::int64_t>(row) + sum(row); });
+  });
+  const auto widen = jit([](Array<std::int16_t, 2> rows) { return cast<std::int64_t>(rows); });
+  constexpr std::int64_t most = (2 << 20) + 10'000;
+  constexpr std::int64_t untouched = -1;
+  const auto values = whole_numbers<std::int16_t>(most, 0, 1000);
+
+  const auto check = [&](const auto& program, std::int64_t length, std::int64_t offset,
+                         bool adds_sum) {
+    CAPTURE(length, offset, adds_sum);
+    const std::int64_t rows = most / length;
+    std::vector<std::int64_t> expected(most + 16, untouched);
+    auto written = expected;
+    for (std::int64_t first = 0; first < rows * length; first += length) {
+      const auto* row = values.data() + first;
+      const std::int64_t total = adds_sum ? std::accumulate(row, row + length, 0) : 0;
+      for (std::int64_t i = 0; i < length; ++i) expected[offset + first + i] = row[i] + total;
+    }
+    program.into(device.view(written.data() + offset, rows, length))(
+        device.view(values.data(), rows, length));
+    CHECK(std::memcmp(written.data(), expected.data(), written.size() * 8) == 0);
+  };
+  check(row_ends, 3, 1, true);
+  check(row_ends, 9001, 3, true);
+  check(widen, 1001, 0, false);
+  check(widen, 1001, 5, false);
+}
+
+TEST_CASE("a gather faults for real elements only, whatever fills the spare lanes") {
+  const Strategy strategy = GENERATE(Strategy::many_segment, Strategy::large_segment);
+  const auto lookup = jit([](Array<int, 2> indices, Array<int, 1> table) {
+                        return map(indices, [&](auto row) { return sum(table[row - 1]); });
+                      }).with({.strategy = strategy});
+  const Device cpu = Device::cpu();
+  const auto table = cpu.upload({7});
+  std::vector<int> indices(3 * 53, 1);
+  CHECK(lookup(cpu.upload(indices, 3, 53), table).to_vector() == std::vector<std::int64_t>(3, 371));
+  indices.back() = 0;
+  CHECK_THROWS_WITH(lookup(cpu.upload(indices, 3, 53), table), mentions("out of range"));
+}
+
+TEST_CASE("costly maps, and states too wide for registers") {
+  const auto costly = jit([](Array<float, 2> xs) {
+    auto value = xs;
+    for (int round = 0; round < 16; ++round) value = sqrt(value + 2.0F);
+    return segmented_reduce(value * xs, maximum);
+  });
+  check_shapes<float>(costly, {{35, 5}, {3, 1001}});
+
+  const auto wide = jit([](Array<std::int64_t, 2> rows) {
+    return map(rows, [](auto row) {
+      const auto residues = map(row, [](auto x) {
+        std::array<Scalar<std::int64_t>, 65> all;
+        for (std::int64_t k = 0; k < std::ssize(all); ++k) all[k] = x ^ k;
+        return all;
+      });
+      return sum(stack(reduce(residues, maximum)));
+    });
+  });
+  REQUIRE(
+      wide.explain(Device::cpu().empty<std::int64_t>(3, 300)).stages.at(0).kernels.at(0).threads ==
+      1);
+  check_shapes<std::int64_t>(wide, {{3, 300}});
 }
 
 TEST_CASE("the code for narrower registers gives the same answers") {

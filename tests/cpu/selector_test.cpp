@@ -1,6 +1,6 @@
 #include <set>
 
-#include "codegen/planner.hpp"
+#include "src/program_state.hpp"
 #include "tests/cpu/fixtures.hpp"
 
 namespace segfold::test {
@@ -31,7 +31,8 @@ TEST_CASE("the strategy follows the shape") {
   CHECK(strategy_for(sums, 1, 200) == Strategy::large_segment);
 
   const auto hashes = jit([](Array<int, 2> xs) { return hash_in_order(xs, axes(1)); });
-  CHECK(strategy_for(hashes, 1 << 20, 200) == Strategy::many_segment);
+  CHECK(strategy_for(hashes, 1 << 20, 50) == Strategy::many_segment);
+  CHECK(strategy_for(sums, 1 << 20, 50) == Strategy::small_segment);
 
   const auto column_sums = jit([](Array<int, 2> xs) { return reduce(xs, add); });
   for (const std::int64_t width : {2, 100, 1 << 20}) {
@@ -77,6 +78,23 @@ TEST_CASE("phases share a kernel while a row fits the cache") {
       jit([](Array<int, 2> xs) { return map(xs, [](auto row) { return row - max(row); }); });
   CHECK(plan_for(centre, 1000, 4096).kernel_count() == 1);
   CHECK(plan_for(centre, 2, 1 << 26).stages.size() == 2);
+}
+
+TEST_CASE("all row lengths to 4,096 need at most 64 kernels") {
+  const auto program = jit([](Array<float, 2> xs) { return segmented_reduce(xs, add); });
+  const runtime::ProgramState state(program.handle().definition(), {});
+  const codegen::Cpu cpu = {.name = "AVX-512", .vector_bytes = 64};
+  static const float never_read = 0;
+  std::set<std::string> sources;
+  for (std::int64_t length = 1; length <= 4096; ++length) {
+    const auto rows = Device::cpu().view(&never_read, length % 2 == 0 ? 100'000 : 1000, length);
+    const std::array<dynamic::Argument, 1> arguments = {rows.handle()};
+    const auto call = state.signature().describe(arguments, std::nullopt);
+    for (const codegen::Launch& launch : state.plan(cpu, call).launches)
+      sources.insert(launch.source);
+  }
+  CHECK(sources.size() > 8);
+  CHECK(sources.size() <= 64);
 }
 
 }  // namespace

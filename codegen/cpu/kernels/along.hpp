@@ -43,7 +43,7 @@ struct Interleaved {
         },
         [&]<class Stream>(Stream stream, const auto& record) SF_LAMBDA {
           store<Stream, lane_step<Stream>>(record, address(stream), lane_stride(stream), count,
-                                           walk.policy);
+                                           is_boxed<Stream> ? WritePolicy{} : walk.policy);
         });
   }
 
@@ -86,6 +86,10 @@ struct Interleaved {
   }
 
  private:
+  /// Never true for narrow columns, whose elements are not adjacent.
+  template <class Stream>
+  static constexpr bool is_boxed = Walk<Problem, W>::template is_boxed<Stream>;
+
   template <class Stream>
   static constexpr Step lane_step = width > 1 ? Step::unit : Stream::element_step;
   template <class Stream>
@@ -114,6 +118,7 @@ struct Interleaved {
 
     const i64 first = walk.index_of(chunk.first_run, chunk.begin);
     auto place = walk.seek(start, chunk.first_run, chunk.begin);
+    walk.template open_outputs<Phase>(place);
     auto local =
         Phase::template start<W>(context, map<Phase>(place, 0, wholes > 0 ? W : last_count));
     auto others = walk.template identity<Phase>();
@@ -143,6 +148,8 @@ struct Interleaved {
       place = walk.seek(start, run, chunk.begin);
       done = 0;
     }
+
+    walk.template send_outputs<Phase>(length);
 
     const int runs = chunk.end_run - chunk.first_run;
     const int steps = runs * wholes - (has_others ? rounds * (accumulators - 1) : 0);

@@ -38,7 +38,8 @@ struct Block {
   bool is_only;
 
   template <class Phase>
-  SF_INLINE auto fold(const typename Problem::template Segment<W>& segment) const {
+  SF_INLINE auto fold(const typename Problem::template Segment<W>& segment) {
+    if (pieces || is_only) walk.template open_outputs<Phase, !pieces>(place);
     Phase::inputs([&](auto stream) SF_LAMBDA { stage_input<Phase>(stream); });
     Phase::outputs([&](auto stream) SF_LAMBDA { clear_output(stream); });
 
@@ -55,6 +56,7 @@ struct Block {
     }
 
     Phase::outputs([&](auto stream) SF_LAMBDA { write_output(stream); });
+    if (pieces || is_only) walk.template send_outputs<Phase, !pieces>(count * length);
     auto firsts = lane_offsets<W>(pieces ? length : 0, Whole<W>{});
     return Phase::template close<W>(context, local, uniform<W>(length),
                                     add(uniform<W>(first), firsts));
@@ -64,6 +66,11 @@ struct Block {
   template <class Stream>
   SF_INLINE i64 lane_stride(Stream stream) const {
     return pieces ? length * walk.element_stride(stream) : walk.segment_stride(stream);
+  }
+
+  template <class Stream>
+  SF_INLINE WritePolicy policy(Stream) const {
+    return Walk<Problem, W>::template is_boxed<Stream, !pieces> ? WritePolicy{} : walk.policy;
   }
 
   template <class Stream>
@@ -108,10 +115,10 @@ struct Block {
       constexpr int bytes = fixed_length * Stream::bytes;
       if constexpr (is_packed<Stream>) {
         if (count == W)
-          return store_packed_rows<bytes>(columns(stream), place[stream], walk.policy);
+          return store_packed_rows<bytes>(columns(stream), place[stream], policy(stream));
       }
       store_rows(columns(stream), {place[stream], lane_stride(stream), count},
-                 length * Stream::bytes, walk.policy);
+                 length * Stream::bytes, policy(stream));
     }
   }
 
@@ -140,7 +147,7 @@ struct Block {
             write_columns<Stream>(element, columns(stream), k * Stream::bytes);
           } else {
             store<Stream, lane_step<Stream>>(element, address(stream), lane_stride(stream), count,
-                                             walk.policy);
+                                             policy(stream));
           }
         });
   }

@@ -69,6 +69,8 @@ SF_INLINE void write_first(u64 address, Words words, int bytes) {
 struct WritePolicy {
   /// An address bypasses the cache if it has none of these bits.
   u64 cached_bits = ~0ULL;
+
+  SF_INLINE bool bypasses() const { return cached_bits != ~0ULL; }
 };
 
 SF_INLINE void write(u64 address, Words words, [[maybe_unused]] WritePolicy policy) {
@@ -84,7 +86,7 @@ SF_INLINE void write(u64 address, Words words, [[maybe_unused]] WritePolicy poli
 /// Orders writes that bypassed the cache before whatever tells other threads that a task is done.
 SF_INLINE void finish_writes([[maybe_unused]] WritePolicy policy) {
 #if SF_AVX512 || SF_AVX2
-  if (policy.cached_bits != WritePolicy{}.cached_bits) asm volatile("sfence" ::: "memory");
+  if (policy.bypasses()) asm volatile("sfence" ::: "memory");
 #endif
 }
 

@@ -22,7 +22,8 @@ struct Schedule {
   Integer lead_runs;
   Integer lead_segments;
 
-  // The workspace holds transposed blocks, then kept values, then the kernel's own data.
+  // The workspace holds transposed blocks, then outboxes, kept values and the kernel's own data.
+  Integer outbox_offset;
   Integer kept_offset;
   Integer own_offset;
   Integer own_bytes;
@@ -42,5 +43,9 @@ enum class Pass { clear, fold, finish };
 /// The most that one lane's block of a stream takes, and the largest record that goes in blocks.
 inline constexpr int block_bytes = 512;
 inline constexpr int most_staged_bytes = 64;
+
+/// An outbox holds a chunk (128 steps of 16 lanes) of the largest records that use one.
+inline constexpr int most_boxed_bytes = 8;
+inline constexpr int outbox_bytes = 128 * 16 * most_boxed_bytes + 256;
 
 }  // namespace sf

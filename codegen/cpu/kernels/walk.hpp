@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/cpu/kernels/groups.hpp"
-#include "codegen/cpu/kernels/schedule.hpp"
+#include "codegen/cpu/kernels/outbox.hpp"
 
 namespace sf {
 
@@ -28,12 +28,16 @@ struct Place {
     return values[slot<Stream>];
   }
 
+  template <class Stream>
+  SF_INLINE u64& operator[](Stream) {
+    return values[slot<Stream>];
+  }
+
   /// From `f(stream)`.
   template <class F>
   static SF_INLINE Place of(F f) {
     Place place;
-    auto set = [&]<class Stream>(Stream stream)
-                   SF_LAMBDA { place.values[slot<Stream>] = f(stream); };
+    auto set = [&](auto stream) SF_LAMBDA { place[stream] = f(stream); };
     for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
       Phase::inputs(set);
       Phase::outputs(set);
@@ -82,6 +86,11 @@ struct Walk {
       return schedule.lead_elements * element_stride(stream) + schedule.lead_runs * run_stride +
              schedule.lead_segments * segment_stride(stream);
     });
+    each_outbox([](Outbox& box) SF_LAMBDA { box.reset(); });
+  }
+  Walk(const Walk&) = delete;
+  SF_INLINE ~Walk() {
+    each_outbox([](Outbox& box) SF_LAMBDA { box.drain(); });
   }
 
   template <class Stream>
@@ -134,6 +143,29 @@ struct Walk {
     }
   }
 
+  /// Whether the output's pieces go through an outbox. With `packed`, a piece spans segments.
+  template <class Stream, bool packed = false>
+  static constexpr bool is_boxed = W > 1 && Problem::element_rank == 1 &&
+                                   Stream::role == Role::output&& Stream::element_step ==
+                                       Step::unit&& Stream::bytes <= most_boxed_bytes &&
+                                   (Stream::packed || !packed);
+
+  /// Redirects the phase's outputs for a piece of adjacent elements, until `send_outputs`.
+  template <class Phase, bool packed = false>
+  SF_INLINE void open_outputs(Place<Problem>& place) const {
+    Phase::outputs([&]<class Stream>(Stream stream) SF_LAMBDA {
+      if (is_boxed<Stream, packed> && policy.bypasses())
+        place[stream] = outbox(stream).open(place[stream]);
+    });
+  }
+  template <class Phase, bool packed = false>
+  SF_INLINE void send_outputs(i64 elements) const {
+    Phase::outputs([&]<class Stream>(Stream stream) SF_LAMBDA {
+      if (is_boxed<Stream, packed> && policy.bypasses())
+        outbox(stream).send(elements * Stream::bytes, policy);
+    });
+  }
+
   /// The item of W elements, which `read(stream, element)` and `write(stream, element)` move.
   template <class Phase, class Read, class Write>
   SF_INLINE auto map(const Segment& segment, Mask<W> active, Read read, Write write) {
@@ -162,6 +194,20 @@ struct Walk {
   }
 
  private:
+  template <class Stream>
+  SF_INLINE Outbox& outbox(Stream) const {
+    return workspace<Outbox>(schedule.outbox_offset)[Place<Problem>::template slot<Stream>];
+  }
+
+  template <class F>
+  SF_INLINE void each_outbox(F f) const {
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
+      Phase::outputs([&]<class Stream>(Stream stream) SF_LAMBDA {
+        if (is_boxed<Stream> && policy.bypasses()) f(outbox(stream));
+      });
+    });
+  }
+
   /// The size of the kept values before this one.
   static SF_INLINE int kept_offset(int number) {
     int bytes = 0;
