@@ -1,0 +1,132 @@
+// The rules about bits and sizes: constants, contraction, float sums, determinism, 64-bit lengths.
+#include "tests/language/common.hpp"
+
+using namespace sf::test;
+
+namespace {
+
+/// The simulator gets less data: its card is tiny, so its chains of additions are as long.
+bool is_simulated(const sf::Device& device) { return SEGFOLD_HAS_CUDA && device == tiny_card(); }
+
+const auto& row_sums() {
+  static const auto program =
+      sf::jit([](sf::Array<float, 2> rows) { return sf::segmented_reduce(rows, sf::add); });
+  return program;
+}
+
+const auto& ragged_sums() {
+  static const auto program = sf::jit([](sf::Segments runs, sf::Array<float, 1> xs) {
+    return sf::segmented_reduce(xs, runs, sf::add);
+  });
+  return program;
+}
+
+const auto& keyed_sums() {
+  static const auto program = sf::jit([](sf::Array<int, 1> keys, sf::Array<float, 1> xs) {
+    return sf::reduce_by_index(keys, xs, 2, sf::add);
+  });
+  return program;
+}
+
+/// Calls `check` with a function that sums `data` as two halves, or as two columns, in each way.
+void for_each_sum(const sf::Device& device, const std::vector<float>& data, const auto& check) {
+  const std::int64_t length = std::ssize(data) / 2;
+  const auto xs = device.upload(data);
+  const auto rows = device.view(xs.data(), 2, length);
+  for (const sf::Strategy strategy : strategies) {
+    CAPTURE(strategy);
+    if (accepts(strategy, length)) check([&] { return row_sums().with({strategy})(rows); });
+  }
+  const auto runs = device.segments(device.upload<std::int64_t>({0, length, 2 * length}));
+  std::vector<int> alternating(data.size());
+  for (std::size_t i = 0; i < data.size(); i += 2) alternating[i] = 1;
+  const auto alternating_keys = device.upload(alternating);
+  INFO("columns, then ragged, then keyed");
+  check([&] { return row_sums()(rows.with_strides(1, 2)); });
+  check([&] { return ragged_sums()(runs, xs); });
+  check([&] { return keyed_sums()(alternating_keys, xs); });
+}
+
+}  // namespace
+
+TEST_CASE("constants reach the kernel bit for bit", "[accuracy]") {
+  const auto scaled_by = [](float factor) {
+    return sf::jit([=](sf::Array<float, 1> xs) { return xs * factor; });
+  };
+  const float next = std::nextafter(1.0F, 2.0F);
+  CHECK(scaled_by(1).text() != scaled_by(next).text());
+  for (const sf::Device& device : devices()) {
+    CAPTURE(device);
+    CHECK(scaled_by(1)(device.upload({2.0F})).to_vector()[0] == 2);
+    CHECK(scaled_by(next)(device.upload({2.0F})).to_vector()[0] == 2 * next);
+  }
+}
+
+TEST_CASE("a recomputed product is never contracted", "[accuracy]") {
+  const auto softmax = [](auto row) {
+    const auto weights = sf::exp(row * 0.7F - sf::max(row * 0.7F));
+    return weights / sf::sum(weights);
+  };
+  const auto regular = sf::jit([&](sf::Array<float, 2> rows) { return sf::map(rows, softmax); });
+  const auto ragged = sf::jit([&](sf::Segments runs, sf::Array<float, 1> xs) {
+    return sf::concat(sf::map(sf::split(xs, runs), softmax));
+  });
+  constexpr int length = 128;
+  const std::vector<float> even(2 * length, 1.0F / length);
+  for (const sf::Device& device : devices()) {
+    CAPTURE(device);
+    const auto xs = device.upload(std::vector<float>(2 * length, 3.1e10F));
+    for (const sf::Strategy strategy : strategies) {
+      CAPTURE(strategy);
+      CHECK(regular.with({strategy})(device.view(xs.data(), 2, length)).to_vector() == even);
+    }
+    CHECK(ragged(device.segments(device.upload({0, length, 2 * length})), xs).to_vector() == even);
+  }
+}
+
+TEST_CASE("float sums do not drift", "[accuracy]") {
+  for (const sf::Device& device : devices()) {
+    for (const std::int64_t length : {4096, is_simulated(device) ? 1 << 19 : 1 << 23}) {
+      CAPTURE(device, length);
+      const long double exact = static_cast<long double>(0.1F) * length;
+      for_each_sum(device, std::vector<float>(2 * length, 0.1F), [&](const auto& run) {
+        for (const float sum : run().to_vector()) CHECK(std::abs(sum - exact) <= 1e-5 * exact);
+      });
+    }
+  }
+}
+
+TEST_CASE("column sums pass the last whole float", "[accuracy]") {
+  const auto column_sums = sf::jit([](sf::Array<float, 2> rows) { return sf::sum(rows); });
+  constexpr std::int64_t height = 40'000'000;
+  for (const sf::Device& device : devices()) {
+    if (is_simulated(device) && !runs_long()) continue;
+    CAPTURE(device);
+    const auto ones = device.upload(std::vector<float>(2 * height, 1), height, 2);
+    CHECK(column_sums(ones).to_vector() == std::vector<float>{height, height});
+  }
+}
+
+TEST_CASE("every run gives the same bits", "[accuracy]") {
+  for (const sf::Device& device : devices()) {
+    for (const std::int64_t length : {4096, is_simulated(device) ? 1 << 15 : 1 << 20}) {
+      CAPTURE(device, length);
+      for_each_sum(device, real_numbers<float>(2 * length, -1, 1), [](const auto& run) {
+        const std::vector<float> first = run().to_vector();
+        for (int again = 0; again < 3; ++again) CHECK(run().to_vector() == first);
+      });
+    }
+  }
+}
+
+TEST_CASE("lengths pass 32 bits", "[accuracy]") {
+  const auto last = sf::jit([](sf::Array<std::int64_t, 1> start, sf::Scalar<std::int64_t> count) {
+    return sf::max(sf::iota(count) + start[0]);
+  });
+  constexpr std::int64_t count = (std::int64_t{1} << 31) + 5;
+  for (const sf::Device& device : devices()) {
+    if (is_simulated(device) && !runs_long()) continue;
+    CAPTURE(device);
+    CHECK(last(device.upload<std::int64_t>({0}), count).item() == count - 1);
+  }
+}
