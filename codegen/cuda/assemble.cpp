@@ -1,13 +1,10 @@
 #include "codegen/cuda/assemble.hpp"
 
-#include <limits>
-
 #include "ir/fail.hpp"
 
 namespace segfold::codegen::cuda {
 
 Launch assemble(const Problem& problem, const Kernel& kernel) {
-  constexpr std::int64_t max_blocks = std::numeric_limits<std::int32_t>::max();
   if (kernel.blocks > max_blocks) {
     fail(
         "the {} kernel would need {} blocks, and a GPU takes {}. Split the call, or force no "

@@ -11,6 +11,7 @@
 namespace segfold::codegen::cuda {
 
 inline constexpr int warp_size = 32;
+inline constexpr std::int64_t max_blocks = (std::int64_t{1} << 31) - 1;
 /// The widest load or store.
 inline constexpr int vector_bytes = 16;
 

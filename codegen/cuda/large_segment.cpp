@@ -25,7 +25,10 @@ bool atomics_are_faster(const PhaseFacts& phase, std::int64_t parts) {
 
 Selection plan_large_segment(Work& work, const Gpu& gpu, const Options& options) {
   // Each phase waits for the whole of the one before, and only a block can wait for itself.
-  if (work.phases.size() > 1) return plan_small_segment(work, gpu, options);
+  // Segments must also share blocks if there are more than a grid has.
+  if (work.phases.size() > 1 || work.layout.segment_count() > max_blocks) {
+    return plan_small_segment(work, gpu, options);
+  }
 
   constexpr int warps = block_threads / warp_size;
   const Demand demand = demand_of(work);

@@ -62,40 +62,48 @@ std::int64_t lane_share(const Work& work, const Demand& demand, const Walk& walk
              share_of(overhead, std::int64_t{held} * walk.vector * demand.input_bytes), max_tiles);
 }
 
+/// The narrowest team in which no lane has more than `per_lane` vectors. While lanes have two to
+/// share, it widens further to read whole sectors or to fill an idle card.
+int team_size(const Layout& layout, const Gpu& gpu, const Walk& walk, std::int64_t per_lane,
+              int max_team) {
+  const std::int64_t vectors = layout.segment_length() / walk.vector;
+  const std::int64_t card_threads = std::int64_t{gpu.multiprocessors} * busy_threads;
+  int team = walk.min_lanes();
+  for (; team < max_team; team *= 2) {
+    const int wanted =
+        layout.segment_count() * team < card_threads ? block_threads : coalesced_lanes;
+    if (team * per_lane >= vectors && (team >= wanted || 2 * team >= vectors)) break;
+  }
+  return team;
+}
+
 Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max_team) {
   const Demand demand = demand_of(work);
   const std::int64_t segments = work.layout.segment_count();
   const std::int64_t length = work.layout.segment_length();
   const int registers = register_cap(demand, 1);
   Walk walk = plan_walk(work.layout, demand, max_team > 1);
-
   const int held = max_held_vectors(work, demand, walk, registers);
   const std::int64_t per_lane = scale_by_grain(lane_share(work, demand, walk, held), options.grain);
-  const std::int64_t vectors = length / walk.vector;
-  const auto is_too_narrow = [&](std::int64_t team) {
-    const bool card_is_idle = segments * team < std::int64_t{gpu.multiprocessors} * busy_threads;
-    const int wanted = card_is_idle ? block_threads : coalesced_lanes;
-    return team * per_lane < vectors || (team < wanted && 2 * team < vectors);
-  };
-  int team = walk.min_lanes();
-  while (team < max_team && is_too_narrow(team)) team *= 2;
+  const int team = team_size(work.layout, gpu, walk, per_lane, max_team);
 
   const int lanes = std::min(team, warp_size);
   const std::int64_t warp_length = walk.part_length(length, team / lanes);
-  const std::int64_t lane_vectors =
-      std::max<std::int64_t>(1, divide_up(warp_length / walk.vector, lanes));
-  const bool is_one_span = walk.short_runs || !demand.has_runs;
-  const bool has_bodies =
-      !walk.has_edges || length - (team / lanes - 1) * warp_length >= 2 * std::int64_t{walk.vector};
-  const std::int64_t tiles = divide_up(lane_vectors, held);
-  walk.resident = tiles == 1 && is_one_span && has_bodies;
-  // Equal tiles waste the fewest slots. A longer loop wastes few anyway, and keeps the usual size.
-  if (is_one_span && tiles <= (work.phases.size() > 1 ? 1 : max_tiles))
-    walk.unroll = static_cast<int>(divide_up(lane_vectors, tiles));
-  const bool short_chains =
-      is_one_span &&
-      walk.unroll * walk.vector + divide_up(lane_vectors, walk.unroll) + meeting_combines <=
-          max_chunk;
+  bool short_chains = false;
+  if (walk.short_runs || !demand.has_runs) {
+    const std::int64_t vectors =
+        std::max<std::int64_t>(1, divide_up(warp_length / walk.vector, lanes));
+    const std::int64_t tiles = divide_up(vectors, held);
+    const std::int64_t last_warp_length = length - (team / lanes - 1) * warp_length;
+    walk.resident = tiles == 1 && (!walk.has_edges || last_warp_length / walk.vector >= 2);
+    // Equal tiles waste the fewest slots. A longer loop wastes few anyway, and keeps its usual
+    // size.
+    if (tiles <= (work.phases.size() > 1 ? 1 : max_tiles)) {
+      walk.unroll = static_cast<int>(divide_up(vectors, tiles));
+    }
+    const std::int64_t combines = divide_up(vectors, walk.unroll) + meeting_combines;
+    short_chains = walk.unroll * walk.vector + combines <= max_chunk;
+  }
 
   const int threads = std::max(team, block_threads);
   const Kernel kernel{

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "src/simulator/simulator.hpp"
+#include "tests/cuda/hash.hpp"
 #include "tests/cuda/plans.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
@@ -33,15 +34,6 @@ struct Guarded {
   Buffer<T, 1> memory;
   View<T, 2> view;
 };
-
-/// A polynomial hash, which changes if any element is lost, repeated or moved.
-template <int Rank, class Over>
-auto hash(Array<std::uint32_t, Rank> xs, Over over) {
-  const auto concatenate = monoid(tuple(0U, 1U), [](auto a, auto b) {
-    return tuple(get<0>(a) * get<1>(b) + get<0>(b), get<1>(a) * get<1>(b));
-  });
-  return get<0>(reduce(tuple(xs + 1, xs * 0 + 31), over, concatenate));
-}
 
 Plan::Stage stage_of(const auto& program, const auto&... arguments) {
   return program.explain(arguments...).stages.at(0);
@@ -154,6 +146,35 @@ TEST_CASE("every exact operator finishes atomically, on narrow and wide members"
   REQUIRE(stage_of(program, rows.view).kernels[0].blocks > 2);
   CHECK(difference(program, rows.view) == "");
   CHECK(difference(program, rows.view) == "");  // on the cells that the first call left
+}
+
+TEST_CASE("a state too large for registers meets in order") {
+  // Affine maps that share a factor, so the members are coupled and order matters.
+  constexpr int width = 72;
+  const auto program = jit([](Array<std::uint32_t, 2> rows) {
+    const auto mix = monoid(std::array<std::uint32_t, width>{1}, [](auto a, auto b) {
+      auto both = a;
+      both[0] = a[0] * b[0];
+      for (int i = 1; i < width; ++i) both[i] = a[i] * b[0] + b[i];
+      return both;
+    });
+    return map(rows, [&](auto row) {
+      const auto states = map(row, [](auto x) {
+        std::array<Scalar<std::uint32_t>, width> state{x * 2 + 1};
+        for (int i = 1; i < width; ++i) state[i] = x + i;
+        return state;
+      });
+      return stack(reduce(states, mix));
+    });
+  });
+  const Guarded<std::uint32_t> rows({2, 2101, 1});
+  const Reference expected(program, rows.view);
+  for (const Strategy strategy :
+       {Strategy::large_segment, Strategy::small_segment, Strategy::columns}) {
+    CAPTURE(strategy);
+    CHECK(expected.difference({}, program.with({.strategy = strategy, .grain = -2}), rows.view) ==
+          "");
+  }
 }
 
 TEST_CASE("short rows pass through shared memory without conflicts or extra sectors") {

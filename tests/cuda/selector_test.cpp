@@ -65,15 +65,14 @@ TEST_CASE("each strategy can be forced on any shape, in one launch") {
                                 {million, 3},
                                 {3, 4096},
                                 {1, 4096 * million + 5},
-                                {1024 * million, 7}}) {
+                                {4096 * million, 7}}) {
       CAPTURE(strategy, matrix.rows, matrix.length);
       const auto stage = only_stage(row_mss(), matrix, {.strategy = strategy});
       CHECK(stage.strategy == strategy);
       CHECK_THAT(stage.reason, mentions("forced"));
     }
   }
-  CHECK_THROWS_WITH(plan_for(row_sum(), {4096 * million, 2}, {.strategy = Strategy::large_segment}),
-                    mentions("4294967296 blocks"));
+  CHECK_THROWS_WITH(plan_for(row_sum(), {4096 * million, 4096}), mentions("4294967296 blocks"));
 }
 
 TEST_CASE("atomics finish only exact operators") {
