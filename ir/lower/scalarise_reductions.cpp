@@ -50,10 +50,14 @@ Scalariser::Lowered Scalariser::reduce(Id id, const Scope& outside) {
         faulty(result, flag(result.value, results_of(graph_, monoid, identity_part).size() - 1));
   }
   if (index_fault == no_fault_ && key_fault == no_fault_) return result;
-  // A fault that a select may drop has to reach every bin as a value.
-  if (survey_[id].maskable) key_and_bin.clear();
-  const Id faults =
-      fold({index_fault, key_fault}, fault_monoid(), survey_[id].maskable ? 0U : reports_flag);
+  Ids conditions{index_fault, key_fault};
+  if (survey_[id].maskable) {
+    key_and_bin.clear();  // a fault that a select may drop has to reach every bin as a value
+  } else {
+    // The monoid ignores these. They give it the axes of the values, and so put it in their pass.
+    conditions.insert(conditions.end(), elements.begin(), elements.end());
+  }
+  const Id faults = fold(conditions, fault_monoid(), survey_[id].maskable ? 0U : reports_flag);
   return faulty(faulty(result, flag(faults, 0)), keyed ? flag(faults, 1) : no_fault_);
 }
 

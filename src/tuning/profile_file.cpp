@@ -1,4 +1,4 @@
-// Profiles as JSON. docs/tuning.md describes the format.
+// Profiles as JSON. docs/strategies.md describes the format.
 #include <unistd.h>
 
 #include <atomic>

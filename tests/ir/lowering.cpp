@@ -53,6 +53,15 @@ TEST_CASE("a stack of reductions is stored by their finish step") {
   CHECK(plan.temporary_bytes == 0);
 }
 
+TEST_CASE("checking keys and indices takes no pass of its own") {
+  const auto sums = jit(
+      [](Array<int, 1> keys, Array<float, 2> rows) { return reduce_by_index(keys, rows, 5, add); });
+  CHECK(sums.explain(shape<int>(1000), shape<float>(1000, 34)).stages.size() == 1);
+  const auto bag =
+      jit([](Array<int, 1> words, Array<float, 2> vectors) { return sum(vectors[words]); });
+  CHECK(bag.explain(shape<int>(1000), shape<float>(50, 34)).stages.size() == 1);
+}
+
 TEST_CASE("a long chain of stencils neither explodes nor keeps every step") {
   const auto smooth = jit([](Array<float, 1> xs) {
     for (int step = 0; step < 200; ++step)
