@@ -1,4 +1,4 @@
-"""Copies the tests that use a GPU into a bundle, each with a script that starts it as CTest does."""
+"""Copies the tests that use a GPU into a bundle, each with a script that starts it."""
 
 import argparse
 import json
