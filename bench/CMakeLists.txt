@@ -37,7 +37,7 @@ add_executable(segfold-sweep ${sources} commit.cpp)
 target_link_libraries(segfold-sweep PRIVATE segfold_timing CLI11::CLI11
                       nlohmann_json::nlohmann_json fmt::fmt TBB::tbb)
 target_compile_definitions(segfold-sweep PRIVATE SEGFOLD_VERSION="${PROJECT_VERSION}"
-                           SEGFOLD_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+                           SEGFOLD_COMPILER="${CMAKE_CXX_COMPILER_ID}-${CMAKE_CXX_COMPILER_VERSION}"
                            SEGFOLD_BENCH_PYTHON="${SEGFOLD_BENCH_PYTHON}")
 
 # Most of the time to compile these goes on headers, so they are compiled together, and without
@@ -49,6 +49,13 @@ endforeach()
 set_property(SOURCE suite/regular.cpp suite/sources.cpp suite/data.cpp sweep/check.cpp
              timing/machine.cpp PROPERTY COMPILE_OPTIONS -O2)
 set_property(SOURCE commit.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+
+# Never built: it puts each of those files into compile_commands.json, for linters and editors.
+file(GLOB listed CONFIGURE_DEPENDS suite/*.cpp sweep/*.cpp)
+add_library(segfold_bench_files OBJECT EXCLUDE_FROM_ALL ${listed})
+target_link_libraries(segfold_bench_files PRIVATE segfold_timing)
+target_compile_definitions(segfold_bench_files PRIVATE
+                           $<TARGET_PROPERTY:segfold-sweep,COMPILE_DEFINITIONS>)
 
 if(SEGFOLD_TESTS)
   add_test(NAME sweep COMMAND ${CMAKE_COMMAND} -DSWEEP=$<TARGET_FILE:segfold-sweep>

@@ -12,11 +12,10 @@ function(segfold_peer name pattern)
 endfunction()
 
 set(cpu_flags -O3 -march=${SEGFOLD_BENCH_ARCH})
-list(JOIN cpu_flags " " flags_text)
 
 segfold_peer(openmp openmp/*.cpp OpenMP::OpenMP_CXX)
 target_compile_options(segfold_peer_openmp PRIVATE ${cpu_flags})
-target_compile_definitions(segfold_peer_openmp PRIVATE SEGFOLD_PEER_FLAGS="${flags_text}")
+target_compile_definitions(segfold_peer_openmp PRIVATE SEGFOLD_PEER_ARCH="${SEGFOLD_BENCH_ARCH}")
 set_property(SOURCE openmp/fast_math.cpp PROPERTY COMPILE_OPTIONS -ffast-math)
 
 if(SEGFOLD_BENCH_EIGEN)

@@ -230,8 +230,8 @@ Variants kfusion(const Call& call) {
 
 Variants vector_sum(const Call& call) {
   constexpr int width = 48;
-  const auto body = [x = call.input<float>(), out = call.output<float>()](Index row, Index begin,
-                                                                          Index end) {
+  const auto body = [=, x = call.input<float>(), out = call.output<float>()](Index row, Index begin,
+                                                                             Index end) {
     std::array<float, width> sums{};
     for (Index i = begin; i < end; ++i) {
 #pragma omp simd

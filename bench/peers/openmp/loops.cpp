@@ -65,7 +65,7 @@ Variants openmp_peer(const Call& call) {
 
 std::string openmp_version() {
   return std::to_string(_OPENMP) + ", " + std::to_string(openmp::thread_count()) +
-         " threads, " SEGFOLD_PEER_FLAGS;
+         " threads, -O3 -march=" SEGFOLD_PEER_ARCH;
 }
 
 }  // namespace segfold::bench
