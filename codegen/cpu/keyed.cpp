@@ -112,9 +112,10 @@ class KeyedPlanner {
     call_.parameters = {rows_, true, positions};
     const std::int64_t entry_bytes = (positions ? 4 : 2) + (rows_ ? 0 : entry_item_bytes());
     set_buckets(job_.cpu.l2_bytes / cache_share);
-    schedule_.tile_length = std::clamp<std::int64_t>(
-        std::min({job_.cpu.l2_bytes / cache_share / entry_bytes, job_.length, 16 * task_length_}),
-        1, most_numbered);
+    const std::int64_t length =
+        std::min({job_.cpu.l2_bytes / cache_share / entry_bytes, job_.length, 16 * task_length_});
+    schedule_.tile_length =
+        round_up(std::clamp<std::int64_t>(length, 1, most_numbered), job_.lanes);
     schedule_.data_offset = round_up(sf::tile_header_bytes + 4 * (schedule_.buckets + 1), 64);
     // There is always room for a few bins, so that equal keys are never left to one bucket's task.
     schedule_.tile_bytes =

@@ -49,6 +49,12 @@ class Fenced {
   std::shared_ptr<void> memory_;
 };
 
+/// 560 bytes, which is more than the lanes take.
+inline auto many_variants(const Scalar<std::int64_t>& value) {
+  return [&]<int... i>(std::integer_sequence<int, i...>) { return std::array{(value ^ i)...}; }
+  (std::make_integer_sequence<int, 70>());
+}
+
 /// Reads pairs of a digit and 31 as a number, so it changes with any change of order.
 inline auto polynomial_hash() {
   return monoid(tuple(0, 1), [](auto a, auto b) {

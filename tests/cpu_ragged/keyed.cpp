@@ -14,14 +14,18 @@ std::map<std::string, std::vector<int>> key_orders(int count, int bins) {
   auto sorted = scattered;
   // Runs that return to earlier keys, between stretches of scattered ones.
   auto mixed = scattered;
+  // The ends of a tile seldom hold its least and greatest.
+  auto clustered = scattered;
   for (int i = 0; i < count; ++i) {
+    clustered[i] = bins / 2 + scattered[i] % std::min((bins + 1) / 2, 60);
     sorted[i] = static_cast<int>(std::int64_t{i} * bins / count);
     if (i / 70'000 % 2 == 0) mixed[i] = i / (i % 4096 < 2048 ? 50 : 5) % std::min(bins, 3);
   }
   return {{"scattered", scattered},
           {"sorted", sorted},
           {"equal", std::vector(count, bins - 1)},
-          {"mixed", mixed}};
+          {"mixed", mixed},
+          {"clustered", clustered}};
 }
 
 /// Folds each bin's values in order, with `step(state, value, position)`.
@@ -128,6 +132,17 @@ TEST_CASE("keyed rows keep operand order") {
     CHECK((program(device.upload(keys), x, bins).to_vector() ==
            hashes_by_key(keys, values, bins, width)));
   }
+}
+
+TEST_CASE("keyed states too large for registers") {
+  const Device device = Device::cpu();
+  const auto program = jit([](Array<int, 1> keys, Array<std::int64_t, 1> x) {
+                         return reduce_by_index(keys, map(x, many_variants), 9, add);
+                       }).with(fine);
+  const auto keys = device.upload(whole_numbers<int>(1500, 0, 7));
+  const auto x = device.upload(whole_numbers<std::int64_t>(1500, 0, 999));
+  CHECK(difference(program, keys, x) == "");
+  CHECK(program.explain(keys, x).stages.back().kernels.at(0).threads == 1);
 }
 
 TEST_CASE("keys may differ per column") {

@@ -169,21 +169,10 @@ TEST_CASE("ragged rows in several phases, over two kept axes") {
 }
 
 TEST_CASE("ragged states too large for registers") {
-  constexpr int members = 70;
   const Device device = Device::cpu();
-  const auto program =
-      jit([](Segments rows, Array<std::int64_t, 1> x) {
-        return map(split(x, rows), [](auto row) {
-          return reduce(map(row,
-                            [](auto value) {
-                              return [&]<int... i>(std::integer_sequence<int, i...>) {
-                                return std::array{(value ^ i)...};
-                              }
-                              (std::make_integer_sequence<int, members>());
-                            }),
-                        add);
-        });
-      }).with(fine);
+  const auto program = jit([](Segments rows, Array<std::int64_t, 1> x) {
+                         return segmented_reduce(map(x, many_variants), rows, add);
+                       }).with(fine);
   const auto offsets = offsets_of({3, 0, 2500, 129, 1});
   const auto rows = device.segments(device.upload(offsets));
   const auto x = device.upload(whole_numbers<std::int64_t>(offsets.back(), 0, 999));

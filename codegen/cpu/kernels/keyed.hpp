@@ -25,7 +25,7 @@ class KeyedTask {
       const Bins bins(task_, strip);
       Cell* table = static_cast<Cell*>(task_.workspace);
       clear(table, bins_ * bins.width);
-      bins.fold(table, 0, schedule_.begin, schedule_.end, usual_lead);
+      bins.template fold<false>(table, {0, bins_}, schedule_.begin, schedule_.end);
       finish(bins, table, 0, bins_);
     }
   }
@@ -36,15 +36,25 @@ class KeyedTask {
     const i64 begin = schedule_.begin + task_.index % schedule_.tiles * schedule_.tile_length;
     const i64 end = lesser(begin + schedule_.tile_length, schedule_.end);
     const u64 tile = tile_address(task_.index);
-    Window window = {0, bins_};
-    if constexpr (partitions) window = narrow_window(bins, begin, end);
-    write(tile, window);
-    if (window.end > 0) {
+    const auto tabulate = [&](Window window) SF_LAMBDA {
+      if (!is_narrow(bins, window)) return false;
+      write(tile, window);
       Cell* table = reinterpret_cast<Cell*>(tile + schedule_.data_offset);
       clear(table, (window.end - window.first) * bins.width);
-      bins.fold(table, window.first, begin, end, partitions ? end - begin : usual_lead);
-    } else if constexpr (partitions) {
+      return bins.template fold<partitions>(table, window, begin, end);
+    };
+    if constexpr (partitions) {
+      // The ends of a tile give the window of sorted keys, and usually give scattered ones away.
+      const Window guess =
+          with_keys(bins, with_keys(bins, {bins_, 0}, begin, lesser(begin + W, end)),
+                    end - lesser<i64>(W, end - begin), end);
+      if (is_narrow(bins, guess) &&
+          (tabulate(guess) || tabulate(with_keys(bins, guess, begin, end))))
+        return;
+      write(tile, Window{});
       partition(bins, tile, begin, end);
+    } else {
+      tabulate({0, bins_});
     }
   }
 
@@ -83,16 +93,8 @@ class KeyedTask {
   using Cell = typename Bins::Cell;
   using Item = typename Bins::Item;
 
-  /// The bins that a tile's table has. A tile of entries has none.
-  struct Window {
-    i64 first;
-    i64 end;
-  };
+  // A tile starts with the window of its table, which is empty if it holds entries.
   static_assert(sizeof(Window) == tile_header_bytes);
-
-  /// How many elements ahead to prefetch, to cover the latency of memory. Measured on a Zen 5.
-  /// The last pass over a tile that is in the cache already fetches the next tile instead.
-  static constexpr i64 usual_lead = 1024;
 
   // An entry starts with its bin within the bucket, and then its position within the tile.
   static constexpr int item_offset = positions ? 4 : 2;
@@ -119,25 +121,24 @@ class KeyedTask {
     for (i64 bin = first; bin < end; ++bin) bins.finish(bin, table + (bin - first) * bins.width);
   }
 
-  /// None if the table would not fit the tile's room.
-  SF_INLINE Window narrow_window(const Bins& bins, i64 begin, i64 end) const {
-    const i64 room = (schedule_.tile_bytes - schedule_.data_offset) / (bins.width * sizeof(Cell));
-    Window window = {bins_, 0};
-    // Scattered keys give themselves away within the first block.
-    constexpr int block = 1024;
-    for (; begin < end; begin += block) {
-      decltype(Phase::template Item<W>::key) low, high;
-      bins.items.template each<true>(begin, lesser(begin + block, end), usual_lead,
-                                     [&](const auto& item, i64 position, auto) SF_LAMBDA {
-                                       low = position == begin ? item.key : minimum(low, item.key);
-                                       high =
-                                           position == begin ? item.key : maximum(high, item.key);
-                                     });
-      SF_ROLLED for (int i = 0; i < W; ++i) {
-        window.first = lesser<i64>(window.first, lane(low, i));
-        if (lane(high, i) >= window.end) window.end = i64(lane(high, i)) + 1;
-      }
-      if (window.end - window.first > room) return {0, 0};
+  /// Whether its table fits the room of a tile.
+  SF_INLINE bool is_narrow(const Bins& bins, Window window) const {
+    return window.end - window.first <=
+           (schedule_.tile_bytes - schedule_.data_offset) / i64(bins.width * sizeof(Cell));
+  }
+
+  /// The least window that also holds the keys of these elements.
+  static SF_OUTLINED Window with_keys(const Bins& bins, Window window, i64 begin, i64 end) {
+    auto low = uniform<W>(window.first);
+    auto high = uniform<W>(window.end - 1);
+    bins.items.each_key(begin, end, [&](const auto& keys, auto) SF_LAMBDA {
+      low = minimum(low, cast<i64>(keys));
+      high = maximum(high, cast<i64>(keys));
+    });
+    const Value<i64, W> bounds[] = {low, high};
+    SF_ROLLED for (int i = 0; i < W; ++i) {
+      window.first = lesser(window.first, lane(bounds[0], i));
+      if (lane(bounds[1], i) >= window.end) window.end = lane(bounds[1], i) + 1;
     }
     return window;
   }
@@ -150,10 +151,9 @@ class KeyedTask {
     const u64 sorted = u64(task_.workspace);
     u32* const cursors = bucket_starts(sorted);
     for (i64 bucket = 0; bucket < buckets; ++bucket) cursors[bucket] = 0;
-    bins.items.template each<true>(
-        begin, end, usual_lead, [&](const auto& items, i64, auto count) SF_LAMBDA {
-          each_lane(count, [&](int i) SF_LAMBDA { ++cursors[bin_of(items, i) >> shift]; });
-        });
+    bins.items.each_key(begin, end, [&](const auto& keys, auto count) SF_LAMBDA {
+      each_lane(count, [&](int i) SF_LAMBDA { ++cursors[bin_of(keys, i) >> shift]; });
+    });
 
     u32 start = schedule_.data_offset;
     for (i64 bucket = 0; bucket < buckets; ++bucket) {
@@ -163,21 +163,22 @@ class KeyedTask {
     }
     bucket_starts(tile)[buckets] = start;
 
-    bins.items.each(begin, end, end - begin,
-                    [&](const auto& items, i64 position, auto count) SF_LAMBDA {
-                      each_lane(count, [&](int i) SF_LAMBDA {
-                        Item item = lane(items, i);
-                        auto bin = bin_of(item, 0);
-                        const u32 cursor = cursors[bin >> shift];
-                        cursors[bin >> shift] = cursor + bytes;
-                        write(sorted + cursor, u16(bin));
-                        if constexpr (positions)
-                          write(sorted + cursor + 2, u16(position + i - begin));
-                        Bins::each_entry_member(item, [&](int offset, const auto& value) SF_LAMBDA {
-                          write(sorted + cursor + item_offset + offset, value);
-                        });
-                      });
-                    });
+    const auto place = [&](const auto& items, i64 position, auto count) SF_LAMBDA {
+      each_lane(count, [&](int i) SF_LAMBDA {
+        Item item = lane(items, i);
+        const auto bin = bin_of(item.key, 0);
+        const u32 cursor = cursors[bin >> shift];
+        cursors[bin >> shift] = cursor + bytes;
+        write(sorted + cursor, u16(bin));
+        if constexpr (positions) write(sorted + cursor + 2, u16(position + i - begin));
+        Bins::each_entry_member(item, [&](int offset, const auto& value) SF_LAMBDA {
+          write(sorted + cursor + item_offset + offset, value);
+        });
+      });
+    };
+    // This tile is in the cache by now, so the next is prefetched.
+    bins.items.each(
+        begin, end, end - begin, [](const auto& items) SF_LAMBDA { return items; }, place);
 
     WritePolicy policy = {u64(schedule_.cached_bits)};
     for (u64 offset = schedule_.data_offset; offset < start; offset += vector_bytes) {

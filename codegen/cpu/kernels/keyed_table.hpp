@@ -1,5 +1,5 @@
 // The two ways in which a keyed stage holds its bins. A *table* is an array of cells, `width` for
-// each bin, that starts at some `first_bin`. Elements reach a cell in rising order.
+// each bin, within a window. Elements reach a cell in rising order.
 #pragma once
 
 #include "codegen/cpu/kernels/irregular_schedule.hpp"
@@ -7,6 +7,20 @@
 #include "codegen/cpu/kernels/lane_moves.hpp"
 
 namespace sf {
+
+/// Enough elements to cover the latency of memory at full speed. Measured on a Zen 5.
+inline constexpr i64 usual_lead = 1024;
+
+/// The bins that a table has.
+struct Window {
+  i64 first;
+  i64 end;
+
+  template <class Key, int W>
+  SF_INLINE bool holds(Value<Key, W> keys) const {
+    return !any(bit_or(less(keys, uniform<W>(Key(first))), less(uniform<W>(Key(end - 1)), keys)));
+  }
+};
 
 template <int W, class Problem>
 SF_INLINE auto enter_bin(const Task<Problem>& task, KeptColumns<Problem, W> columns, i64 bin) {
@@ -41,10 +55,9 @@ SF_INLINE T first_lane(Value<T, W> value) {
 }
 
 /// Keys are never negative, and the compiler makes shorter code when it knows.
-template <class Item>
-SF_INLINE auto bin_of(const Item& item, int index) {
-  auto key = lane(item.key, index);
-  return Unsigned<sizeof(key)>(key);
+template <class Key, int W>
+SF_INLINE auto bin_of(const Value<Key, W>& keys, int index) {
+  return Unsigned<sizeof(Key)>(lane(keys, index));
 }
 
 /// Maps one column, with a lane for each element.
@@ -58,41 +71,45 @@ class ColumnItems {
         column_(task.space, column),
         segment_(splat<W>(enter_bin<1>(task, {column, 1}, 0))) {}
 
-  /// Calls `f(item, position, count)` for each register of elements, and prefetches `lead` ahead. A
-  /// block of them is mapped first, so that `f` can read single lanes from memory without waiting
-  /// for their stores.
-  template <bool only_keys = false, class F>
-  SF_INLINE void each(i64 begin, i64 end, i64 lead, F f) const {
+  /// For each register of elements, calls `use(prepare(item), position, count)`, and
+  /// prefetches `lead` ahead. A block of them is prepared first, so that `use` can read single
+  /// lanes from memory without waiting for their stores.
+  template <class Prepare, class Use>
+  SF_INLINE void each(i64 begin, i64 end, i64 lead, Prepare prepare, Use use) const {
+    // Copies, which no store can alias.
+    Task<Problem> task = task_;
+    auto segment = segment_;
     Column<Problem> column = column_;
-    const auto map = [&](i64 position, auto count) SF_LAMBDA {
+    const auto prepared = [&](i64 position, auto count) SF_LAMBDA {
       typename Problem::template Element<W> element;
-      return column.template map<Phase>(task_, segment_, element, position, count);
+      return prepare(column.template map<Phase>(task, segment, element, position, count));
     };
-    Item block[block_size];
+    using Prepared = decltype(prepared(0, 0));
+    constexpr int block_size = ceil_divide<int>(block_bytes, sizeof(Prepared));
+    Prepared block[block_size];
     while (begin + W <= end) {
       const int size = lesser<i64>(block_size, (end - begin) / W);
-      for (int i = 0; i < size; ++i) {
-        Item item = map(begin + i * W, Whole<W>{});
-        if constexpr (only_keys) {
-          block[i].key = item.key;
-        } else {
-          block[i] = item;
-        }
-      }
+      for (int i = 0; i < size; ++i) block[i] = prepared(begin + i * W, Whole<W>{});
       for (int i = 0; i < size; ++i, begin += W) {
         column.template prefetch_streams<W>(begin + lead);
-        f(block[i], begin, Whole<W>{});
+        use(block[i], begin, Whole<W>{});
       }
     }
     if (W == 1 || begin == end) return;
     const int count = end - begin;
-    f(map(begin, count), begin, count);
+    use(prepared(begin, count), begin, count);
+  }
+
+  /// Calls `use(keys, count)`.
+  template <class Use>
+  SF_INLINE void each_key(i64 begin, i64 end, Use use) const {
+    each(
+        begin, end, usual_lead, [](const auto& item) SF_LAMBDA { return item.key; },
+        [&](const auto& keys, i64, auto count) SF_LAMBDA { use(keys, count); });
   }
 
  private:
-  using Item = typename Phase::template Item<W>;
-
-  static constexpr int block_size = ceil_divide<int>(2048, sizeof(Item));
+  static constexpr int block_bytes = 2048;
 
   const Task<Problem>& task_;
   Column<Problem> column_;
@@ -123,10 +140,12 @@ class ScalarBins {
   SF_INLINE ScalarBins(const Task<Problem>& task, i64 column)
       : items(task, column), task_(task), column_(column) {}
 
+  /// If the window is `guessed`, it gives up at a key outside and returns false.
   /// Updates of one cell wait for each other, so neighbours with equal keys are combined first.
-  SF_OUTLINED void fold(Cell* cells, i64 first_bin, i64 begin, i64 end, i64 lead) const {
+  template <bool guessed>
+  SF_OUTLINED bool fold(Cell* cells, Window window, i64 begin, i64 end) const {
     auto context = task_.context;
-    Cell* const table = cells - first_bin;
+    Cell* const table = cells - window.first;
     const auto add_to = [&](i64 key, const Cell& state) SF_LAMBDA {
       table[key] = Phase::template combine<1>(context, table[key], state);
     };
@@ -138,36 +157,51 @@ class ScalarBins {
       run_key = -1;
     };
 
-    items.each(
-        begin, end, lead, [&]<class Count>(const auto& item, i64 position, Count count) SF_LAMBDA {
-          if constexpr (W > 1 && !is_same<Count, int>) {
-            const u32 continuing = lane_bits(equal(item.key, lanes_up(item.key, 1))) & ~1U;
-            if (__builtin_popcount(continuing) >= W / 2) {
-              State states = state_of_one<Phase>(
-                  context, item, add(uniform<W>(position), cast<i64>(lane_numbers<W>())));
-              if (Phase::commutative && continuing == all_lanes - 1) {
-                if (run_key == lane(item.key, 0)) {
-                  run = Phase::template combine<W>(context, run, states);
-                } else {
-                  end_run();
-                  run = states;
-                  run_key = lane(item.key, 0);
-                }
-                return;
-              }
-              State totals = scan_runs(context, states, continuing);
-              for (u32 ends = ~(continuing >> 1) & all_lanes; ends != 0; ends &= ends - 1) {
-                add_to(lane(item.key, __builtin_ctz(ends)), lane(totals, __builtin_ctz(ends)));
-              }
-              return;
-            }
-          }
-          each_lane(count, [&](int i) SF_LAMBDA {
-            add_to(bin_of(item, i),
-                   state_of_one<Phase>(context, lane(item, i), scalar(position + i)));
-          });
-        });
+    const auto fold_runs = [&](const auto& item, i64 position) SF_LAMBDA {
+      const u32 continuing = lane_bits(equal(item.key, lanes_up(item.key, 1))) & ~1U;
+      if (__builtin_popcount(continuing) < W / 2) return false;
+      State states = state_of_one<Phase>(context, item,
+                                         add(uniform<W>(position), cast<i64>(lane_numbers<W>())));
+      if (!Phase::commutative || continuing != all_lanes - 1) {
+        State totals = scan_runs(context, states, continuing);
+        for (u32 ends = ~(continuing >> 1) & all_lanes; ends != 0; ends &= ends - 1) {
+          add_to(bin_of(item.key, __builtin_ctz(ends)), lane(totals, __builtin_ctz(ends)));
+        }
+      } else if (run_key == lane(item.key, 0)) {
+        run = Phase::template combine<W>(context, run, states);
+      } else {
+        end_run();
+        run = states;
+        run_key = lane(item.key, 0);
+      }
+      return true;
+    };
+
+    bool holds = true;
+    const auto prepare = [&](const auto& item) SF_LAMBDA {
+      if constexpr (guessed) holds &= window.holds(item.key);
+      return item;
+    };
+    // Among scattered keys, only one register in so many is searched for runs.
+    constexpr int search_interval = 8;
+    int unsearched = 0;
+    const auto use = [&]<class Count>(const auto& item, i64 position, Count count) SF_LAMBDA {
+      if (!holds) return;
+      if constexpr (W > 1 && !is_same<Count, int>) {
+        if (unsearched == 0) {
+          if (fold_runs(item, position)) return;
+          unsearched = search_interval;
+        }
+        --unsearched;
+      }
+      each_lane(count, [&](int i) SF_LAMBDA {
+        add_to(bin_of(item.key, i),
+               state_of_one<Phase>(context, lane(item, i), scalar(position + i)));
+      });
+    };
+    items.each(begin, end, usual_lead, prepare, use);
     end_run();
+    return holds;
   }
 
   /// An *entry* is what a partition keeps of an element, beside its bin and position.
@@ -237,16 +271,21 @@ class RowBins {
         strip_(task.space, strip, strip_columns(task)),
         first_column_(task.space, strip_.first) {}
 
-  SF_OUTLINED void fold(Cell* table, i64 first_bin, i64 begin, i64 end, i64 /*lead*/) const {
+  template <bool guessed>
+  SF_OUTLINED bool fold(Cell* table, Window window, i64 begin, i64 end) const {
+    bool holds = true;
     RowBins bins = *this;  // a copy that the table cannot alias
     const i64 lead_rows = ceil_divide<i64>(lead_registers, width);
-    for (i64 row = begin; row < end; ++row) {
+    for (i64 row = begin; row < end && holds; ++row) {
       bins.each_register([&](int cell, auto columns) SF_LAMBDA {
         bins.prefetch_register(cell, row + lead_rows);
         auto item = bins.map(cell, columns, row);
-        bins.add_to(table[(first_lane(item.key) - first_bin) * bins.width + cell], item, row);
+        const i64 key = first_lane(item.key);
+        holds = !guessed || window.holds(scalar(key));
+        if (holds) bins.add_to(table[(key - window.first) * bins.width + cell], item, row);
       });
     }
+    return holds;
   }
 
   /// A row is read where it is, so its entry holds nothing.
