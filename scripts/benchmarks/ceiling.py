@@ -34,7 +34,7 @@ def main() -> None:
     for (y, x), row in cells.items():
         shares[y, x] = 100 * (row.ceiling_share or math.nan)
         axes.text(x, y, row.detail[0].upper(), ha="center", va="center", fontsize=8)
-    image = axes.imshow(shares, origin="lower", cmap="RdYlGn", vmin=0, vmax=100)
+    image = axes.imshow(shares, origin="lower", cmap="RdYlGn", vmin=0, vmax=100, alpha=0.7)
     figure.colorbar(image, label="% of the ceiling", extend="max", shrink=0.8)
 
     key = [f"{name[0].upper()}: {name}" for name in sorted({row.detail for row in cells.values()})]
