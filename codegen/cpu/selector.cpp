@@ -71,8 +71,14 @@ bool has_interleaved_runs(const Job& job) {
 std::int64_t longest_for_many(const Job& job) {
   if (job.ordered) return job.lanes * longest_transposed_in_order;
   const std::int64_t registers = longest_transposed + job.combine_cost / combine_cost_per_register;
-  // Narrow elements are transposed several to a word.
-  return job.lanes * std::min(registers, 2 * longest_transposed) * (job.main_bytes < 4 ? 2 : 1) - 1;
+  // Every input is transposed, but narrow elements go several to a word.
+  const auto inputs = std::ranges::count_if(job.work.layout.streams, [](const Stream& stream) {
+    return stream.role == Stream::Role::input && stream.per_element &&
+           stream.segment_step() == Step::other;
+  });
+  const std::int64_t elements =
+      job.lanes * std::min(registers, 2 * longest_transposed) * (job.main_bytes < 4 ? 2 : 1);
+  return elements / std::clamp<std::int64_t>(inputs, 1, 2) - 1;
 }
 
 Choice choose(const Job& job) {

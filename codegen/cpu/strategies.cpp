@@ -8,8 +8,8 @@ namespace segfold::codegen::cpu {
 namespace {
 
 constexpr std::int64_t max_chunk = dynamic::ChunkFold::max_chunk;
-/// Covers the latency of memory. From 2 to 16 KiB all do equally well.
-constexpr std::int64_t prefetch_bytes = 4096;
+/// Covers the latency of memory. Half as much loses 10% where reads come in bursts.
+constexpr std::int64_t prefetch_bytes = 8192;
 /// Longer runs fill several registers each, so that knowing their length saves little.
 constexpr std::int64_t longest_fixed_length = 48;
 constexpr std::int64_t most_fixed_bytes = 192;
@@ -73,7 +73,8 @@ Design along(const Job& job, const char* kernel, std::int64_t width, std::int64_
   design.chain = vectors * (job.ordered ? 2 : 1) + 2 * std::bit_width(unsigned(job.lanes));
 
   std::int64_t lead = ceil_divide(prefetch_bytes, job.main_bytes);
-  if (job.ordered) lead = std::max(lead, job.lanes * schedule.block_length);
+  if (job.ordered)
+    lead = std::max(lead, 2 * job.lanes * schedule.block_length);  // a block is read at once
   const Stream* main = job.work.layout.largest_stream();
   const bool flat = main != nullptr && job.runs == 1 && job.work.layout.is_packed(*main);
   if (job.work.phases.size() > 1 && job.length > 0) {
@@ -81,8 +82,8 @@ Design along(const Job& job, const char* kernel, std::int64_t width, std::int64_
   } else if (flat || job.run_length >= 2 * lead || job.length == 0) {
     schedule.lead_elements = lead;
   } else {
-    (job.runs > 1 ? schedule.lead_runs : schedule.lead_segments) =
-        ceil_divide(lead, job.run_length);
+    const std::int64_t runs = ceil_divide(lead, job.run_length);
+    (job.runs > 2 * runs ? schedule.lead_runs : schedule.lead_segments) = runs;
   }
   return design;
 }
@@ -118,7 +119,7 @@ Design many_segment(const Job& job) {
       job.lanes * job.main_bytes * (across ? 1 : std::max<std::int64_t>(job.run_length, 1));
   // A group too large for the cache is left to the hardware's prefetcher.
   const std::int64_t lead =
-      group_bytes <= job.cpu.l2_bytes / 4 ? ceil_divide(prefetch_bytes, group_bytes) : 0;
+      group_bytes <= job.cpu.l2_bytes / 4 ? ceil_divide(prefetch_bytes, group_bytes) + 1 : 0;
   if (job.runs > 2 * lead && !across) {
     design.schedule.lead_runs = lead;
   } else {

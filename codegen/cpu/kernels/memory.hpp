@@ -59,6 +59,14 @@ SF_INLINE void write_first(u64 address, Words words, int bytes) {
       : "+m"(*reinterpret_cast<RegisterBytes*>(address))
       : "v"(words), "Yk"(~0ULL >> (64 - bytes)));
 #else
+#if SF_AVX2
+  if (bytes % 4 == 0) {
+    asm("vpmaskmovd %1, %2, %0"
+        : "+m"(*reinterpret_cast<RegisterBytes*>(address))
+        : "x"(words), "x"(first_lanes<lanes>(bytes / 4).part[0]));
+    return;
+  }
+#endif
   auto copy = bits_as<RegisterBytes>(words);
   __builtin_memcpy(reinterpret_cast<void*>(address), &copy, bytes);
 #endif
