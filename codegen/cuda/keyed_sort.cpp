@@ -12,8 +12,8 @@
 namespace segfold::codegen::cuda {
 namespace {
 
-/// 85 registers hold a batch of keys, payloads and ranks, if each takes one.
-constexpr int narrow_partition_blocks = 3;
+/// Per multiprocessor. With three, a batch of keys, payloads and ranks spills from its registers.
+constexpr int partition_blocks = 2;
 constexpr int max_payload_bytes = 8;
 /// A block counts its share's digits in 32 bits.
 constexpr std::int64_t max_share = 1 << 30;
@@ -95,10 +95,9 @@ class SortPlanner {
   void sort() {
     constexpr int threads = sf::digit_values;
     constexpr int tile = threads * sf::partition_batch;
-    const int resident = key_bytes_ + payload_bytes_ == 8 ? narrow_partition_blocks : 2;
     const std::int64_t tiles = std::max<std::int64_t>(1, divide_up(size_, tile));
     const std::int64_t wanted =
-        scale_by_grain(std::int64_t{gpu_.multiprocessors} * resident, -options_.grain);
+        scale_by_grain(std::int64_t{gpu_.multiprocessors} * partition_blocks, -options_.grain);
     const std::int64_t share = std::min(divide_up(tiles, wanted) * tile, max_share);
     const std::int64_t shares = divide_up(tiles * tile, share);
     const Word counts = take_scratch(selection_, (shares + 1) * sf::digit_values * 8);
@@ -109,7 +108,7 @@ class SortPlanner {
         "#include \"codegen/cuda/kernels/partition.cuh\"\n\n"
         "SF_KERNEL({}, {}, {})(const sf::PartitionArguments<sf::i64> arguments) {{\n"
         "  sf::Partition<sf::Unsigned<{}>, sf::Unsigned<{}>>(arguments).run();\n}}\n",
-        launch.entry, threads, resident, key_bytes_, payload_bytes_);
+        launch.entry, threads, partition_blocks, key_bytes_, payload_bytes_);
     launch.threads = threads;
     const auto add = [&](sf::PartitionStep step, int shift, std::int64_t blocks) {
       launch.words = words_of(sf::PartitionArguments<Word>{.step = number(static_cast<int>(step)),

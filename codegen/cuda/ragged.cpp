@@ -28,7 +28,8 @@ constexpr int lane_local_bytes = 128;
 /// The shortest parts that repay their search for the path, which waits for memory several times.
 constexpr int min_part_tiles = 4;
 constexpr int min_part_rows = 64;
-/// Another wave is added once parts are this long. The search is then a twentieth of their time.
+/// Another wave is added once parts are this long. Their search is then a small share of their
+/// time.
 constexpr int tiles_per_wave = 24;
 /// Kernels count within a part in 32 bits.
 constexpr std::int64_t max_part_length = 1 << 29;
@@ -37,6 +38,8 @@ constexpr std::int64_t max_carry_bytes = 32 << 20;
 /// What the driver keeps of a multiprocessor's shared memory for each block.
 constexpr int reserved_shared_bytes = 1024;
 constexpr int scratch_alignment = 256;
+/// `Cut` of kernels/merge_path.cuh.
+constexpr int cut_bytes = 16;
 
 int local_record_bytes(const Demand& demand) {
   return static_cast<int>(round_up(demand.local_bytes, 4));
@@ -62,6 +65,9 @@ class Parts {
   }
 
   std::int64_t count() const { return divide_up(path_length(pass_), length_); }
+  std::string describe() const {
+    return fmt::format("a merge path in {} part{}", count(), count() == 1 ? "" : "s");
+  }
   bool have_carries() const { return pass_.reduces && count() > 1; }
 
   sf::RaggedArguments<Word> reserve(Selection& selection) const {
@@ -99,13 +105,15 @@ std::vector<Kernel> plan_warps(const RaggedPass& pass, const Gpu& gpu, const Opt
                                Selection& selection) {
   const int count = elements_per_lane(pass.demand);
   const int tile = warp_size * count;
-  const int mark_bytes = std::max(4, count * (pass.uses_segment ? 4 : 1));
+  const int vector = std::min(pass.vector, count);
+  const int run_length = pass.reduces ? count : vector;
+  const int mark_bytes = std::max(4, run_length * (pass.uses_segment ? 4 : 1));
   // Padded, where lanes that read their marks would share banks.
   const int mark_pitch = mark_bytes + (mark_bytes > vector_bytes ? vector_bytes : 0);
   const int local_bytes =
       pass.reduces ? count * (warp_size + 1) * local_record_bytes(pass.demand) : 0;
   const auto warp_bytes =
-      static_cast<int>(round_up(warp_size * mark_pitch + local_bytes, vector_bytes));
+      static_cast<int>(round_up(tile / run_length * mark_pitch + local_bytes, vector_bytes));
   const int shared_bytes = block_warps * warp_bytes;
   const int resident = resident_blocks_with_shared(gpu, register_cap(pass.demand, 1), shared_bytes);
 
@@ -115,12 +123,11 @@ std::vector<Kernel> plan_warps(const RaggedPass& pass, const Gpu& gpu, const Opt
       pass,
       target_blocks(gpu, options, resident, steps, tiles_per_wave) * block_warps / pass.columns,
       scale_by_grain(std::int64_t{min_part_tiles} * tile, options.grain));
-  selection.reason += fmt::format("a warp for each of {} parts of the merge path, in tiles of {}",
-                                  parts.count(), tile);
+  selection.reason += fmt::format("{}, with a warp each, in tiles of {}", parts.describe(), tile);
   return {{.header = "ragged.cuh",
            .name = "ragged",
            .config = {{"count", count},
-                      {"vector", std::min(pass.vector, count)},
+                      {"vector", vector},
                       {"has_columns", pass.columns > 1},
                       {"finishes", pass.finishes},
                       {"flat", pass.flat},
@@ -143,9 +150,8 @@ std::vector<Kernel> plan_rows(const RaggedPass& pass, const Gpu& gpu, const Opti
   const std::int64_t threads = std::int64_t{gpu.multiprocessors} * resident * block_threads;
   const Parts parts(pass, scale_by_grain(threads, -options.grain) / lanes,
                     scale_by_grain(min_part_rows, options.grain));
-  selection.reason +=
-      fmt::format("{} thread{} for each of {} parts of the merge path, {} by {} at a time", lanes,
-                  lanes == 1 ? "" : "s", parts.count(), count, pass.vector);
+  selection.reason += fmt::format("{}, with {} thread{} each, {} by {} at a time", parts.describe(),
+                                  lanes, lanes == 1 ? "" : "s", count, pass.vector);
   auto arguments = parts.reserve(selection);
   std::vector<Kernel> kernels{
       {.header = "ragged_rows.cuh",
@@ -154,7 +160,8 @@ std::vector<Kernel> plan_rows(const RaggedPass& pass, const Gpu& gpu, const Opti
        .arguments = words_of(arguments),
        .blocks = divide_up(parts.count() * lanes, block_threads),
        .threads = block_threads,
-       .resident_blocks = resident}};
+       .resident_blocks = resident,
+       .shared_bytes = (block_threads + 1) * cut_bytes}};
   if (parts.have_carries()) {
     arguments.merges = number(1);
     Kernel& merge = kernels.emplace_back(Kernel(kernels.front()));

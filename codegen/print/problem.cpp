@@ -143,13 +143,16 @@ class ProblemPrinter {
       visits.push_back(fmt::format("Field<{}, {}>{{}}, records.{}...", memory_type_name(field.type),
                                    field.offset, member));
     }
+    // Other stages are packed only by coincidence, which would compile their kernels again.
+    const bool is_regular = !work_.is_ragged() && !work_.is_keyed();
     std::string text = fmt::format(
         "struct Stream{} {{\nstatic constexpr Role role = Role::{};\nstatic constexpr int bytes = "
         "{}, alignment = {}, word = {};\n"
         "static constexpr Step element_step = Step::{}, segment_step = Step::{};\n{}{}}};\n",
         number, roles[int(stream.role)], stream.bytes, stream.alignment, words_.size(),
         steps[int(stream.element_step())], steps[int(stream.segment_step())],
-        flags({{"packed", work_.layout.is_packed(stream)}}), print_visitor("fields", visits));
+        flags({{"packed", is_regular && work_.layout.is_packed(stream)}}),
+        print_visitor("fields", visits));
     words_.push_back(stream.base);
     add_words(stream.segment_strides);
     add_words(stream.element_strides);

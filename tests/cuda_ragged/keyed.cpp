@@ -21,7 +21,7 @@ std::vector<Keys> key_sets(int bins, int count) {
           {"sorted", sorted},
           {"all equal", std::vector<int>(count, bins / 2)},
           {"first and last", two},
-          {"one", {bins - 1}},
+          {"few", {bins - 1, 0, bins - 1}},
           {"none", {}}};
 }
 
@@ -57,7 +57,7 @@ void check_path(const std::string& kernel, const auto& program, std::int64_t bin
     const auto keys = gpu().upload(set.values);
     const auto values = gpu().upload(
         whole_numbers<T>((size * ... * width), std::is_signed_v<T> ? -30 : 0, 30), size, width...);
-    if (size > 1) CHECK(last_kernel(program.explain(keys, values, bins)) == kernel);
+    if (size > 0) CHECK(last_kernel(program.explain(keys, values, bins)) == kernel);
     CHECK(difference(program, keys, values, bins) == "");
   }
 }

@@ -45,6 +45,7 @@ TEST_CASE(
     "The published operators never spill, and their scratch memory does not grow with elements") {
   const auto check = [](const auto& program, const auto& values) {
     const codegen::Executable executable = plan_for(program, one_segment(large), values);
+    CAPTURE(program.text());
     CHECK(executable.launches.size() == 1);
     CHECK(executable.launches[0].blocks >= codegen::Gpu{}.multiprocessors);
     CHECK(executable.scratch_bytes + executable.counter_bytes < 2 << 20);

@@ -244,10 +244,7 @@ TEST_CASE("A ragged sum is one launch, waits for nothing, and reads each sector 
       card.synchronize();
     });
     CHECK(double(traffic.sectors_touched) * 32 < 1.15 * double(traffic.bytes_needed));
-    WARN(distribution.name << " " << traffic.sectors_touched * 32.0 / traffic.bytes_needed
-                           << " passes " << traffic.shared_passes * 512.0 / distribution.total()
-                           << " conflicts "
-                           << traffic.bank_conflicts * 512.0 / distribution.total());
+    CHECK(traffic.bank_conflicts * 3 < traffic.shared_passes);
   }
 }
 

@@ -165,6 +165,20 @@ TEST_CASE("one thread's fence covers the atomics of its block, but only after a 
   CHECK_THROWS_WITH(simulate(kernel, 2, 3), mentions("a fence is missing"));
 }
 
+TEST_CASE("fences and an atomic order two warps of one block") {
+  const std::string body = R"(
+  if (t % 32 != 0) return;
+  store(data + 4 + t / 32 * 4, u32(t + 1));
+  if (variant != 1) fence();
+  if (atomic<Atomic::increment>(counters, 1u) != 1) return;
+  if (variant != 2) fence();
+  store(data, load_coherent<u32>(data + 4) + load_coherent<u32>(data + 8));)";
+  const auto kernel = executable_of({hand_written(body, 1, 64)}, 0, 4);
+  CHECK(simulate(kernel, 3, 0)[0] == 1 + 33);
+  CHECK_THROWS_WITH(simulate(kernel, 3, 1), mentions("races with a write"));
+  CHECK_THROWS_WITH(simulate(kernel, 3, 2), mentions("races with a write"));
+}
+
 TEST_CASE("a result that depends on the order of blocks, warps or lanes changes with the seed") {
   const std::string body = R"(
   const bool takes_ticket[] = {t == 0, b == 0 && t % 32 == 0, b == 0 && t < 8};

@@ -47,33 +47,38 @@ class Path {
     return Problem::checked ? value : clamp(value, first_, last_);
   }
 
-  /// Where a part starts. Each probe is clamped between those around it, so that every search sees
-  /// the same rising offsets.
-  SF_DEVICE Cut cut(i64 part) const {
-    // Loads that wait together. More would save few rounds, and cost many instructions.
-    constexpr int probes = 7;
+  /// Where a part starts. The whole warp calls it, and each group of 2^bits lanes searches for one
+  /// part, finding that many bits of its segment per round. A probe is clamped between those around
+  /// it, so that every search sees the same rising offsets.
+  SF_DEVICE Cut cut(i64 part, int bits) const {
+    const int lanes = 1 << bits;
+    const int own = lane_index() & (lanes - 1);
+    const u32 group = all_lanes >> (warp_size - lanes) << (lane_index() - own);
     const i64 target = first_ + part * arguments.part_length;
-    Cut low{0, first_};
-    Cut high{arguments.segments, last_};
-    while (low.segment < high.segment) {
-      const i64 step = u64(high.segment - low.segment) / (probes + 1) + 1;
-      Cut ends[probes];
-      unrolled<probes>([&](int i) {
-        ends[i].segment = minimum(low.segment + (i + 1) * step, high.segment) - 1;
-        ends[i].position = offset(ends[i].segment + 1);
-      });
-      unrolled<probes>([&](int i) {
-        const auto [segment, given] = ends[i];
-        if (segment < low.segment || segment >= high.segment) return;
-        const i64 end = Problem::checked ? given : clamp(given, low.position, high.position);
-        if (end + segment_weight * segment < target) {
-          low = {segment + 1, end};
-        } else {
-          high = {segment, end};
+    int shift = 0;
+    while (arguments.segments >> shift >= lanes) shift += bits;
+
+    i64 ended = 0;
+    i64 low = first_;
+    i64 high = last_;
+    SF_NO_UNROLL for (; shift >= 0; shift -= bits) {
+      const i64 tried = ended + (i64(own + 1) << shift);
+      const bool probes = own + 1 < lanes && tried <= arguments.segments;
+      i64 end = probes ? offset(tried) : high;
+      if constexpr (!Problem::checked) {
+        end = clamp(end, low, high);
+        SF_NO_UNROLL for (int distance = 1; distance < lanes; distance *= 2) {
+          end = maximum(end, shuffle_up(end, distance, lanes));
         }
-      });
+      }
+      const int passed =
+          popcount(ballot(probes && end + segment_weight * (tried - 1) < target) & group);
+      const i64 last_passed = shuffle(end, maximum(passed - 1, 0), lanes);
+      if (passed > 0) low = last_passed;
+      high = shuffle(end, passed, lanes);
+      ended += i64(passed) << shift;
     }
-    return {low.segment, clamp(target - segment_weight * low.segment, low.position, high.position)};
+    return {ended, clamp(target - segment_weight * ended, low, high)};
   }
 
   /// A segment, ready to map its elements from `from` to `to`.

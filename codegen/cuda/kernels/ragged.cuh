@@ -8,7 +8,7 @@
 // No step branches on a length, and offsets, elements and results all move in whole sectors.
 //
 // Config: `count` elements per lane in vectors of `vector`; `has_columns`; `finishes` if a segment
-// has a result; `mark_pitch`, the bytes of a lane's marks; and `warp_bytes` of shared memory.
+// has a result; `mark_pitch`, the bytes of a run's marks; and `warp_bytes` of shared memory.
 #pragma once
 
 #include "codegen/cuda/kernels/carries.cuh"
@@ -22,7 +22,7 @@ class RaggedWarp {
   using Phase = PhaseOf<Problem, 0>;
   using State = StateOf<Phase>;
 
-  SF_DEVICE RaggedWarp(Path<Problem, Config>& path, i64 number, i64 column)
+  SF_DEVICE RaggedWarp(Path<Problem, Config>& path, u32 number, i64 column)
       : path_(path),
         thread_(path.thread),
         number_(number),
@@ -52,6 +52,9 @@ class RaggedWarp {
   static constexpr int count = Config::count;
   static constexpr int vector = Config::vector;
   static constexpr int tile_length = warp_size * count;
+  /// A lane's consecutive elements. If nothing is folded, lanes take turns and fill whole sectors.
+  static constexpr int run_length = Phase::reduces ? count : vector;
+  static constexpr int runs = count / run_length;
   /// Rounds of 32 offsets that are loaded together. A tile of very short segments then waits for
   /// memory two or three times.
   static constexpr int offset_rounds = 4;
@@ -59,13 +62,15 @@ class RaggedWarp {
   using Local = typename Phase::template Local<1>;
   /// 0, or one more than the number of the segment whose piece starts here, if the map needs that.
   using Mark = Conditional<Phase::uses_segment, u32, u8>;
-  using Marks = Several<Mark, count>;
+  using Marks = Several<Mark, run_length>;
+  using Lanes = Batch<Problem, count, vector, Phase::reduces ? vector : warp_size * vector>;
 
   SF_DEVICE static Part find_part(const Path<Problem, Config>& path, i64 number) {
-    const Cut own = path.cut(number + (lane_index() & 1));
+    constexpr int half_bits = 4;  // each half of the warp finds one end
+    const Cut own = path.cut(number + (lane_index() >> half_bits), half_bits);
     const Cut from = shuffle(own, 0);
     const i64 skipped = (from.position - path.arguments.aligned_position) & (count - 1);
-    return {from, shuffle(own, 1), from.position - skipped};
+    return {from, shuffle(own, 1 << half_bits), from.position - skipped};
   }
 
   SF_DEVICE State identity() const { return thread_.template identity<Phase>(); }
@@ -81,15 +86,18 @@ class RaggedWarp {
   // Shared memory. Places count from the start of the tile.
 
   SF_DEVICE u32 mark_address(u32 place) const {
-    return shared_ + place / count * Config::mark_pitch + place % count * sizeof(Mark);
+    return shared_ + place / run_length * Config::mark_pitch + place % run_length * sizeof(Mark);
   }
   /// Transposed and padded, so that neither lanes nor neighbouring places share banks.
   SF_DEVICE u32 local_address(u32 lane, u32 i) const {
     return shared_ + warp_size * Config::mark_pitch +
            (i * (warp_size + 1) + lane) * record_bytes<Local>;
   }
+  SF_DEVICE u32 own_marks(int run) const {
+    return mark_address((run * warp_size + lane_) * run_length);
+  }
   SF_DEVICE void clear_marks() const {
-    store_record(Shared{}, mark_address(lane_ * count), Marks{});
+    unrolled<runs>([&](int run) { store_record(Shared{}, own_marks(run), Marks{}); });
   }
 
   SF_DEVICE void put_mark(int place, int segment) const {
@@ -106,7 +114,7 @@ class RaggedWarp {
 
   SF_DEVICE void fold_plain_tiles(int tiles) {
     constexpr bool interleaves = Phase::commutative;
-    using Lanes = Batch<Problem, count, vector, interleaves ? warp_size * vector : vector>;
+    using Plain = Batch<Problem, count, vector, interleaves ? warp_size * vector : vector>;
     const int end = tile_ + tiles * tile_length;
     const auto segment = path_.enter_around(part_.first_segment + next_, column_,
                                             part_.origin + tile_, part_.origin + end);
@@ -114,11 +122,11 @@ class RaggedWarp {
     const i64 own_index = index_in_next(own);
     if (lane_ != 0) carry_ = identity();
     SF_NO_UNROLL for (; tile_ < end; tile_ += tile_length) {
-      Lanes batch(thread_.space, column_, part_.origin + tile_ + own);
+      Plain batch(thread_.space, column_, part_.origin + tile_ + own);
       Chunk<Phase> chunk;
       unrolled<count>([&](int i) {
         chunk.add(thread_, thread_.template map<Phase>(segment, batch.elements[i]),
-                  Lanes::offset(i), i == 0);
+                  Plain::offset(i), i == 0);
       });
       batch.store_outputs();
       State state = chunk.close(thread_, own_index + tile_);
@@ -157,13 +165,14 @@ class RaggedWarp {
     Tile tile{maximum(part_.begin - tile_, 0), minimum(part_.end - tile_, tile_length), part_.ends,
               0, identity()};
     if (tile.low < tile.high) {
-      Batch<Problem, count, vector, vector> batch(thread_.space, column_, part_.origin + tile_,
-                                                  lane_ * count, tile.low, tile.high);
+      Lanes batch(thread_.space, column_, part_.origin + tile_, lane_ * run_length, tile.low,
+                  tile.high);
       if (part_.end_of(path_, next_) > tile_ + tile.low)
         tile.low_index = index_in_next(tile_ + tile.low);
       tile.open = mark_pieces(tile);
       sync_warp();
-      const Marks marks = load_record<Marks>(Shared{}, mark_address(lane_ * count));
+      Marks marks[runs];
+      unrolled<runs>([&](int run) { marks[run] = load_record<Marks>(Shared{}, own_marks(run)); });
       ItemOf<Phase> items[count];
       if constexpr (Phase::uses_segment) {
         map_in_segments(tile, marks, batch, items);
@@ -173,7 +182,7 @@ class RaggedWarp {
       }
       clear_marks();
       batch.store_outputs();
-      if constexpr (Phase::reduces) tile.tail = fold_pieces(tile, marks, items);
+      if constexpr (Phase::reduces) tile.tail = fold_pieces(tile, marks[0], items);
       sync_warp();
     }
     if constexpr (Config::finishes) finish_pieces(tile);
@@ -198,19 +207,25 @@ class RaggedWarp {
 
   /// Each element enters its segment afresh. Those loads hit L1 and wait together, where loads
   /// made only at the marks would each wait for the one before.
-  template <class Lanes>
-  SF_DEVICE void map_in_segments(const Tile& tile, const Marks& marks, Lanes& batch,
+  SF_DEVICE void map_in_segments(const Tile& tile, const Marks* marks, Lanes& batch,
                                  ItemOf<Phase>* items) {
-    u32 last = 0;
-    unrolled<count>([&](int i) { last = maximum(last, marks.at[i]); });
-    u32 mark = shuffle(last, maximum(highest_set_bit(ballot(last != 0) & lanes_before()), 0));
-    if (lane_ == 0) mark = load_shared<u32>(mark_address(tile.low));
+    u32 mark = load_shared<u32>(mark_address(tile.low));  // also for the copies before it
+    sync_warp();
     typename Thread<Problem>::Segment segments[count];
-    unrolled<count>([&](int i) {
-      mark = maximum(mark, marks.at[i]);
-      const i64 position = part_.origin + tile_ + batch.place(i);
-      segments[i] =
-          path_.enter_around(part_.first_segment - 1 + mark, column_, position, position + 1);
+    unrolled<runs>([&](int run) {
+      u32 last = 0;
+      unrolled<run_length>([&](int i) { last = maximum(last, marks[run].at[i]); });
+      const u32 marked = ballot(last != 0) & lanes_before();
+      const u32 nearest = shuffle(last, highest_set_bit(marked | 1));
+      if (run > 0) mark = shuffle(mark, warp_size - 1);
+      if (marked != 0) mark = nearest;
+      unrolled<run_length>([&](int i) {
+        mark = maximum(mark, marks[run].at[i]);
+        const int own = run * run_length + i;
+        const i64 position = part_.origin + tile_ + batch.place(own);
+        segments[own] =
+            path_.enter_around(part_.first_segment - 1 + mark, column_, position, position + 1);
+      });
     });
     unrolled<count>(
         [&](int i) { items[i] = thread_.template map<Phase>(segments[i], batch.elements[i]); });
@@ -280,7 +295,7 @@ class RaggedWarp {
   Thread<Problem>& thread_;
   const int lane_ = lane_index();
   const u32 shared_ = warp_index() * Config::warp_bytes;
-  const i64 number_;
+  const u32 number_;
   const i64 column_;
   const Part part_;
   /// Where the tile starts, and the first segment that has not ended before it.
@@ -296,7 +311,7 @@ SF_DEVICE void ragged(const u64* words) {
   const i64 warp = i64(block_index()) * (Config::threads / warp_size) + warp_index();
   const i64 columns = Config::has_columns ? path.arguments.columns : 1;
   const i64 part = warp / columns;
-  if (part < path.arguments.parts) RaggedWarp(path, part, warp - part * columns).run();
+  if (part < path.arguments.parts) RaggedWarp(path, u32(part), warp - part * columns).run();
 }
 
 }  // namespace sf

@@ -1,5 +1,5 @@
 // Ragged rows: lanes run across the columns, and each thread walks one part of the path by itself.
-// It uses no shared memory, so it also takes states of any size. A second launch merges the
+// States never pass through shared memory, so they may have any size. A second launch merges the
 // carries.
 //
 // Config: a thread loads `count` rows together, and `vector` adjacent columns of each.
@@ -15,12 +15,12 @@ class RaggedThread {
   using Phase = PhaseOf<Problem, 0>;
   using State = StateOf<Phase>;
 
-  SF_DEVICE RaggedThread(Path<Problem, Config>& path, i64 number, i64 column)
+  SF_DEVICE RaggedThread(Path<Problem, Config>& path, i64 number, i64 column, Cut from, Cut to)
       : path_(path),
         thread_(path.thread),
         number_(number),
         column_(column),
-        part_(find_part(path, number)) {}
+        part_(from, to, from.position) {}
 
   SF_DEVICE void run() {
     start_segment();
@@ -60,16 +60,6 @@ class RaggedThread {
   static constexpr int count = Config::count;
   static constexpr int vector = Config::vector;
   using Element = typename Thread<Problem>::Element;
-
-  SF_DEVICE static Part find_part(const Path<Problem, Config>& path, i64 number) {
-    Cut from{};
-    Cut to{};
-    SF_NO_UNROLL for (int side = 0; side < 2; ++side) {
-      from = to;
-      to = path.cut(number + side);
-    }
-    return {from, to, from.position};
-  }
 
   SF_DEVICE bool has_carries() const { return Phase::reduces && path_.arguments.parts > 1; }
 
@@ -145,6 +135,20 @@ class RaggedThread {
   Chunk<Phase> chunks_[vector];
 };
 
+/// Leaves the cuts before `count` parts in shared memory. The fewer, the more lanes search for
+/// each.
+template <class Problem, class Config>
+SF_DEVICE void share_cuts(const Path<Problem, Config>& path, i64 first_part, int count) {
+  const int bits = clamp(highest_set_bit(Config::threads / count), 1, highest_set_bit(warp_size));
+  SF_NO_UNROLL for (int first = warp_index() * warp_size >> bits; first < count;
+                    first += Config::threads >> bits) {
+    const int own = first + (lane_index() >> bits);
+    const Cut cut = path.cut(first_part + minimum(own, count - 1), bits);
+    if (own < count && lane_index() % (1 << bits) == 0) store_shared(own * sizeof(Cut), cut);
+  }
+  sync_block();
+}
+
 template <class Problem, class Config>
 SF_DEVICE void ragged_rows(const u64* words) {
   Path<Problem, Config> path(words);
@@ -160,8 +164,14 @@ SF_DEVICE void ragged_rows(const u64* words) {
   }
   const u64 lanes = u64(arguments.columns) / Config::vector;
   const i64 part = thread / lanes;
-  if (part < arguments.parts)
-    RaggedThread(path, part, (thread - part * lanes) * Config::vector).run();
+  const i64 first_part = (thread - thread_index()) / lanes;
+  share_cuts(path, first_part,
+             int((thread - thread_index() + Config::threads - 1) / lanes - first_part) + 2);
+  if (part >= arguments.parts) return;
+  const u32 own = u32(part - first_part) * sizeof(Cut);
+  RaggedThread(path, part, (thread - part * lanes) * Config::vector, load_shared<Cut>(own),
+               load_shared<Cut>(own + sizeof(Cut)))
+      .run();
 }
 
 }  // namespace sf

@@ -5,8 +5,8 @@
 
 namespace sf {
 
-SF_DEVICE int lane_index() { return thread_index() % warp_size; }
-SF_DEVICE int warp_index() { return thread_index() / warp_size; }
+SF_DEVICE int lane_index() { return int(u32(thread_index()) % warp_size); }
+SF_DEVICE int warp_index() { return int(u32(thread_index()) / warp_size); }
 
 SF_DEVICE u32 lanes_before() { return (1u << lane_index()) - 1; }
 /// -1 for zero.
