@@ -46,8 +46,6 @@ struct Launch {
   int threads = 1;
   /// Dynamic shared memory, or the bytes of uninitialised, 64-byte aligned workspace of a task.
   int shared_bytes = 0;
-  /// Blocks per thread-block cluster.
-  int cluster = 1;
 };
 
 /// Launches run in order, each after the one before has ended.

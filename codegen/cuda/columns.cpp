@@ -18,7 +18,7 @@ constexpr int max_accumulator_bytes = 256;
 /// Lanes side by side where rows cannot be split over blocks: their vectors fill a cache line.
 constexpr int line_lanes = 8;
 /// The slots of a block take about two steps to meet and hand over their results.
-constexpr int min_steps = 16;
+constexpr int min_column_steps = 16;
 
 /// Whether the matrix can be read as one flat array, whose vectors need not end where rows do.
 bool can_read_flat(const Layout& layout, const Demand& demand, int threads) {
@@ -98,8 +98,8 @@ Selection plan_columns(Work& work, const Gpu& gpu, const Options& options) {
   const bool can_split = grid.can_meet && work.phases.size() == 1;
   const std::int64_t slots = std::int64_t{grid.threads} * grid.vector;
   const std::int64_t row_steps = std::max<std::int64_t>(1, divide_up(length, unroll));
-  const std::int64_t blocks =
-      target_blocks(gpu, options, resident, divide_up(segments * row_steps, slots), min_steps);
+  const std::int64_t blocks = target_blocks(
+      gpu, options, resident, divide_up(segments * row_steps, slots), min_column_steps);
   const std::int64_t columns =
       grid.flat ? segments
                 : grid.vector * tile_lanes(grid, segments / grid.vector, row_steps, blocks,

@@ -114,6 +114,8 @@ std::string FunctionPrinter::define(Id id, Block& block) {
 std::string FunctionPrinter::primitive(Id id, Block& block) {
   const ir::Node& node = graph_[id];
   const bool wide = is_wide(id, block);
+  // Oldest first: a chain then takes each term as it is computed, and few values are live at once.
+  for (const Id operand : ir::sorted(node.operands)) name(operand, block);
   Names operands;
   for (const Id operand : node.operands) operands.push_back(widened(operand, block, wide));
   std::string function(ir::primitives()[node.index].name);

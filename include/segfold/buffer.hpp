@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "segfold/dynamic/memory.hpp"
@@ -101,6 +102,17 @@ class Buffer : public View<T, Rank> {
   Buffer() = default;
   explicit Buffer(dynamic::Buffer buffer)
       : View<T, Rank>(buffer.view), owner_(std::move(buffer.owner)) {}
+
+  Buffer(const Buffer&) = default;
+  /// Leaves `other` with no device, so that using it is an error and not a dangling pointer.
+  Buffer(Buffer&& other) noexcept
+      : View<T, Rank>(std::exchange<View<T, Rank>>(other, {})), owner_(std::move(other.owner_)) {}
+  Buffer& operator=(Buffer other) noexcept {
+    View<T, Rank>::operator=(other);
+    owner_ = std::move(other.owner_);
+    return *this;
+  }
+  ~Buffer() = default;
 
   /// Does not keep the memory alive.
   View<T, Rank> view() const { return *this; }

@@ -13,6 +13,8 @@ namespace {
 constexpr std::int64_t short_length = 64;
 /// Unrolling stops here, to keep compile times near those of other kernels.
 constexpr std::int64_t most_unrolled_nodes = 2048;
+/// Independent chains in an unrolled sum, which hide the four cycles of each addition.
+constexpr std::int64_t unrolled_chains = 4;
 
 /// Where an expression is evaluated.
 struct Context {
@@ -214,7 +216,9 @@ class Placer {
     if (length == 0) return graph_[monoid[identity_part]].operands;
     const auto operators = operators_of(graph_, fold.operands[2]);
     const bool is_plain = (graph_[fold.operands[2]].index & chunked_flag) == 0;
-    Ids local;
+    const bool interleaves =
+        is_plain && length >= 4 * unrolled_chains && is_commutative(graph_, fold.operands[2]);
+    std::vector<Ids> chains(interleaves ? unrolled_chains : 1);
     for (std::int32_t position = 0; position < length; ++position) {
       std::unordered_map<Id, Id> indices;
       std::int64_t rest = position;
@@ -222,7 +226,8 @@ class Placer {
         indices[*axis] = scalars_.constant(rest % volume(graph_, {*axis}));
       }
       const Ids item = scalars_.substitute(graph_[fold.operands[1]].operands, axes, indices);
-      if (position == 0) {
+      Ids& local = chains[position % chains.size()];
+      if (position < std::ssize(chains)) {
         local = scalars_.call(monoid[start_part], {item});
         continue;
       }
@@ -232,8 +237,11 @@ class Placer {
       }
       local = next;
     }
+    for (std::size_t chain = 1; chain < chains.size(); ++chain) {
+      chains[0] = scalars_.call(monoid[combine_part], {chains[0], chains[chain]});
+    }
     return scalars_.call(monoid[close_part],
-                         {local,
+                         {chains[0],
                           {scalars_.constant(static_cast<std::int32_t>(length))},
                           {scalars_.constant(std::int64_t{0})}});
   }

@@ -24,6 +24,8 @@ namespace slot = codegen::slot;
 constexpr int oldest_architecture = 75;
 /// A kernel's parameters take at most 32,764 bytes.
 constexpr std::size_t max_words = 4095;
+/// Each takes a thread and some tens of megabytes, and a plan may have hundreds of kernels.
+constexpr std::size_t max_parallel_compilations = 8;
 
 codegen::Gpu describe(const Context& context) {
   const Driver& driver = context.driver;
@@ -61,7 +63,6 @@ struct Kernel {
   std::string action;  // for errors
   std::vector<codegen::Word> words;
   CUlaunchConfig shape{};
-  unsigned cluster = 1;
 };
 
 struct Call {
@@ -180,9 +181,7 @@ class Device final : public runtime::Backend {
       return loaded;
     });
 
-    Kernel kernel{.action = "launching the kernel " + launch.entry,
-                  .words = launch.words,
-                  .cluster = static_cast<unsigned>(launch.cluster)};
+    Kernel kernel{.action = "launching the kernel " + launch.entry, .words = launch.words};
     kernel.shape.gridDimX = static_cast<unsigned>(launch.blocks);
     kernel.shape.blockDimX = static_cast<unsigned>(launch.threads);
     kernel.shape.gridDimY = kernel.shape.gridDimZ = 1;
@@ -222,13 +221,8 @@ class Device final : public runtime::Backend {
       std::size_t bytes = count * sizeof(std::uint64_t);
       std::array<void*, 5> parameters{CU_LAUNCH_PARAM_BUFFER_POINTER, words.data(),
                                       CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
-      CUlaunchAttribute cluster{};
-      cluster.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-      cluster.value.clusterDim = {kernel.cluster, 1, 1};
       CUlaunchConfig config = kernel.shape;
       config.hStream = stream;
-      config.attrs = &cluster;
-      config.numAttrs = kernel.cluster > 1 ? 1 : 0;
       driver_.check(driver_.launch(&config, kernel.function, nullptr, parameters.data()),
                     kernel.action);
     }
@@ -258,17 +252,20 @@ class LoadedCall final : public runtime::Loaded {
 };
 
 std::unique_ptr<const runtime::Loaded> Device::load(const codegen::Executable& executable) {
+  Call call{.kernels = {},
+            .workspace = {static_cast<std::size_t>(executable.scratch_bytes),
+                          static_cast<std::size_t>(executable.counter_bytes)},
+            .may_fault = executable.may_fault};
   std::vector<std::future<Kernel>> loading;
   for (const codegen::Launch& launch : executable.launches) {
     // The first compiles on this thread, and the others beside it.
     const auto policy = loading.empty() ? std::launch::deferred : std::launch::async;
     loading.push_back(std::async(policy, [this, &launch] { return load_kernel(launch); }));
+    if (loading.size() < max_parallel_compilations && &launch != &executable.launches.back())
+      continue;
+    for (std::future<Kernel>& kernel : std::exchange(loading, {}))
+      call.kernels.push_back(kernel.get());
   }
-  Call call{.kernels = {},
-            .workspace = {static_cast<std::size_t>(executable.scratch_bytes),
-                          static_cast<std::size_t>(executable.counter_bytes)},
-            .may_fault = executable.may_fault};
-  for (std::future<Kernel>& kernel : loading) call.kernels.push_back(kernel.get());
   return std::make_unique<LoadedCall>(*this, std::move(call));
 }
 

@@ -12,8 +12,6 @@ namespace segfold::simulator {
 namespace {
 
 constexpr unsigned max_blocks = INT_MAX;
-constexpr unsigned max_portable_cluster = 8;
-constexpr int first_architecture_with_clusters = 90;
 /// Registers are handed out to whole warps, in steps of this many per thread.
 constexpr int register_step = 8;
 
@@ -92,7 +90,7 @@ CUresult set_function_attribute(CUfunction handle, CUfunction_attribute attribut
   });
 }
 
-void check_shape(const CUlaunchConfig& config, const codegen::Gpu& card) {
+void check_shape(const CUlaunchConfig& config) {
   require(config.gridDimY == 1 && config.gridDimZ == 1 && config.blockDimY == 1 &&
               config.blockDimZ == 1,
           CUDA_ERROR_INVALID_VALUE, "the simulator's grids and blocks have one dimension");
@@ -100,14 +98,7 @@ void check_shape(const CUlaunchConfig& config, const codegen::Gpu& card) {
           "a grid of {} blocks", config.gridDimX);
   require(config.blockDimX >= 1 && config.blockDimX <= max_block_threads, CUDA_ERROR_INVALID_VALUE,
           "a block of {} threads", config.blockDimX);
-  for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
-    const unsigned cluster = attribute.value.clusterDim.x;
-    require(attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
-                card.architecture >= first_architecture_with_clusters && cluster >= 1 &&
-                cluster <= max_portable_cluster && config.gridDimX % cluster == 0,
-            CUDA_ERROR_INVALID_CLUSTER_SIZE, "clusters of {} in a grid of {} blocks on sm_{}",
-            cluster, config.gridDimX, card.architecture);
-  }
+  require(config.numAttrs == 0, CUDA_ERROR_INVALID_VALUE, "the simulator has no launch attributes");
 }
 
 void check_resources(const Grid& grid, const Function& function) {
@@ -141,7 +132,7 @@ CUresult launch(const CUlaunchConfig* config, CUfunction handle, void** /*parame
     const Function& function = *reinterpret_cast<Function*>(handle);
     require(function.card == &System::current_card(), CUDA_ERROR_INVALID_HANDLE,
             "the kernel belongs to another context");
-    check_shape(*config, function.card->description);
+    check_shape(*config);
     Grid grid{.kernel = function.kernel,
               .device = function.card->ordinal,
               .blocks = static_cast<int>(config->gridDimX),

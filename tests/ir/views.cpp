@@ -50,6 +50,13 @@ TEST_CASE("overlap is exact for interleaved, reversed and repeating views") {
   CHECK(overlapping < 2700);
 }
 
+TEST_CASE("a buffer that was moved from is refused") {
+  auto first = Device::cpu().upload(std::vector<int>{1, 2});
+  const auto second = std::move(first);
+  CHECK(second.to_vector() == std::vector<int>{1, 2});
+  CHECK_THROWS_WITH(first.to_vector(), mentions("moved from"));  // NOLINT(bugprone-use-after-move)
+}
+
 TEST_CASE("a strided view downloads in row-major order, in few runs or in many") {
   for (const Device& device : devices()) {
     for (const int count : {3, 1000}) {

@@ -50,9 +50,6 @@ TEST_CASE("the stand-in refuses a launch that does not fit the kernel or the car
     CHECK_THROWS_WITH(launch(kernel), mentions("a grid of 0 blocks"));
     kernel.blocks = (std::int64_t{1} << 32) + 1;
     CHECK_THROWS_WITH(launch(kernel), mentions("more than a GPU can launch"));
-    kernel.blocks = 3;
-    kernel.cluster = 2;
-    CHECK_THROWS_WITH(launch(kernel), mentions("clusters of 2 in a grid of 3 blocks"));
   }
   SECTION("code that only the host compiler accepts") {
     CHECK_THROWS_WITH(launch(hand_written("store(data, sf::simulated::lane());", 1, 1)),
