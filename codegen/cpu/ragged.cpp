@@ -54,6 +54,14 @@ std::int64_t batch_workspace(const Job& job, bool keep_values) {
          (sf::batch_groups + sf::list_padding) * state_size(job.work, job.lanes) + 64;
 }
 
+/// Whether an empty segment would leave no trace.
+bool ignores_segments(const Work& work) {
+  return std::ranges::all_of(work.layout.streams, &Stream::per_element) &&
+         std::ranges::all_of(work.stage->phases, [](const ir::Phase& phase) {
+           return phase.segment_fault == ir::no_node;
+         });
+}
+
 /// The first phase whose map takes longer than its folds, or -1.
 std::int64_t busy_phase(const Work& work) {
   const auto busy = std::ranges::find_if(work.phases, [](const PhaseFacts& phase) {
@@ -91,7 +99,7 @@ Selection select_ragged(Work& work, const Cpu& cpu, const Options& options) {
   if (in_batches)
     call = {.name = "ragged",
             .lanes = job.lanes,
-            .parameters = {busy_phase(work)},
+            .parameters = {busy_phase(work), ignores_segments(work)},
             .workspace_bytes = batch_workspace(job, keep_values)};
 
   Selection selection;

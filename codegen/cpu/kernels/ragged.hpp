@@ -13,7 +13,8 @@
 namespace sf {
 
 /// The map of `busy_phase` takes so long that it does all the prefetching. If that is -1, folds do.
-template <class Problem, int busy_phase>
+/// `drops_empty` is for stages that neither read nor write anything per segment.
+template <class Problem, int busy_phase, bool drops_empty>
 class BatchFolder {
  public:
   using Strip = RaggedStrip<Problem, lanes, 1>;
@@ -47,8 +48,8 @@ class BatchFolder {
 
   SF_INLINE void run(Strip& strip, Stretch left) {
     while (left.first_segment < left.end_segment) {
-      batch_.take(left);
-      if (batch_.size == 0) {
+      const int taken = batch_.take(left);
+      if (taken == 0) {
         const i64 end = batch_.offsets.within(left.first_segment + 1, left.begin, left.end);
         strip.run(*this, left.first_segment++, left.begin, end);
         left.begin = end;
@@ -58,7 +59,7 @@ class BatchFolder {
       lookahead_.start_batch(origin_ + batch_.length);
       if constexpr (keeps_segments) {
         for (int group = 0; group < batch_.groups(); ++group)
-          entered_[group] = enter(group, batch_.group_size());
+          entered_[group] = enter(group, batch_.group_size(group));
       }
       bool has_owners = false;
       for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
@@ -68,7 +69,7 @@ class BatchFolder {
         if constexpr (Phase::reduces) fold_list<Phase>();
         finish_groups<Phase>();
       });
-      left.first_segment += batch_.size;
+      left.first_segment += taken;
       left.begin += batch_.length;
     }
   }
@@ -133,16 +134,25 @@ class BatchFolder {
     return segment;
   }
 
-  /// Each segment writes whole registers, and those after it overwrite the excess.
+  /// Each segment writes more than it needs to, and those after it overwrite the excess.
   SF_INLINE void find_owners() {
-    const int size = batch_.size;
-    Vector<u8> owner{};
-    for (int segment = 0; segment < size; ++segment, owner = (owner + 1) & u8(lanes - 1)) {
-      const u64 first = u64(owners_ + batch_.begins[segment]);
-      const int length = batch_.lengths[segment];
-      write(first, owner);
-      for (int done = vector_bytes; SF_RARELY(done < length); done += vector_bytes)
-        write(first + done, owner);
+    constexpr int narrow = 16;
+    for (int first = 0, size = batch_.size; first < size; first += lanes) {
+      const i32* begins = batch_.begins + first;
+      Numbers lengths = numbers_at(batch_.lengths + first);
+      if (!any(less(uniform<lanes>(narrow), lengths))) {
+        SF_UNROLL for (int i = 0; i < lanes; ++i)
+            write(u64(owners_ + begins[i]), Vector<u8, narrow>{} + u8(i));
+        continue;
+      }
+      for (u32 left = lane_bits(is_nonzero(lengths)); left != 0; left &= left - 1) {
+        const u8 i = __builtin_ctz(left);
+        int position = begins[i];
+        do {
+          write(u64(owners_ + position), Vector<u8>{} + i);
+          position += vector_bytes;
+        } while (position < begins[i + 1]);
+      }
     }
   }
 
@@ -267,10 +277,11 @@ class BatchFolder {
   template <class Phase>
   SF_INLINE void finish_groups() {
     WritePolicy policy = task_.write_policy();
-    const int count = batch_.group_size();
+
     Lookahead<Problem> lookahead = lookahead_;
     for (int group = 0, groups = batch_.groups(); group < groups; ++group) {
       prefetch(batch_.offsets.address(batch_.first_segment + (batch_groups + group) * lanes));
+      const int count = batch_.group_size(group);
       auto states = states_of<Phase>(group, lookahead);
       Segment own;
       Segment& segment = keeps_segments ? entered_[group] : own;
@@ -289,17 +300,17 @@ class BatchFolder {
   Lookahead<Problem> lookahead_;
   /// The position of the batch's first element.
   i64 origin_;
-  Batch<Problem, most_groups> batch_;
+  Batch<Problem, most_groups, drops_empty> batch_;
   Segment entered_[keeps_segments ? most_groups : 1];
   /// For each element, the lane of its segment.
   u8 owners_[keeps_segments ? batch_elements + vector_bytes : 1];
 };
 
-template <class Problem, int W, int busy_phase>
+template <class Problem, int W, int busy_phase, bool drops_empty>
 SF_INLINE void ragged(const Task<Problem>& task) {
   const RaggedTask<Problem, W, 1> tile(task);
   RaggedStrip<Problem, W, 1> strip(task, {task.space, 0, 1});
-  BatchFolder<Problem, busy_phase> folder(task);
+  BatchFolder<Problem, busy_phase, drops_empty> folder(task);
   tile.run(folder, strip);
 }
 

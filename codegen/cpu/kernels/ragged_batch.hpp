@@ -20,68 +20,89 @@ SF_INLINE Numbers real_lanes(int count) {
   return minimum(lane_numbers<lanes>(), uniform<lanes>(count - 1));
 }
 
-template <class Problem, int most_groups>
+/// With `drops_empty` it passes over empty segments, and so loses count of the others' indices.
+template <class Problem, int most_groups, bool drops_empty>
 class Batch {
  public:
   SF_INLINE explicit Batch(const u64* words) : offsets(words) {}
 
-  /// Takes the first segments of a stretch, or none if the very first is too long.
-  /// Groups start at multiples of `lanes` where they can, so that results are written whole.
-  SF_INLINE void take(const Stretch left) {
+  /// Takes the first segments of a stretch and returns how many: none if the very first is too
+  /// long. Groups start at multiples of `lanes` where they can, so that results are written whole.
+  SF_INLINE int take(const Stretch left) {
     Offsets<Problem> given = offsets;
     const auto end_of = [&](int count, i64 low) SF_LAMBDA {
       return given.within(left.first_segment + count, left.begin + low, left.end) - left.begin;
     };
-    const int skew = left.first_segment & lanes - 1;
-    const int most = lesser<i64>(left.end_segment - left.first_segment,
-                                 skew == 0 ? most_groups * lanes : lanes - skew);
+    const int skew = drops_empty ? 0 : left.first_segment & lanes - 1;
+    const i64 most = skew == 0 ? left.end_segment - left.first_segment
+                               : lesser<i64>(left.end_segment - left.first_segment, lanes - skew);
+
     // Where tiny segments were rare, a fold for every group costs more than listing them does.
-    Numbers tiny_limit = uniform<lanes>(tiny_ * lanes < size ? 0 : quad);
+    longest_tiny = tiny_ * lanes < size ? 0 : quad;
+    Numbers tiny_limit = uniform<lanes>(longest_tiny);
+    Numbers tiny = uniform<lanes>(0);
+    int found = 0;
+    const auto list_group = [&](u32 first, Numbers starts, Numbers sizes) SF_LAMBDA {
+      auto is_tiny = less(cast<u32>(subtract(sizes, uniform<lanes>(1))), uniform<lanes>(u32(quad)));
+      tiny = select(is_tiny, add(tiny, uniform<lanes>(1)), tiny);
+      listed_before[first / lanes] = found;
+      found += compress(list + found, bit_or(starts, shift_left(sizes, uniform<lanes>(16))),
+                        less(tiny_limit, sizes));
+    };
 
     int taken = 0;
-    int found = 0;
+    int held = 0;
     int end = 0;
-    Numbers tiny = uniform<lanes>(0);
     const auto take_group = [&](auto count, int group_end) SF_LAMBDA {
       Numbers ends = load_ends(given.address(left.first_segment + taken + 1), count, left.begin,
                                end, group_end);
       Numbers starts = select(first_lanes<lanes>(1), uniform<lanes>(end), lanes_up(ends, 1));
       Numbers sizes = subtract(ends, starts);
-      write(u64(begins + taken), starts);
-      write(u64(lengths + taken), sizes);
-      auto is_tiny = less(cast<u32>(subtract(sizes, uniform<lanes>(1))), uniform<lanes>(u32(quad)));
-      tiny = select(is_tiny, add(tiny, uniform<lanes>(1)), tiny);
-      listed_before[u32(taken) / lanes] = found;
-      found += compress(list + found, bit_or(starts, shift_left(sizes, uniform<lanes>(16))),
-                        less(tiny_limit, sizes));
+      if constexpr (drops_empty) {
+        prefetch(given.address(left.first_segment + taken + batch_groups * lanes));
+        compress(begins + held, starts, is_nonzero(sizes));
+        held += compress(lengths + held, sizes, is_nonzero(sizes));
+      } else {
+        write(u64(begins + held), starts);
+        write(u64(lengths + held), sizes);
+        list_group(held, starts, sizes);
+        held += count;
+      }
       taken += count;
       end = group_end;
     };
-    while (taken + lanes <= most) {
+    while (taken + lanes <= most && held + lanes <= most_groups * lanes) {
       const i64 group_end = end_of(taken + lanes, end);
       if (group_end > batch_elements) break;
       take_group(Whole<lanes>{}, group_end);
     }
     if (taken == 0) {
       int count = 0;
-      while (count < lesser(most, lanes) && end_of(count + 1, 0) <= batch_elements) ++count;
+      while (count < lesser<i64>(most, lanes) && end_of(count + 1, 0) <= batch_elements) ++count;
       if (count > 0) take_group(count, end_of(count, 0));
+    }
+    if constexpr (drops_empty) {
+      write(u64(begins + held), uniform<lanes>(end));
+      write(u64(lengths + held), Words{});
+      for (int first = 0; first < held; first += lanes) {
+        list_group(first, numbers_at(begins + first), numbers_at(lengths + first));
+      }
     }
 
     first_segment = left.first_segment;
-    size = taken;
+    size = held;
     length = end;
     listed = found;
-    longest_tiny = lane(tiny_limit, 0);
+    const Numbers tiny_counts[] = {tiny};
     tiny_ = 0;
-    for (int i = 0; i < lanes; ++i) tiny_ += lane(tiny, i);
+    for (int i = 0; i < lanes; ++i) tiny_ += lane(tiny_counts[0], i);
     begins[groups() * lanes] = end;
     SF_UNROLL for (int i = 0; i < list_padding; ++i) write(u64(list + found + i * lanes), Words{});
+    return taken;
   }
 
   SF_INLINE int groups() const { return ceil_divide<u32>(size, lanes); }
-  /// Only a batch of one group has one that is not full.
-  SF_INLINE int group_size() const { return lesser(size, lanes); }
+  SF_INLINE int group_size(int group) const { return lesser(size - group * lanes, lanes); }
   SF_INLINE bool has_tiny() const { return tiny_ > 0 && longest_tiny > 0; }
 
   Offsets<Problem> offsets;
@@ -94,7 +115,7 @@ class Batch {
 
   // Lanes past the last segment hold empty ones at its end.
   alignas(vector_bytes) i32 begins[(most_groups + 1) * lanes];
-  alignas(vector_bytes) i32 lengths[most_groups * lanes];
+  alignas(vector_bytes) i32 lengths[(most_groups + 1) * lanes];
   /// Each entry has a length above a begin. Registers of empty ones follow.
   alignas(vector_bytes) i32 list[(most_groups + list_padding) * lanes];
   i32 listed_before[most_groups];
