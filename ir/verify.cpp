@@ -13,6 +13,7 @@ constexpr int max_record_bytes = 1 << 16;
 
 std::string listed(const std::vector<Type>& types) {
   std::vector<std::string_view> names;
+  names.reserve(types.size());
   for (const Type type : types) names.push_back(name_of(type));
   return fmt::format("({})", fmt::join(names, ", "));
 }

@@ -21,7 +21,7 @@ std::array<Real, 32> terms(auto result, Real error, const auto& jacobian, auto w
   for (int i = 0; i < 6; ++i) {
     for (int j = i; j < 6; ++j) terms[next++] = when(result >= 1, jacobian[i] * jacobian[j]);
   }
-  for (auto counted : {result >= 1, result == -4, result == -5, result > -4 && result < 1})
+  for (const auto& counted : {result >= 1, result == -4, result == -5, result > -4 && result < 1})
     terms[next++] = when(counted, 1.0F);
   return terms;
 }

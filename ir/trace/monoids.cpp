@@ -181,7 +181,7 @@ Part variance_part(const Math& m, Type element) {
                 },
                 [=](const Values& local, const Value& elements, const Value&) {
                   const Value count = m.to(type, elements);
-                  const Value sum = local[1];
+                  const Value& sum = local[1];
                   const Value shift = m(divide, sum, count);
                   const Value squares = m(fma, m(negate, sum), shift, local[2]);
                   return Values{count, m(add, local[0], shift),

@@ -100,7 +100,7 @@ dynamic::Program under_some_strategy(const dynamic::Definition& definition, std:
                                      dynamic::Arguments arguments) {
   const auto strategy =
       seed % 8 <= int(Strategy::columns) ? Strategy(seed % 8) : Strategy::automatic;
-  const dynamic::Program program(definition, {.strategy = strategy, .grain = int(seed % 5) - 2});
+  dynamic::Program program(definition, {.strategy = strategy, .grain = int(seed % 5) - 2});
   try {
     program.explain(arguments);
     return program;

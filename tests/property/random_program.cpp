@@ -75,8 +75,7 @@ class Generator {
     }
     if (!alike.empty() && (depth <= 0 ? !draw_.one_in(4) : draw_.one_in(5)))
       return alike[draw_.below(std::ssize(alike))];
-    const Value made =
-        depth <= 0 || shape.size() > 3 ? draw_.array(shape) : construct(shape, depth - 1);
+    Value made = depth <= 0 || shape.size() > 3 ? draw_.array(shape) : construct(shape, depth - 1);
     known_.push_back({shape, made});
     return made;
   }
@@ -86,7 +85,7 @@ class Generator {
             bool ragged = false) {
     const std::size_t outside = known_.size();
     const std::int64_t room = std::exchange(room_, spare({shape[0]}));
-    const Value result = b_.map({array}, [&](const Values& row) {
+    Value result = b_.map({array}, [&](const Values& row) {
       if (!ragged) known_.push_back({inner(shape), row[0]});
       return Values{body(row[0])};
     })[0];
@@ -242,7 +241,7 @@ class Generator {
   Value ragged_rows(std::int64_t count, std::int64_t total, const Shape& kept, int depth) {
     std::int64_t last = 0;
     const Value segments = draw_.segments(count, total, last);
-    const Value rows = b_.split(make(with_outer(last + draw_.below(3), kept), depth), segments);
+    Value rows = b_.split(make(with_outer(last + draw_.below(3), kept), depth), segments);
     if (draw_.one_in(2)) return rows;
     return b_.map({rows, make({count}, 0)}, [&](const Values& row) {
       if (draw_.one_in(2)) return Values{draw_.mix(row[0], row[1])};

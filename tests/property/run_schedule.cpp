@@ -76,7 +76,7 @@ class Machine {
     for (const Id variable : graph_.free(id)) stamps.push_back(bindings_.at(variable).stamp);
     const auto found = cache_.find(id);
     if (found != cache_.end() && found->second.first == stamps) return found->second.second;
-    const Literals computed = compute(id);
+    Literals computed = compute(id);
     cache_[id] = {stamps, computed};
     return computed;
   }
