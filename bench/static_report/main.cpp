@@ -19,28 +19,33 @@ constexpr double min_bytes_in_flight = 32 << 10;
 constexpr double max_excess_sectors = 0.05;
 constexpr int sector_bytes = 32;
 
+/// A case's name without its extents.
+std::string kind_of(const Case& item) {
+  static const std::regex extents(R"(/\d+(x\d+)*(?=/|$))");
+  return std::regex_replace(item.name, extents, "");
+}
+
 /// The cases that differ from this one in shape alone.
 std::vector<const Case*> kin_of(const Case& item, const std::vector<Case>& cases) {
-  const std::string kind = item.name.substr(0, item.name.rfind('/') + 1);
+  const std::string kind = kind_of(item);
   std::vector<const Case*> kin;
   for (const Case& other : cases) {
-    if (other.name.starts_with(kind) && other.name.find('/', kind.size()) == std::string::npos)
+    if (other.family == item.family && other.op == item.op && kind_of(other) == kind)
       kin.push_back(&other);
   }
   return kin;
 }
 
 /// The case that stands in for a large one in the simulator: the same in its list, or else the one
-/// with the nearest segment length.
-const Case& scaled_down(const Case& item, const std::vector<Case>& cases,
+/// with the nearest segment length. Null if the small suite has none of its kind.
+const Case* scaled_down(const Case& item, const std::vector<Case>& cases,
                         const std::vector<Case>& small_cases) {
-  if (item.size <= simulated_size) return item;
+  if (item.size <= simulated_size) return &item;
   const auto own = kin_of(item, cases);
   const auto small = kin_of(item, small_cases);
-  if (small.empty())
-    throw segfold::Error(item.name + " has no counterpart that is small enough to simulate");
-  if (small.size() == own.size()) return *small[std::ranges::find(own, &item) - own.begin()];
-  return **std::ranges::min_element(small, {}, [&](const Case* other) {
+  if (small.empty()) return nullptr;
+  if (small.size() == own.size()) return small[std::ranges::find(own, &item) - own.begin()];
+  return *std::ranges::min_element(small, {}, [&](const Case* other) {
     return std::abs(std::log1p(other->length) - std::log1p(item.length));
   });
 }
@@ -81,7 +86,7 @@ void report_all(const std::regex& pattern, std::uint64_t seed, bool simulates) {
   for (const Case& item : cases) {
     if (!std::regex_search(item.name, pattern)) continue;
     const Inputs shapes = Data(segfold::dynamic::Device::cpu(), {&item, 1}, false).take(item);
-    const Case* simulated = simulates ? &scaled_down(item, cases, small_cases) : nullptr;
+    const Case* simulated = simulates ? scaled_down(item, cases, small_cases) : nullptr;
     if (!report(item, read_code(item, shapes), simulated)) missed.push_back(item.name);
     ++count;
   }
