@@ -69,7 +69,7 @@ bool has_interleaved_runs(const Job& job) {
 }
 
 std::int64_t longest_for_many(const Job& job) {
-  if (job.ordered) return job.lanes * longest_transposed_in_order;
+  if (job.ordered) return job.lanes * longest_transposed_in_order - 1;
   const std::int64_t registers = longest_transposed + job.combine_cost / combine_cost_per_register;
   // Every input is transposed, but narrow elements go several to a word.
   const auto inputs = std::ranges::count_if(job.work.layout.streams, [](const Stream& stream) {

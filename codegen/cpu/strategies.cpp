@@ -134,6 +134,8 @@ Design many_segment(const Job& job) {
 
 Design small_segment(const Job& job) {
   Design design = along(job, "small_segment", job.lanes, job.lanes);
+  const bool one_chunk = job.runs == 1 && job.length <= max_chunk * job.lanes;
+  design.parameters.push_back(one_chunk && !job.ordered);
   design.schedule.own_bytes = job.lanes * record_bytes(job.state_bytes, job.lanes);
   return design;
 }

@@ -69,40 +69,7 @@ struct Interleaved {
     return state;
   }
 
-  /// Combines the lanes of each segment, and leaves the result in all of them.
-  template <class Phase, class State>
-  SF_INLINE State join_lanes(State state) const {
-    if constexpr (width == 1) {
-      return fold_lanes<Phase>(walk.task.context, state);
-    } else {
-      SF_ROLLED for (int left = advance; left > 1; left = (left + 1) / 2) {
-        auto partner = add(lane_numbers<W>(), uniform<W>((left + 1) / 2 * width));
-        State joined = walk.template combine<Phase>(
-            state, permute(state, bit_and(partner, uniform<W>(W - 1))));
-        state = select(first_lanes<W>(left / 2 * width), joined, state);
-      }
-      return permute(state, segment_of_lane<W, width>());
-    }
-  }
-
- private:
-  /// Never true for narrow columns, whose elements are not adjacent.
-  template <class Stream>
-  static constexpr bool is_boxed = Walk<Problem, W>::template is_boxed<Stream>;
-
-  template <class Stream>
-  static constexpr Step lane_step = width > 1 ? Step::unit : Stream::element_step;
-  template <class Stream>
-  SF_INLINE i64 lane_stride(Stream stream) const {
-    return width > 1 ? Stream::bytes : walk.element_stride(stream);
-  }
-
-  template <class Phase, class Local>
-  SF_INLINE auto close(const Local& local, Value<i32, W> count, i64 first) const {
-    return Phase::template close<W>(walk.task.context, local, count,
-                                    add(uniform<W>(first), cast<i64>(element_of_lane())));
-  }
-
+  /// Folds a tile that is not empty, and in which no accumulator takes over `max_chunk` steps.
   template <class Phase, int accumulators>
   SF_INLINE auto fold_chunk(const Place<Problem>& start, const Tile& chunk) const {
     const auto& context = walk.task.context;
@@ -157,6 +124,40 @@ struct Interleaved {
         close<Phase>(local, select(in_last, uniform<W>(steps + runs), uniform<W>(steps)), first);
     if (wholes == 0) state = select(in_last, state, walk.template identity<Phase>());
     return has_others ? walk.template combine<Phase>(state, others) : state;
+  }
+
+  /// Combines the lanes of each segment, and leaves the result in all of them.
+  template <class Phase, class State>
+  SF_INLINE State join_lanes(State state) const {
+    if constexpr (width == 1) {
+      return fold_lanes<Phase>(walk.task.context, state);
+    } else {
+      SF_ROLLED for (int left = advance; left > 1; left = (left + 1) / 2) {
+        auto partner = add(lane_numbers<W>(), uniform<W>((left + 1) / 2 * width));
+        State joined = walk.template combine<Phase>(
+            state, permute(state, bit_and(partner, uniform<W>(W - 1))));
+        state = select(first_lanes<W>(left / 2 * width), joined, state);
+      }
+      return permute(state, segment_of_lane<W, width>());
+    }
+  }
+
+ private:
+  /// Never true for narrow columns, whose elements are not adjacent.
+  template <class Stream>
+  static constexpr bool is_boxed = Walk<Problem, W>::template is_boxed<Stream>;
+
+  template <class Stream>
+  static constexpr Step lane_step = width > 1 ? Step::unit : Stream::element_step;
+  template <class Stream>
+  SF_INLINE i64 lane_stride(Stream stream) const {
+    return width > 1 ? Stream::bytes : walk.element_stride(stream);
+  }
+
+  template <class Phase, class Local>
+  SF_INLINE auto close(const Local& local, Value<i32, W> count, i64 first) const {
+    return Phase::template close<W>(walk.task.context, local, count,
+                                    add(uniform<W>(first), cast<i64>(element_of_lane())));
   }
 
   /// Continues `local`, which has had the first step, beside more accumulators. Returns theirs.
@@ -215,12 +216,16 @@ SF_INLINE auto fold_in_order(Walk<Problem, W>& walk, const Segment& segment,
 }
 
 /// A state whose lanes are still to be combined, in order. `unroll` counts the accumulators, or
-/// for `ordered` the elements of one loop iteration.
-template <class Phase, bool ordered, int unroll, int width = 1, class Problem, int W, class Segment>
+/// for `ordered` the elements of one loop iteration. `one_chunk` promises that the tile is one.
+template <class Phase, bool ordered, int unroll, int width, bool one_chunk = false, class Problem,
+          int W, class Segment>
 SF_INLINE auto fold_along(Walk<Problem, W>& walk, const Segment& segment,
                           const Place<Problem>& start) {
   if constexpr (ordered) {
     return fold_in_order<Phase, unroll>(walk, segment, start);
+  } else if constexpr (one_chunk) {
+    return Interleaved<Problem, W, width>{walk, segment}.template fold_chunk<Phase, unroll>(
+        start, walk.tile);
   } else {
     return Interleaved<Problem, W, width>{walk, segment}.template fold<Phase, unroll>(start);
   }

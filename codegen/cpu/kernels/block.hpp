@@ -68,6 +68,16 @@ struct Block {
     return pieces ? length * walk.element_stride(stream) : walk.segment_stride(stream);
   }
 
+  /// What to prefetch at step `k`. Memory is fastest in address order, whatever order the lanes
+  /// read it in.
+  template <class Stream>
+  SF_INLINE u64 ahead(Stream stream, u64 k) const {
+    constexpr bool shared =
+        is_staged<Stream> && (pieces || Stream::packed || Problem::element_rank > 1);
+    return place[stream] + walk.lead[stream] + k * walk.element_stride(stream) +
+           (shared ? (done + k) * (W - 1) * Stream::bytes : 0);
+  }
+
   template <class Stream>
   SF_INLINE WritePolicy policy(Stream) const {
     return Walk<Problem, W>::template is_boxed<Stream, !pieces> ? WritePolicy{} : walk.policy;
@@ -88,13 +98,16 @@ struct Block {
                                SF_LAMBDA { staged_before |= is_same<Other, Stream>; });
       }
       if (staged_before && is_only) return;
+      // The steps prefetch the same lines. Measured, doing both is 10% faster than either.
+      const u64 next = Problem::phase_count == 1 ? ahead(stream, 0) : place[stream];
       if constexpr (is_packed<Stream>) {
         if (count == W) {
-          return load_packed_rows<fixed_length * Stream::bytes>(columns(stream), place[stream]);
+          return load_packed_rows<fixed_length * Stream::bytes>(columns(stream), place[stream],
+                                                                next);
         }
       }
       load_rows(columns(stream), {place[stream], lane_stride(stream), count},
-                length * Stream::bytes);
+                length * Stream::bytes, next);
     }
   }
 
@@ -126,13 +139,8 @@ struct Block {
   SF_INLINE auto map(const Segment& segment, u64 k, int turn) const {
     auto address = [&](auto stream)
                        SF_LAMBDA { return place[stream] + k * walk.element_stride(stream); };
-    // Memory is fastest in address order, whatever order the lanes read it in.
-    walk.template prefetch_inputs<Phase>(turn, [&]<class Stream>(Stream stream) SF_LAMBDA {
-      const bool shared =
-          is_staged<Stream> && (pieces || Stream::packed || Problem::element_rank > 1);
-      return address(stream) + walk.lead[stream] +
-             (shared ? (done + k) * (W - 1) * Stream::bytes : 0);
-    });
+    walk.template prefetch_inputs<Phase>(turn,
+                                         [&](auto stream) SF_LAMBDA { return ahead(stream, k); });
     return walk.template map<Phase>(
         segment, first_lanes<W>(count),
         [&]<class Stream>(Stream stream, auto& element) SF_LAMBDA {

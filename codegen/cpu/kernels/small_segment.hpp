@@ -6,7 +6,7 @@
 
 namespace sf {
 
-template <class Problem, int W, bool ordered, int unroll>
+template <class Problem, int W, bool ordered, int unroll, bool one_chunk>
 SF_INLINE void small_segment(const Task<Problem>& task) {
   Walk<Problem, W> walk(task);
   Group<Problem, W> group(task.space, walk.first_group);
@@ -20,8 +20,8 @@ SF_INLINE void small_segment(const Task<Problem>& task) {
       SF_ROLLED for (int i = 0; i < group.count(); ++i) {
         auto start = Place<Problem>::of(
             [&](auto stream) SF_LAMBDA { return first[stream] + i * walk.segment_stride(stream); });
-        states[i] =
-            fold_along<Phase, ordered, unroll>(walk, permute(segments, uniform<W>(i)), start);
+        states[i] = fold_along<Phase, ordered, unroll, 1, one_chunk>(
+            walk, permute(segments, uniform<W>(i)), start);
       }
       SF_ROLLED for (int i = group.count(); i < W; ++i) states[i] = states[0];
       finish_group<Phase>(task, group, segments, fold_each<Phase>(task.context, states));

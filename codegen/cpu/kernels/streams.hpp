@@ -76,11 +76,11 @@ SF_INLINE void load(Record<W>& record, u64 address, i64 stride, Count count) {
   } else {
     Words columns[record_columns<Stream>];
     if (step == Step::unit && count == W) {
-      if constexpr (step == Step::unit) load_packed_rows<Stream::bytes>(columns, address);
+      if constexpr (step == Step::unit) load_packed_rows<Stream::bytes>(columns, address, address);
       read_columns<Stream>(record, columns, 0);
     } else {
       Words escaped[record_columns<Stream>];  // apart, so that `columns` can stay in registers
-      load_rows(escaped, {address, stride, count}, Stream::bytes);
+      load_rows(escaped, {address, stride, count}, Stream::bytes, address);
       read_columns<Stream>(record, escaped, 0);
     }
     Stream::fields(

@@ -82,9 +82,10 @@ struct PackedRows {
   static constexpr bool padded = rows_per_register > 1 && bytes != 4 * width;
 };
 
-/// `lanes` rows of `bytes` bytes that follow each other with no gap.
+/// `lanes` rows of `bytes` bytes that follow each other with no gap. As it reads them, it
+/// prefetches as many bytes from `ahead` on.
 template <int bytes>
-SF_INLINE void load_packed_rows(Words* columns, u64 address) {
+SF_INLINE void load_packed_rows(Words* columns, u64 address, u64 ahead) {
   using Rows = PackedRows<bytes>;
   SF_UNROLL for (int first = 0; first < Rows::columns; first += lanes) {
     Words tile[Rows::width];
@@ -93,6 +94,12 @@ SF_INLINE void load_packed_rows(Words* columns, u64 address) {
       const int left = lanes * bytes - offset;
       tile[r] =
           left < vector_bytes ? read_first(address + offset, left) : read<Words>(address + offset);
+      const int read_so_far = (first / lanes * Rows::width + r) * vector_bytes;
+      if (read_so_far < lanes * bytes) prefetch(ahead + read_so_far);
+#if SF_AVX512 || SF_AVX2
+      asm volatile("" : "+v"(tile[r]));  // keeps each load between its prefetches
+#endif
+
       if constexpr (Rows::padded) tile[r] = respace<bytes, 4 * Rows::width>(tile[r]);
     }
     transpose_narrow<true>(tile);
@@ -132,9 +139,10 @@ struct Rows {
   int count;
 };
 
-/// Any rows. Lanes past the last row repeat it. Fills a whole number of `lanes` columns.
+/// Any rows. Lanes past the last row repeat it. Fills a whole number of `lanes` columns, and
+/// prefetches like `load_packed_rows`.
 template <class = void>
-SF_OUTLINED void load_rows(Words* columns, Rows rows, int bytes) {
+SF_OUTLINED void load_rows(Words* columns, Rows rows, int bytes, u64 ahead) {
   for (int done = 0; done < bytes; done += vector_bytes, columns += lanes) {
     const int wanted = lesser(bytes - done, vector_bytes);
     Words tile[lanes];
@@ -146,6 +154,7 @@ SF_OUTLINED void load_rows(Words* columns, Rows rows, int bytes) {
       tile[r] = wanted == vector_bytes ? read<Words>(address) : read_first(address, wanted);
 #endif
       address += r + 1 < rows.count ? rows.stride : 0;
+      prefetch(ahead + done * lanes + r * wanted);
     }
     transpose(tile);
     SF_UNROLL for (int c = 0; c < lanes; ++c) columns[c] = tile[c];
