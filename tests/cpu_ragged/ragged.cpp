@@ -200,6 +200,17 @@ TEST_CASE("a ragged float sum neither drifts nor depends on the number of thread
   }
 }
 
+TEST_CASE("ragged positions and lengths take 64 bits") {
+  const Device device = Device::cpu();
+  const auto program = jit([](Segments rows, Array<bool, 1> x) { return sum(x, rows); });
+  const std::vector<std::int64_t> lengths = {3, (std::int64_t{1} << 31) + 5, 0, 70};
+  std::vector<std::int64_t> offsets = {(std::int64_t{1} << 33) - 2};
+  for (const std::int64_t length : lengths) offsets.push_back(offsets.back() + length);
+  const bool yes = true;
+  const auto x = device.view(&yes, offsets.back()).with_strides(0);
+  CHECK(program(device.segments(device.upload(offsets)), x).to_vector() == lengths);
+}
+
 TEST_CASE("ragged work is balanced, and its scratch grows with tasks alone") {
   const Device device = Device::cpu();
   const auto program = float_sum().with({});
