@@ -14,6 +14,7 @@
 // or the threads, or long ones, take large-segment, where combining lanes is lost in the reading.
 // Short ones take many-segment, where it would cost more than transposing does. That limit is
 // higher for an operator that does not commute, since every strategy must then transpose.
+// It also takes segments made of short runs that lie side by side with their neighbours'.
 // The rest take small-segment. Atomics never beat folding a few partial results, so they are used
 // only when forced.
 //
@@ -51,19 +52,31 @@ struct Choice {
   std::string reason;
 };
 
-/// Whether neighbouring segments are nearer in memory than a segment's elements are.
+/// Whether the stream moves less from segment to segment than along one, where it is not adjacent.
+bool lies_across(const Stream& stream) {
+  return stream.element_step() == Step::other &&
+         std::abs(stream.segment_strides.back()) < std::abs(stream.element_strides.back());
+}
+
+/// Whether more bytes would be gathered with the lanes along the segments than across them.
 bool runs_across(const Job& job) {
-  const Stream* main = job.work.layout.largest_stream();
-  if (main == nullptr || job.inner == 1 || job.run_length == 1) return false;
-  const std::int64_t across = std::abs(main->segment_strides.back());
-  return across != 0 && across < std::abs(main->element_strides.back());
+  int balance = 0;
+  for (const Stream& stream : job.work.layout.streams) {
+    if (!stream.per_element || stream.role == Stream::Role::counter) continue;
+    if (lies_across(stream)) {
+      balance += stream.bytes;
+    } else if (stream.segment_step() == Step::other) {
+      balance -= stream.bytes;
+    }
+  }
+  return job.inner > 1 && balance > 0;
 }
 
 /// Whether one segment's runs are short pieces far apart, between which those of the others lie.
 bool has_interleaved_runs(const Job& job) {
-  constexpr std::int64_t page_bytes = 4096;
+  constexpr std::int64_t long_run_bytes = 1024;  // memory delivers such pieces at nearly full speed
   const Stream* main = job.work.layout.largest_stream();
-  if (main == nullptr || job.runs < 2 || job.run_length * job.main_bytes >= page_bytes)
+  if (main == nullptr || job.runs < 2 || job.run_length * job.main_bytes >= long_run_bytes)
     return false;
   return std::abs(main->segment_strides.back()) < std::abs(main->element_strides.end()[-2]);
 }
@@ -124,7 +137,15 @@ Design design_columns(const Job& job) {
 }
 
 Design design_map(const Job& job) {
-  if (job.run_length < job.lanes && job.inner > job.run_length) return many_segment(job);
+  // many-segment fills the lanes when runs are short, and transposes what would be gathered.
+  const auto transposed = [](const Stream& stream) {
+    return stream.role == Stream::Role::input && stream.segment_step() == Step::unit &&
+           lies_across(stream);
+  };
+  if ((job.run_length < job.lanes && job.inner > job.run_length) ||
+      (job.inner >= job.lanes && std::ranges::any_of(job.work.layout.streams, transposed))) {
+    return many_segment(job);
+  }
   return job.work.phases.size() == 1 ? elementwise(job) : large_segment(job);
 }
 

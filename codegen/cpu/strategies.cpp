@@ -16,7 +16,7 @@ constexpr std::int64_t most_fixed_bytes = 192;
 /// Instructions in an unrolled loop. More would only add to the compile time.
 constexpr std::int64_t most_unrolled_cost = 320;
 /// Enough tasks to keep a large machine busy to the end, and few enough partial results to fold.
-constexpr std::int64_t enough_tasks = 512;
+constexpr std::int64_t most_tiled_tasks = 512;
 
 /// A strip's accumulators should fit the first-level cache.
 constexpr std::int64_t strip_state_bytes = 16 << 10;
@@ -95,7 +95,7 @@ bool wants_atomics(const Job& job) {
 /// One task per tile, where there are too few segments to go round.
 void cut_segments(const Job& job, Design& design, std::int64_t width) {
   job.cut(design.schedule, ceil_divide(job.task_elements(), width),
-          enough_tasks / design.schedule.groups);
+          most_tiled_tasks / design.schedule.groups);
 }
 
 }  // namespace
@@ -127,7 +127,7 @@ Design many_segment(const Job& job) {
   }
   if (job.runs > 1) {
     job.cut(design.schedule, ceil_divide(job.task_elements(), job.lanes),
-            std::min(job.runs, enough_tasks / design.schedule.groups));
+            std::min(job.runs, most_tiled_tasks / design.schedule.groups));
   }
   return design;
 }
@@ -201,7 +201,7 @@ Design wide_columns(const Job& job) {
   const std::int64_t tile_rows =
       ceil_divide(job.task_elements(), std::min(job.inner, strip * job.lanes));
   job.cut(schedule, std::max(tile_rows, least_tile_rows),
-          enough_tasks / ceil_divide(schedule.groups, strip));
+          most_tiled_tasks / ceil_divide(schedule.groups, strip));
 
   const std::int64_t strip_bytes = strip * job.lanes * job.main_bytes;
   const std::int64_t lead_rows = ceil_divide(prefetch_bytes, strip_bytes);

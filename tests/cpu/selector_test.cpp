@@ -42,6 +42,15 @@ TEST_CASE("the strategy follows the shape") {
         Strategy::elementwise);
 }
 
+TEST_CASE("a matrix product runs along the rows of its right operand") {
+  const auto square = jit([](Array<int, 2> xs) {
+    return map(xs, [&](auto row) {
+      return map(transpose(xs), [&](auto column) { return sum(row * column); });
+    });
+  });
+  CHECK(strategy_for(square, 500, 500) == Strategy::columns);
+}
+
 TEST_CASE("small inputs are one task, and a few long segments are many") {
   const Plan::Stage small = plan_for(row_sums(), 8, 8).stages.at(0);
   REQUIRE(small.kernels.size() == 1);

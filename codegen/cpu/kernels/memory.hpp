@@ -136,6 +136,21 @@ SF_INLINE Value<T, lanes> load_adjacent(u64 address, Count count) {
   }
 }
 
+template <class T, int first, int... index>
+SF_INLINE Vector<Lane<T>> read_spaced(u64 address, i64 stride, int last, Indices<index...>) {
+  return Vector<Lane<T>>{read<T>(address + lesser(first + index, last) * stride)...};
+}
+
+/// The same for values `stride` bytes apart, where the other lanes repeat the last. Scalar loads
+/// measured faster than a gather instruction.
+template <class T>
+SF_INLINE Value<T, lanes> load_spaced(u64 address, i64 stride, int count) {
+  using Result = Value<T, lanes>;
+  constexpr int size = lanes / Result::parts;
+  SF_RETURN_PARTS(
+      Result, read_spaced<T, p * size>(address, stride, count - 1, typename CountTo<size>::Type{}));
+}
+
 template <class T, class Count>
 SF_INLINE void store_adjacent(u64 address, Value<T, lanes> value, Count count, WritePolicy policy) {
   if constexpr (is_same<Count, int>) {

@@ -71,8 +71,7 @@ SF_INLINE void load(Record<W>& record, u64 address, i64 stride, Count count) {
   } else if constexpr (fits_a_lane<Stream> && step == Step::unit) {
     unpack_fields<Stream>(record, load_adjacent<Bits>(address, count));
   } else if constexpr (fits_a_lane<Stream>) {
-    unpack_fields<Stream>(
-        record, gather<Bits, 1>(address, lane_offsets<W>(stride, count), uniform<W>(true)));
+    unpack_fields<Stream>(record, load_spaced<Bits>(address, stride, count));
   } else {
     Words columns[record_columns<Stream>];
     if (step == Step::unit && count == W) {
@@ -86,8 +85,7 @@ SF_INLINE void load(Record<W>& record, u64 address, i64 stride, Count count) {
     Stream::fields(
         [&]<class T, int at>(Field<T, at>, auto& value) SF_LAMBDA {
           if constexpr (straddles<T, at>)
-            value = load_at<T, 1>(address, scalar(i64(at)), lane_offsets<W>(stride, count),
-                                  uniform<W>(true));
+            value = from_bits<T>(load_spaced<Unsigned<sizeof(T)>>(address + at, stride, count));
         },
         record);
   }
