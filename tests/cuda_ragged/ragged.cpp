@@ -131,29 +131,35 @@ TEST_CASE("Columns that are contiguous get a warp each") {
   CHECK(difference(program, rows, x) == "");
 }
 
-TEST_CASE("A state too large for shared memory takes the thread's own walk") {
-  constexpr std::size_t members = 80;
-  const auto program = jit([](Segments rows, Array<unsigned, 1> x) {
-    using State = std::array<Scalar<unsigned>, members>;
-    std::array<unsigned, members> identity{};
+/// Folds by segment and by key, with a coupled state of `Members` 64-bit words.
+template <std::size_t Members>
+auto large_state_folds() {
+  using State = std::array<Scalar<std::uint64_t>, Members>;
+  return jit([](Segments rows, Array<int, 1> keys, Array<std::uint64_t, 1> x) {
+    std::array<std::uint64_t, Members> identity{};
     identity.back() = 1;
     const auto wide = monoid(identity, [](State left, State right) {
-      for (std::size_t i = 0; i + 1 < members; ++i) right[i] += left[i] * right.back();
+      for (std::size_t i = 0; i + 1 < Members; ++i) right[i] += left[i] * right.back();
       right.back() *= left.back();
       return right;
     });
-    const auto states = map(x, [](auto value) {
-      State state;
-      for (unsigned i = 0; i < members; ++i) state[i] = value * (i + 1) | 1U;
-      return state;
-    });
-    const auto folded = segmented_reduce(states, rows, wide);
-    return std::accumulate(folded.begin() + 1, folded.end(), folded[0]);
+    std::array<Array<std::uint64_t, 1>, Members> states;
+    for (std::size_t i = 0; i < Members; ++i) states[i] = (x + 2 * i) | 1;
+    const auto total = [](const auto& all) {
+      return std::accumulate(all.begin() + 1, all.end(), all[0]);
+    };
+    return tuple(total(segmented_reduce(states, rows, wide)),
+                 total(reduce_by_index(keys, states, 3, wide)));
   });
+}
+
+TEST_CASE("A state too large for shared memory takes the thread's own walk") {
+  const auto program = large_state_folds<40>();
   const Segments rows = gpu().segments(gpu().upload({0, 3, 3, 250, 300}));
-  const auto x = whole<unsigned>(300, 0, 1000);
-  CHECK(last_kernel(program.explain(rows, x)) == "ragged_rows");
-  CHECK(difference(program, rows, x) == "");
+  const auto keys = whole<int>(300, 0, 2);
+  const auto x = whole<std::uint64_t>(300, 0, 1000);
+  CHECK(last_kernel(program.explain(rows, keys, x)) == "ragged_rows");
+  CHECK(difference(program, rows, keys, x) == "");
 }
 
 TEST_CASE("Carries pass in order through a tree of three levels") {
