@@ -8,8 +8,10 @@ namespace segfold::codegen::cpu {
 namespace {
 
 constexpr std::int64_t max_chunk = dynamic::ChunkFold::max_chunk;
-/// Covers the latency of memory. Half as much loses 10% where reads come in bursts.
-constexpr std::int64_t prefetch_bytes = 8192;
+/// How far ahead to prefetch steady reads, and those that come a group at a time. Swapping the two
+/// costs up to 10%.
+constexpr std::int64_t prefetch_bytes = 5 << 10;
+constexpr std::int64_t burst_prefetch_bytes = 12 << 10;
 /// Longer runs fill several registers each, so that knowing their length saves little.
 constexpr std::int64_t longest_fixed_length = 48;
 constexpr std::int64_t most_fixed_bytes = 192;
@@ -42,6 +44,7 @@ std::int64_t accumulators(const Job& job) {
   constexpr std::int64_t most_round_cost = 96;
   constexpr std::int64_t most_local_bytes = 64;
   const std::int64_t vectors = job.run_length / job.lanes;
+  // An outbox holds the chunk of one accumulator.
   if (job.lanes == 1 || job.ordered || job.writes_elements) return 1;
   std::int64_t count = vectors >= 256 ? 4 : vectors >= 24 ? 2 : 1;
   while (count > 1 &&
@@ -119,7 +122,7 @@ Design many_segment(const Job& job) {
       job.lanes * job.main_bytes * (across ? 1 : std::max<std::int64_t>(job.run_length, 1));
   // A group too large for the cache is left to the hardware's prefetcher.
   const std::int64_t lead =
-      group_bytes <= job.cpu.l2_bytes / 4 ? ceil_divide(prefetch_bytes, group_bytes) + 1 : 0;
+      group_bytes <= job.cpu.l2_bytes / 4 ? ceil_divide(burst_prefetch_bytes, group_bytes) + 1 : 0;
   if (job.runs > 2 * lead && !across) {
     design.schedule.lead_runs = lead;
   } else {
