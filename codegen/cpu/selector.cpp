@@ -13,8 +13,9 @@
 // The rule: if memory runs across the segments, columns. Otherwise, too few segments for the lanes
 // or the threads, or long ones, take large-segment, where combining lanes is lost in the reading.
 // Short ones take many-segment, where it would cost more than transposing does. That limit is
-// higher for an operator that does not commute, since every strategy must then transpose.
-// It also takes segments made of short runs that lie side by side with their neighbours'.
+// higher for an operator that does not commute, since every strategy must then transpose, and
+// lower where a cheap `combine` is hidden by the wait for memory.
+// Many-segment also takes segments made of short runs that lie side by side with their neighbours'.
 // The rest take small-segment. Atomics never beat folding a few partial results, so they are used
 // only when forced.
 //
@@ -43,6 +44,10 @@ constexpr std::int64_t longest_small = 256;
 constexpr std::int64_t longest_small_in_phases = 16;
 /// With so few rows, accumulators never need to leave the registers.
 constexpr std::int64_t most_rows_at_once = 4;
+
+/// A `combine` this cheap is done in the time that two registers take to come from memory.
+constexpr std::int64_t hidden_combine_cost = 10;
+constexpr double last_level_cache_bytes = 32 << 20;
 
 /// The most that a caller can force on small-segment, on any device.
 constexpr std::int64_t longest_forced_small = 4096;
@@ -83,6 +88,13 @@ bool has_interleaved_runs(const Job& job) {
 
 std::int64_t longest_for_many(const Job& job) {
   if (job.ordered) return job.lanes * longest_transposed_in_order - 1;
+  // Transposing reads in bursts, which gets 85% of the speed of memory where steady reads get all.
+  const double bytes =
+      static_cast<double>(job.segments) * static_cast<double>(job.length) * job.main_bytes;
+  if (bytes > last_level_cache_bytes && job.combine_cost <= hidden_combine_cost &&
+      job.main_bytes >= 4 && job.main_bytes <= 8 && !job.writes_elements) {
+    return 2 * job.cpu.vector_bytes / job.main_bytes - 1;
+  }
   const std::int64_t registers = longest_transposed + job.combine_cost / combine_cost_per_register;
   // Every input is transposed, but narrow elements go several to a word.
   const auto inputs = std::ranges::count_if(job.work.layout.streams, [](const Stream& stream) {

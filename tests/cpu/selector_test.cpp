@@ -26,6 +26,8 @@ const auto row_sums = [] {
 TEST_CASE("the strategy follows the shape") {
   const auto sums = row_sums();
   CHECK(strategy_for(sums, 1 << 20, 3) == Strategy::many_segment);
+  CHECK(strategy_for(sums, 1 << 10, 12) == Strategy::many_segment);
+  CHECK(strategy_for(sums, 1 << 24, 12) == Strategy::small_segment);
   CHECK(strategy_for(sums, 1 << 20, 200) == Strategy::small_segment);
   CHECK(strategy_for(sums, 1 << 10, 1 << 16) == Strategy::large_segment);
   CHECK(strategy_for(sums, 1, 200) == Strategy::large_segment);
