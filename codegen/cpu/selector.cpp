@@ -4,8 +4,8 @@
 //                  but the input must be transposed, and there must be segments to fill the lanes.
 //   small-segment  Elements of one segment. Lanes are combined for a register's worth of segments
 //                  at once, which costs one `combine` per segment.
-//   large-segment  Elements of one segment, combined for each segment by itself. It alone among
-//                  these three can spread one segment over several threads.
+//   large-segment  Elements of one segment, combined for each segment by itself. It spreads a
+//                  long segment over several threads.
 //   columns        A segment each, where neighbouring segments are adjacent in memory. Nothing is
 //                  transposed, and long columns are spread over threads.
 //   elementwise    Elements, with nothing to reduce.
@@ -16,8 +16,8 @@
 // higher for an operator that does not commute, since every strategy must then transpose, and
 // lower where a cheap `combine` is hidden by the wait for memory.
 // Many-segment also takes segments made of short runs that lie side by side with their neighbours'.
-// The rest take small-segment. Atomics never beat folding a few partial results, so they are used
-// only when forced.
+// The rest take small-segment. Atomics would save only the folding of a few partial results, and
+// need a pass to clear their totals, so they are used only when forced.
 //
 // Work is cut by shape alone, so the bits of a result do not depend on the number of threads.
 #include "codegen/cpu/selector.hpp"

@@ -70,10 +70,11 @@ Design along(const Job& job, const char* kernel, std::int64_t width, std::int64_
   Schedule& schedule = design.schedule;
   schedule.block_length = block_length(job);
   schedule.chunk_runs = chunk_runs(job, job.lanes);
-  // In order, a run ends with a short block and a partly filled register.
   const std::int64_t vectors = job.runs * ceil_divide(job.run_length, job.lanes);
   design.kept_vectors = together * vectors;
-  design.chain = vectors * (job.ordered ? 2 : 1) + 2 * std::bit_width(unsigned(job.lanes));
+  // In order, the lanes are combined after each block, and a run ends with up to two short ones.
+  const std::int64_t joins = job.ordered ? vectors / schedule.block_length + 2 * job.runs : 2;
+  design.chain = vectors + joins * std::bit_width(unsigned(job.lanes));
 
   std::int64_t lead = ceil_divide(prefetch_bytes, job.main_bytes);
   if (job.ordered)
