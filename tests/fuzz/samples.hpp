@@ -10,6 +10,7 @@ namespace segfold::test {
 /// Small programs that together use every operation of the text form.
 inline std::map<std::string, dynamic::Definition> sample_programs() {
   using namespace dynamic;
+  using dynamic::Value;
   std::map<std::string, Definition> samples;
   const auto sample = [&](const std::string& name, const std::function<Values(Builder&)>& body) {
     Builder builder;
