@@ -34,13 +34,13 @@ inline auto row_mss() {
   return jit([](Array<int, 2> rows) { return map(rows, maximum_segment_sum); });
 }
 
-/// Abramowitz and Stegun, 26.2.17.
+/// Abramowitz and Stegun, 26.2.17. segfold rounds each operation as it is written, so `fma` and
+/// reciprocals are spelt out here, where a compiler with fast math would bring them in itself.
 inline Scalar<double> normal_cdf(Scalar<double> x) {
-  const auto t = 1 / (1 + 0.2316419 * abs(x));
-  const auto series =
-      t *
-      (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
-  const auto tail = 0.3989422804014327 * exp(-0.5 * x * x) * series;
+  const auto t = 1 / fma(abs(x), 0.2316419, 1.0);
+  auto series = fma(t, 1.330274429, -1.821255978);
+  for (const double term : {1.781477937, -0.356563782, 0.319381530}) series = fma(series, t, term);
+  const auto tail = 0.3989422804014327 * t * series * exp(-0.5 * x * x);
   return select(x < 0, tail, 1 - tail);
 }
 
@@ -48,10 +48,11 @@ inline Scalar<double> normal_cdf(Scalar<double> x) {
 inline Scalar<double> option_value(Scalar<double> rate, Scalar<double> volatility,
                                    Scalar<std::int64_t> day, Scalar<std::int64_t> days) {
   constexpr double strike = 65;
-  const auto price = 58 + 4 * cast<double>(day + 1) / cast<double>(days);
-  const auto years = cast<double>(day + 1) / 365;
+  const auto price = fma(cast<double>(day + 1), 4 / cast<double>(days), 58.0);
+  const auto years = cast<double>(day + 1) * (1.0 / 365);
   const auto spread = volatility * sqrt(years);
-  const auto d1 = (log(price / strike) + (rate + 0.5 * volatility * volatility) * years) / spread;
+  const auto d1 =
+      fma(years, rate + 0.5 * volatility * volatility, log(price * (1 / strike))) / spread;
   const auto discounted = strike * exp(-rate * years);
   const auto call = price * normal_cdf(d1) - discounted * normal_cdf(d1 - spread);
   return select((day & 1) == 0, call, call - price + discounted);
