@@ -57,7 +57,7 @@ TEST_CASE("the stand-in refuses a launch that does not fit the kernel or the car
   }
   SECTION("a card that is too old") {
     CHECK_THROWS_WITH(launch(kernel, {.name = "V100", .architecture = 70}),
-                      mentions("V100 is sm_70"));
+                      mentions("V100 (simulated) is sm_70"));
   }
   CHECK(launch(storing_seven()) == 7);
 }
