@@ -113,11 +113,13 @@ bool Scalariser::is_stored(Id id, const Scope& scope, const Ids& indices) {
   if (stored_[id] || survey_[id].ends_chain) return true;
   if (survey_[node.operands[1]].is_bin && extent_of(graph_, indices[0]) != sizes_[shape[0]])
     return true;
+  const Ids& moving = graph_.free(scalars_.tuple(indices));
+  if (survey_[id].needs_rectangle && !is_rectangular(graph_, moving)) return true;
   if (survey_[id].cost < costly) return false;
 
   double elements = evaluations(outer);
   for (const Id extent : shape) elements *= double(sizes_[extent]);
-  const double reads = evaluations(set_union(outer, graph_.free(scalars_.tuple(indices))));
+  const double reads = evaluations(set_union(outer, moving));
   // A slice reads a little less than the whole, but two of them still repeat nearly everything.
   if (2 * reads <= elements) return false;
   const auto [first, is_first] = first_uses_.try_emplace(instance(id, scope), indices);

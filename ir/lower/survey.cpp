@@ -39,6 +39,11 @@ std::vector<NodeSurvey> survey(const Program& program) {
     const Node& node = graph[id];
     nodes[id].cost = cost_of(graph, id, nodes);
     for (const Id operand : node.operands) chain[id] = std::max(chain[id], chain[operand]);
+    nodes[id].needs_rectangle =
+        node.op == Op::concat || (node.op == Op::reduce && node.operands.size() > 4);
+    for (const Id operand : node.operands) {
+      nodes[id].needs_rectangle |= nodes[operand].needs_rectangle && !graph.free(operand).empty();
+    }
     if (node.op == Op::reduce) {
       ++chain[id];
       if (node.operands.size() > 4) nodes[node.operands[5]].is_bin = true;

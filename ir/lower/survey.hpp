@@ -16,6 +16,9 @@ struct NodeSurvey {
   bool is_bin = false;
   /// An array at the end of a long chain of reductions, each of which would recompute the last.
   bool ends_chain = false;
+  /// It holds a concat or a keyed reduction that depends on the indices around it. Those need a
+  /// stage, and so cannot be fused into a ragged or data-dependent range.
+  bool needs_rectangle = false;
 };
 
 std::vector<NodeSurvey> survey(const Program& program);

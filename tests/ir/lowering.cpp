@@ -1,4 +1,4 @@
-// What programs lower to. No test here compiles a kernel.
+// What programs lower to.
 #include "segfold/segfold.hpp"
 #include "tests/support/catch.hpp"
 
@@ -92,6 +92,16 @@ TEST_CASE("the rows and the columns of a square matrix do not share a pass") {
   REQUIRE(plan.stages.size() == 2);
   CHECK(plan.stages[0].strategy == Strategy::columns);
   CHECK(plan.stages[1].strategy != Strategy::columns);
+}
+
+TEST_CASE("an array that holds a concat is stored before it is split") {
+  const auto program = jit([](Segments rows, Array<int, 1> xs) {
+    return sum(map(xs, [&](auto x) { return sum(concat(split(xs * x, rows))); }), rows);
+  });
+  const Device cpu = Device::cpu();
+  const auto xs = cpu.upload({1, 2, 3});
+  CHECK(program(cpu.segments(cpu.upload({0, 1, 3})), xs).to_vector() ==
+        std::vector<std::int64_t>{6, 30});
 }
 
 TEST_CASE("what cannot be lowered is refused when it is traced") {
