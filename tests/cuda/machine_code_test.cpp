@@ -15,7 +15,7 @@ bench::MachineCode code_of(const dynamic::Program& program, Matrix matrix) {
   const auto launches = plan_for(program, matrix).launches;
   REQUIRE(launches.size() == 1);
   const std::string cubin = runtime::compile_cubin(launches[0].source, 90);
-  const auto code = bench::read_machine_code(bench::disassemble(cubin));
+  auto code = bench::read_machine_code(bench::disassemble(cubin));
   CHECK(code.local_accesses == 0);
   CHECK(simulator::read_kernel_facts(cubin, launches[0].entry).value().local_bytes == 0);
   return code;
@@ -29,7 +29,7 @@ void check_streams(const bench::MachineCode& code) {
 }
 
 TEST_CASE("the reader of machine code tells batched loads from those that wait for each other") {
-  const auto code = bench::read_machine_code(R"(
+  auto code = bench::read_machine_code(R"(
 .L_x_0:
   /*0000*/      LDG.E.128.CONSTANT R4, desc[UR6][R2.64] ;
   /*0010*/      LDG.E.128.CONSTANT R8, desc[UR6][R2.64+0x10] ;

@@ -19,15 +19,15 @@ using Triple = std::array<std::int64_t, 3>;
 
 std::vector<dynamic::Program> programs() {
   const auto ordered = [](auto over) {
-    return jit([=](Cube xs) { return hash(cast<std::uint32_t>(xs), over); }).handle();
+    return jit([=](const Cube& xs) { return hash(cast<std::uint32_t>(xs), over); }).handle();
   };
   const auto commutative = [](auto over) {
-    return jit([=](Cube xs) { return tuple(sum(xs, over), argmax(xs, over)); }).handle();
+    return jit([=](const Cube& xs) { return tuple(sum(xs, over), argmax(xs, over)); }).handle();
   };
-  const auto centred = jit([](Cube xs) {
+  const auto centred = jit([](const Cube& xs) {
     return map(xs, [](auto rows) { return map(rows, [](auto row) { return row - min(row); }); });
   });
-  const auto widened = jit([](Cube xs) { return cast<float>(xs); });
+  const auto widened = jit([](const Cube& xs) { return cast<float>(xs); });
   return {ordered(axes(2)),        ordered(axes(1)),     ordered(axes(1, 2)),
           commutative(axes(2)),    commutative(axes(1)), commutative(axes(0, 1)),
           commutative(axes(0, 2)), centred.handle(),     widened.handle()};

@@ -7,7 +7,8 @@ function(segfold_cuda_peer name architecture)
   add_custom_command(
     OUTPUT ${name}.o DEPENDS ${name}.cu DEPFILE ${name}.d VERBATIM
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -O3 -DNDEBUG -arch=sm_${architecture}
-            --extended-lambda --expt-relaxed-constexpr -Xcompiler=-fPIC ${ARGN}
+            --extended-lambda --expt-relaxed-constexpr -Xcompiler=-fPIC -Xfatbin=-compress-all
+            ${ARGN}
             -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include -MD -MF ${name}.d
             -c ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu -o ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
   target_sources(segfold_peer_cuda PRIVATE ${name}.o)
