@@ -36,7 +36,7 @@ const Compiled& compiled(const codegen::Launch& launch, const codegen::Gpu& gpu)
 
 int resident_blocks(const codegen::Launch& launch, int registers, const codegen::Gpu& gpu) {
   const int block_registers =
-      launch.threads * static_cast<int>(codegen::cuda::round_up(registers, register_granularity));
+      launch.threads * static_cast<int>(codegen::round_up(registers, register_granularity));
   return std::min(
       {max_resident_blocks, gpu.threads_per_multiprocessor / launch.threads,
        gpu.registers_per_multiprocessor / block_registers,

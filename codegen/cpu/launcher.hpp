@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/rounding.hpp"
 #include "codegen/work.hpp"
 
 namespace segfold::codegen::cpu {
@@ -53,8 +54,5 @@ inline int lanes_of(const Cpu& cpu) { return cpu.vector_bytes / 4; }
 /// At least the size of a record of `lanes` lanes whose members take `bytes` bytes in memory.
 /// Narrow members are widened to 4 bytes, and padding may follow each.
 inline std::int64_t record_bytes(std::int64_t bytes, int lanes) { return (4 * bytes + 8) * lanes; }
-
-inline std::int64_t ceil_divide(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-inline std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_divide(a, b) * b; }
 
 }  // namespace segfold::codegen::cpu

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "codegen/rounding.hpp"
 #include "codegen/work.hpp"
 
 namespace segfold::codegen::cuda {
@@ -44,8 +45,5 @@ std::vector<Word> words_of(const Arguments& arguments) {
 
 /// `record_bytes` of kernels/records.cuh, for a phase's state.
 inline int state_record_bytes(const PhaseFacts& phase) { return (phase.state_bytes + 3) / 4 * 4; }
-
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
 
 }  // namespace segfold::codegen::cuda

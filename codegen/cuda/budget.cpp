@@ -97,7 +97,8 @@ int register_cap(const Demand& demand, int accumulators) {
 
 int loop_unroll(const Demand& demand, int vector, int registers) {
   const int bytes = bytes_in_flight * (registers / base_registers);
-  const int by_bytes = static_cast<int>(divide_up(bytes, vector * std::max(demand.input_bytes, 1)));
+  const int by_bytes =
+      static_cast<int>(ceil_divide(bytes, vector * std::max(demand.input_bytes, 1)));
   const int by_default = demand.input_bytes == 0 ? max_unroll / vector : max_unroll;
   return std::max(1, std::min({by_bytes, by_default, demand.unrolled_elements / vector}));
 }

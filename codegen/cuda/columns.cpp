@@ -80,7 +80,7 @@ std::int64_t tile_lanes(const Grid& grid, std::int64_t column_vectors, std::int6
   // sectors.
   if (column_vectors <= std::min<std::int64_t>(2 * lanes, grid.threads / 4)) return column_vectors;
   return std::min(column_vectors,
-                  round_up(divide_up(column_vectors, divide_up(column_vectors, lanes)), 2));
+                  round_up(ceil_divide(column_vectors, ceil_divide(column_vectors, lanes)), 2));
 }
 
 }  // namespace
@@ -97,9 +97,9 @@ Selection plan_columns(Work& work, const Gpu& gpu, const Options& options) {
 
   const bool can_split = grid.can_meet && work.phases.size() == 1;
   const std::int64_t slots = std::int64_t{grid.threads} * grid.vector;
-  const std::int64_t row_steps = std::max<std::int64_t>(1, divide_up(length, unroll));
+  const std::int64_t row_steps = std::max<std::int64_t>(1, ceil_divide(length, unroll));
   const std::int64_t blocks = target_blocks(
-      gpu, options, resident, divide_up(segments * row_steps, slots), min_column_steps);
+      gpu, options, resident, ceil_divide(segments * row_steps, slots), min_column_steps);
   const std::int64_t columns =
       grid.flat ? segments
                 : grid.vector * tile_lanes(grid, segments / grid.vector, row_steps, blocks,
@@ -109,10 +109,10 @@ Selection plan_columns(Work& work, const Gpu& gpu, const Options& options) {
   const std::int64_t rows = grid.can_meet ? std::min(slots / columns / row_multiple * row_multiple,
                                                      round_up(row_steps, row_multiple))
                                           : 1;
-  const std::int64_t tiles = divide_up(segments, columns);
+  const std::int64_t tiles = ceil_divide(segments, columns);
   const std::int64_t wanted = can_split ? share_of(blocks, tiles) : 1;
-  const std::int64_t part_length = round_up(divide_up(row_steps, wanted), rows) * unroll;
-  const std::int64_t parts = std::max<std::int64_t>(1, divide_up(length, part_length));
+  const std::int64_t part_length = round_up(ceil_divide(row_steps, wanted), rows) * unroll;
+  const std::int64_t parts = std::max<std::int64_t>(1, ceil_divide(length, part_length));
   const bool meets = rows > 1 || parts > 1;
 
   const Kernel kernel{

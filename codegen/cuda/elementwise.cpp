@@ -20,7 +20,7 @@ Selection plan_elementwise(Work& work, const Gpu& gpu, const Options& options) {
   int lanes = walk.min_lanes();
   while (lanes < warp_size && lanes * walk.unroll < length / walk.vector) lanes *= 2;
   const std::int64_t part_length = std::int64_t{lanes} * walk.unroll * walk.vector;
-  const std::int64_t parts = std::max<std::int64_t>(1, divide_up(length, part_length));
+  const std::int64_t parts = std::max<std::int64_t>(1, ceil_divide(length, part_length));
 
   const Kernel kernel{
       .header = "elementwise.cuh",
@@ -31,7 +31,7 @@ Selection plan_elementwise(Work& work, const Gpu& gpu, const Options& options) {
                                          .parts = number(parts),
                                          .group_bits = number(std::countr_zero(unsigned(lanes))),
                                          .part_length = number(part_length)}),
-      .blocks = divide_up(segments * parts, block_threads / lanes),
+      .blocks = ceil_divide(segments * parts, block_threads / lanes),
       .threads = block_threads,
       .resident_blocks = resident_blocks(gpu, block_threads, register_cap(demand, 1))};
   Selection selection;

@@ -98,7 +98,7 @@ Selection plan_atomics(Work& work, const Gpu& gpu, const Options& options) {
   selection.launches = {assemble(problem, kernel)};
   if (!in_one_launch) {
     selection.launches.push_back(
-        assemble(problem, finishing_launch(kernel, arguments, divide_up(cells, block_threads))));
+        assemble(problem, finishing_launch(kernel, arguments, ceil_divide(cells, block_threads))));
   }
   selection.counter_bytes = all_cell_bytes + 4;
   return selection;
@@ -144,7 +144,7 @@ Selection plan_private_bins(Work& work, const Gpu& gpu, const Options& options, 
   const Problem problem = print_problem(work, {});
   selection.launches = {assemble(problem, kernel)};
   if (walk.groups() > 1) {
-    const std::int64_t blocks = divide_up(cells, block_threads / warp_size);
+    const std::int64_t blocks = ceil_divide(cells, block_threads / warp_size);
     selection.launches.push_back(assemble(problem, finishing_launch(kernel, arguments, blocks)));
   }
   return selection;
@@ -175,7 +175,7 @@ Selection plan_keyed(Work& work, const Gpu& gpu, const Options& options) {
 KeyedWalk::KeyedWalk(Work& work, std::int64_t columns, bool across, bool vectors)
     : columns_(columns), lanes_(across ? 1 : warp_size) {
   const Demand demand = demand_of(work);
-  width_ = across ? static_cast<int>(divide_up(columns, divide_up(columns, block_threads))) : 1;
+  width_ = across ? static_cast<int>(ceil_divide(columns, ceil_divide(columns, block_threads))) : 1;
   count_ = batch_size(demand, 1);
   vector_ = vectors && !across
                 ? std::min(count_, widest_vector(work.layout, demand, Along::elements))
@@ -189,13 +189,13 @@ void KeyedWalk::share_out(std::int64_t blocks, std::int64_t least) {
   const std::int64_t parts =
       std::max<std::int64_t>(1, blocks / column_blocks()) * parts_per_block();
   const std::int64_t length =
-      std::max(divide_up(span_, parts), divide_up(least, block_threads / lanes_));
+      std::max(ceil_divide(span_, parts), ceil_divide(least, block_threads / lanes_));
   part_length_ = std::min(round_up(length, std::int64_t{lanes_} * count_), max_keyed_part);
-  groups_ = divide_up(span_, part_length_ * parts_per_block());
+  groups_ = ceil_divide(span_, part_length_ * parts_per_block());
 }
 
 std::int64_t KeyedWalk::steps() const {
-  return divide_up(span_, std::int64_t{parts_per_block()} * lanes_ * count_) * column_blocks();
+  return ceil_divide(span_, std::int64_t{parts_per_block()} * lanes_ * count_) * column_blocks();
 }
 
 sf::KeyedWalkArguments<Word> KeyedWalk::arguments() const {

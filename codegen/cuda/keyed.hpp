@@ -28,7 +28,7 @@ class KeyedWalk {
 
  private:
   int parts_per_block() const { return block_threads / lanes_ / width_; }
-  std::int64_t column_blocks() const { return divide_up(columns_, width_); }
+  std::int64_t column_blocks() const { return ceil_divide(columns_, width_); }
 
   std::int64_t columns_;
   int lanes_;

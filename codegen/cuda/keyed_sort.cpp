@@ -95,11 +95,11 @@ class SortPlanner {
   void sort() {
     constexpr int threads = sf::digit_values;
     constexpr int tile = threads * sf::partition_batch;
-    const std::int64_t tiles = std::max<std::int64_t>(1, divide_up(size_, tile));
+    const std::int64_t tiles = std::max<std::int64_t>(1, ceil_divide(size_, tile));
     const std::int64_t wanted =
         scale_by_grain(std::int64_t{gpu_.multiprocessors} * partition_blocks, -options_.grain);
-    const std::int64_t share = std::min(divide_up(tiles, wanted) * tile, max_share);
-    const std::int64_t shares = divide_up(tiles * tile, share);
+    const std::int64_t share = std::min(ceil_divide(tiles, wanted) * tile, max_share);
+    const std::int64_t shares = ceil_divide(tiles * tile, share);
     const Word counts = take_scratch(selection_, (shares + 1) * sf::digit_values * 8);
 
     Launch launch;
@@ -137,7 +137,7 @@ class SortPlanner {
       add(sf::PartitionStep::scatter, shift, shares);
       std::swap(current_, spare_);
     }
-    add(sf::PartitionStep::find_offsets, 0, divide_up(bins_ + 1, threads));
+    add(sf::PartitionStep::find_offsets, 0, ceil_divide(bins_ + 1, threads));
     selection_.reason = fmt::format("a stable sort of {} by {} bits of key, then ",
                                     by_value_ ? "values" : "positions", bits);
   }

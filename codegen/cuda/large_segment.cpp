@@ -38,14 +38,15 @@ Selection plan_large_segment(Work& work, const Gpu& gpu, const Options& options)
   const int resident = resident_blocks(gpu, block_threads, register_cap(demand, 1));
 
   const std::int64_t warp_tile = std::int64_t{warp_size} * walk.unroll * walk.vector;
-  const std::int64_t steps = std::max<std::int64_t>(1, divide_up(length, warps * warp_tile));
+  const std::int64_t steps = std::max<std::int64_t>(1, ceil_divide(length, warps * warp_tile));
   const std::int64_t wanted = std::min(
       steps,
       share_of(target_blocks(gpu, options, resident, segments * steps, min_steps), segments));
   // Whole rows of lanes, so that the warps' ranges start on the same place in a cache line.
   const std::int64_t row = std::int64_t{warp_size} * walk.vector;
-  const std::int64_t warp_length = std::max(row, round_up(divide_up(length, wanted * warps), row));
-  const std::int64_t parts = std::max<std::int64_t>(1, divide_up(length, warps * warp_length));
+  const std::int64_t warp_length =
+      std::max(row, round_up(ceil_divide(length, wanted * warps), row));
+  const std::int64_t parts = std::max<std::int64_t>(1, ceil_divide(length, warps * warp_length));
 
   const PhaseFacts& phase = work.phases.front();
   const bool atomic = options.finish == Finish::automatic ? atomics_are_faster(phase, parts)

@@ -21,7 +21,7 @@ Launch make_segments_launch(sf::MadeFrom from, Type type,
   for (const std::int64_t value : std::bit_cast<Values>(arguments)) {
     launch.words.push_back(number(value));
   }
-  launch.blocks = arguments.size == 0 ? 1 : divide_up(arguments.size, arguments.share);
+  launch.blocks = arguments.size == 0 ? 1 : ceil_divide(arguments.size, arguments.share);
   launch.threads = threads;
   // A sum per warp, and the first bad position.
   launch.shared_bytes = (threads / warp_size + 1) * sizeof(std::int64_t);

@@ -78,7 +78,7 @@ Selection plan_many_segment(Work& work, const Gpu& gpu, const Options& options) 
                       .config = {{"vector", vector}, {"length", is_compiled ? length : 0}},
                       .arguments = words_of(sf::ManySegmentArguments<Word>{
                           .segments = number(segments), .segments_per_block = number(rows)}),
-                      .blocks = divide_up(segments, rows),
+                      .blocks = ceil_divide(segments, rows),
                       .threads = threads,
                       .resident_blocks = resident,
                       .shared_bytes = static_cast<int>(shared_bytes)};

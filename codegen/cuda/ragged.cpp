@@ -56,7 +56,7 @@ class Parts {
   Parts(const RaggedPass& pass, std::int64_t wanted, std::int64_t shortest) : pass_(pass) {
     const std::int64_t affordable = max_carry_bytes / node_bytes() / pass.columns;
     const std::int64_t even =
-        divide_up(path_length(pass), std::max<std::int64_t>(1, std::min(wanted, affordable)));
+        ceil_divide(path_length(pass), std::max<std::int64_t>(1, std::min(wanted, affordable)));
     length_ = std::min(std::max(even, shortest), max_part_length);
   }
 
@@ -64,7 +64,7 @@ class Parts {
     return pass.elements + sf::segment_weight * pass.segments;
   }
 
-  std::int64_t count() const { return divide_up(path_length(pass_), length_); }
+  std::int64_t count() const { return ceil_divide(path_length(pass_), length_); }
   std::string describe() const {
     return fmt::format("a merge path in {} part{}", count(), count() == 1 ? "" : "s");
   }
@@ -73,7 +73,7 @@ class Parts {
   sf::RaggedArguments<Word> reserve(Selection& selection) const {
     std::int64_t nodes = count();
     for (std::int64_t level = count(); level > 1; nodes += level)
-      level = divide_up(level, warp_size);
+      level = ceil_divide(level, warp_size);
     Word carries;
     if (have_carries()) {
       carries = take_scratch(selection, pass_.columns * nodes * node_bytes());
@@ -118,7 +118,7 @@ std::vector<Kernel> plan_warps(const RaggedPass& pass, const Gpu& gpu, const Opt
   const int resident = resident_blocks_with_shared(gpu, register_cap(pass.demand, 1), shared_bytes);
 
   const std::int64_t steps =
-      divide_up(Parts::path_length(pass), std::int64_t{block_warps} * tile) * pass.columns;
+      ceil_divide(Parts::path_length(pass), std::int64_t{block_warps} * tile) * pass.columns;
   const Parts parts(
       pass,
       target_blocks(gpu, options, resident, steps, tiles_per_wave) * block_warps / pass.columns,
@@ -134,7 +134,7 @@ std::vector<Kernel> plan_warps(const RaggedPass& pass, const Gpu& gpu, const Opt
                       {"mark_pitch", mark_pitch},
                       {"warp_bytes", warp_bytes}},
            .arguments = words_of(parts.reserve(selection)),
-           .blocks = divide_up(parts.count() * pass.columns, block_warps),
+           .blocks = ceil_divide(parts.count() * pass.columns, block_warps),
            .threads = block_threads,
            .resident_blocks = resident,
            .shared_bytes = shared_bytes}};
@@ -158,7 +158,7 @@ std::vector<Kernel> plan_rows(const RaggedPass& pass, const Gpu& gpu, const Opti
        .name = "ragged_rows",
        .config = {{"count", count}, {"vector", pass.vector}, {"flat", pass.flat}},
        .arguments = words_of(arguments),
-       .blocks = divide_up(parts.count() * lanes, block_threads),
+       .blocks = ceil_divide(parts.count() * lanes, block_threads),
        .threads = block_threads,
        .resident_blocks = resident,
        .shared_bytes = (block_threads + 1) * cut_bytes}};
@@ -166,7 +166,7 @@ std::vector<Kernel> plan_rows(const RaggedPass& pass, const Gpu& gpu, const Opti
     arguments.merges = number(1);
     Kernel& merge = kernels.emplace_back(Kernel(kernels.front()));
     merge.arguments = words_of(arguments);
-    merge.blocks = divide_up(divide_up(parts.count(), warp_size) * pass.columns, block_warps);
+    merge.blocks = ceil_divide(ceil_divide(parts.count(), warp_size) * pass.columns, block_warps);
   }
   return kernels;
 }

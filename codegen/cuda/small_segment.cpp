@@ -92,16 +92,16 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
   bool short_chains = false;
   if (walk.short_runs || !demand.has_runs) {
     const std::int64_t vectors =
-        std::max<std::int64_t>(1, divide_up(warp_length / walk.vector, lanes));
-    const std::int64_t tiles = divide_up(vectors, held);
+        std::max<std::int64_t>(1, ceil_divide(warp_length / walk.vector, lanes));
+    const std::int64_t tiles = ceil_divide(vectors, held);
     const std::int64_t last_warp_length = length - (team / lanes - 1) * warp_length;
     walk.resident = tiles == 1 && (!walk.has_edges || last_warp_length / walk.vector >= 2);
     // Equal tiles waste the fewest slots. A longer loop wastes few anyway, and keeps its usual
     // size.
     if (tiles <= (work.phases.size() > 1 ? 1 : max_tiles)) {
-      walk.unroll = static_cast<int>(divide_up(vectors, tiles));
+      walk.unroll = static_cast<int>(ceil_divide(vectors, tiles));
     }
-    const std::int64_t combines = divide_up(vectors, walk.unroll) + meeting_combines;
+    const std::int64_t combines = ceil_divide(vectors, walk.unroll) + meeting_combines;
     short_chains = walk.unroll * walk.vector + combines <= max_chunk;
   }
 
@@ -115,7 +115,7 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
                                           .length = number(length),
                                           .team_bits = number(std::countr_zero(unsigned(team))),
                                           .warp_length = number(warp_length)}),
-      .blocks = divide_up(segments, threads / team),
+      .blocks = ceil_divide(segments, threads / team),
       .threads = threads,
       .resident_blocks = resident_blocks(gpu, threads, registers),
       .shared_bytes = team > warp_size ? threads / warp_size * demand.state_bytes : 0};

@@ -74,7 +74,7 @@ const Stream* best_anchor(const Layout& layout, int vector) {
 int Walk::min_lanes() const { return has_edges ? std::min(vector, edge_lanes) : 1; }
 
 std::int64_t Walk::part_length(std::int64_t length, std::int64_t parts) const {
-  return round_up(divide_up(length, parts), has_edges ? 1 : vector);
+  return round_up(ceil_divide(length, parts), has_edges ? 1 : vector);
 }
 
 std::vector<std::pair<std::string_view, int>> Walk::config(int lanes) const {

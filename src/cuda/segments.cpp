@@ -24,15 +24,15 @@ std::int64_t address_of(const void* data) { return reinterpret_cast<std::intptr_
 class Passes {
  public:
   Passes(sf::MadeFrom from, const View& input) : from_(from), input_(input) {
-    using codegen::cuda::divide_up;
+    using codegen::ceil_divide;
     constexpr std::int64_t step = std::int64_t{sf::make_segments_threads} * sf::make_segments_batch;
     const std::int64_t size = input.extents[0];
-    const std::int64_t steps = std::max<std::int64_t>(1, divide_up(size, step));
+    const std::int64_t steps = std::max<std::int64_t>(1, ceil_divide(size, step));
     const std::int64_t most_blocks =
         std::int64_t{std::get<codegen::Gpu>(backend().target()).multiprocessors} *
         blocks_per_multiprocessor;
-    const std::int64_t steps_per_block = divide_up(steps, most_blocks);
-    findings_.resize(divide_up(steps, steps_per_block));
+    const std::int64_t steps_per_block = ceil_divide(steps, most_blocks);
+    findings_.resize(ceil_divide(steps, steps_per_block));
     findings_memory_ = backend().allocate(findings_bytes(), input.device.stream);
     arguments_ = {.input = address_of(input.data),
                   .stride = size > 1 ? input.strides[0] * input.element.bytes : 0,
