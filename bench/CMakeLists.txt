@@ -19,7 +19,7 @@ if(SEGFOLD_HAS_CUDA)
   add_subdirectory(static_report)
 endif()
 
-add_library(segfold_timing STATIC timing/machine.cpp)
+add_library(segfold_timing STATIC timing/machine.cpp timing/race.cpp)
 target_link_libraries(segfold_timing PUBLIC segfold_suite segfold_peers segfold PRIVATE TBB::tbb)
 
 add_executable(segfold-latency latency/main.cpp)

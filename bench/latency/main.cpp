@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <chrono>
 #include <fstream>
-#include <limits>
 
 #include "bench/latency/isolated.hpp"
 #include "bench/suite/suite.hpp"
@@ -72,9 +71,9 @@ double seconds_of(const std::function<void()>& work) {
 double seconds_per_call(const dynamic::Device& device, const std::function<void()>& call) {
   constexpr double budget = 0.1;
   const Machine machine(device);
-  const Timer timer = machine.timer(call);
-  timer(1);
-  return repeat(timer, timer(1), budget, std::numeric_limits<double>::infinity()).seconds;
+  const Runner runner[] = {{machine.timer(call)}};
+  call();
+  return race(runner, budget)[0].seconds;
 }
 
 void report(const std::string& what, double value, std::string_view unit, double limit) {
@@ -168,15 +167,36 @@ void memory_growth(const Target& target) {
          0);
 }
 
+void keep_tenth(dynamic::View& view, int tenth) {
+  view.extents[0] /= 10;
+  view.data = static_cast<std::byte*>(view.data) +
+              tenth * view.extents[0] * view.strides[0] * view.element.bytes;
+}
+
 void scaling(const Target& target) {
   if (!target.runs) return;
   for (const Operator op : {Operator::sum, Operator::argmax, Operator::mss}) {
     const double ratio = in_new_process([&] {
+      constexpr double budget = 3;
       Case item = regular_case(op, usual_size, 1024);
-      const double once =
-          seconds_per_call(target.device(), Ready(item, target.device()).typed_call());
       item.inputs[0].extents[0] = item.outputs[0].extents[0] = 10 * item.segments;
-      return seconds_per_call(target.device(), Ready(item, target.device()).typed_call()) / once;
+      const Ready whole(item, target.device());
+      // A call on each tenth in turn, so that none finds its data in a cache.
+      std::vector<std::function<void()>> tenths;
+      for (int tenth = 0; tenth < 10; ++tenth) {
+        Ready part = whole;
+        keep_tenth(part.inputs.arrays[0].view, tenth);
+        keep_tenth(part.output.view, tenth);
+        tenths.push_back(part.typed_call());
+      }
+      const Machine machine(target.device());
+      const Runner runners[] = {{machine.timer([&] {
+                                  for (const auto& call : tenths) call();
+                                })},
+                                {machine.timer(whole.typed_call())}};
+      for (const Runner& runner : runners) runner.timer(1);
+      const std::vector<Timing> timings = race(runners, budget);
+      return 10 * timings[1].seconds / timings[0].seconds;
     });
     report(fmt::format("Time for ten times the data, {}, {}", target.name, name_of(op)), ratio,
            "times", 11);

@@ -52,7 +52,7 @@ void add_options(CLI::App& app, Settings& settings) {
   settings.python = SEGFOLD_BENCH_PYTHON;
   if (!std::filesystem::exists(settings.python)) settings.python.clear();
   app.add_option("--python", settings.python, "An interpreter with NumPy and PyTorch");
-  app.add_option("--seconds", settings.budget, "How long to repeat each measurement")
+  app.add_option("--seconds", settings.budget, "The most time to spend on settling a close case")
       ->check(CLI::Range(0.0, 60.0))
       ->capture_default_str();
   CLI::Option* output =

@@ -106,8 +106,8 @@ Peer python_peer(const std::shared_ptr<Python>& python, const std::string& name)
       request["inputs"].push_back(python->share(input));
     for (const Placed& output : trial.outputs) request["outputs"].push_back(describe(output.view));
 
-    const auto collect = [python, trial] {
-      python->ask({{"do", "collect"}});
+    const auto collect = [python, name, trial] {
+      python->ask({{"do", "collect"}, {"peer", name}});
       for (std::size_t i = 0; i < trial.outputs.size(); ++i) {
         python->receive(trial.outputs[i].host, trial.item.outputs[i].bytes());
       }
@@ -115,9 +115,10 @@ Peer python_peer(const std::shared_ptr<Python>& python, const std::string& name)
     std::vector<Entry> result;
     const json reply = python->ask(request);
     for (const json& variant : reply["variants"]) {
-      const auto timer = [python, index = result.size()](int calls) {
-        return python->ask({{"do", "time"}, {"variant", index}, {"calls", calls}})["seconds"]
-            .get<double>();
+      const auto timer = [python, name, index = result.size()](int calls) {
+        const json timed =
+            python->ask({{"do", "time"}, {"peer", name}, {"variant", index}, {"calls", calls}});
+        return timed["seconds"].get<double>();
       };
       result.push_back({variant["name"].get<std::string>(), timer, collect,
                         variant["deterministic"].get<bool>()});

@@ -8,8 +8,6 @@
 namespace segfold::bench {
 namespace {
 
-constexpr double unrivalled = std::numeric_limits<double>::infinity();
-
 std::int64_t padded(std::int64_t bytes) {
   constexpr std::int64_t alignment = 256;
   return (bytes + alignment - 1) / alignment * alignment;
@@ -31,11 +29,41 @@ std::vector<Placed> place_outputs(const Case& item, const std::shared_ptr<const 
   return outputs;
 }
 
-double seconds_of(const Measurement* measurement) {
-  return measurement != nullptr ? measurement->seconds : unrivalled;
-}
-
 }  // namespace
+
+/// The measurements of a case, and the runners that give them their times.
+struct Referee::Field {
+  static constexpr std::size_t untimed = -1;
+
+  std::size_t add_runner(const Entry& entry, const Pool& pool) {
+    runners.push_back({entry.timer, pool});
+    return runners.size() - 1;
+  }
+
+  /// A contender with several measurements keeps its best.
+  std::vector<Measurement> run(double budget) {
+    const std::vector<Timing> timings = race(runners, budget);
+    std::vector<Measurement> best;
+    for (auto& [measurement, runner] : measurements) {
+      if (runner != untimed) {
+        measurement.seconds = timings[runner].seconds;
+        measurement.samples = timings[runner].samples;
+      }
+      if (best.empty() || best.back().contender != measurement.contender) {
+        best.push_back(measurement);
+      } else if (!best.back().ok() ||
+                 (measurement.ok() && measurement.seconds < best.back().seconds)) {
+        best.back() = measurement;
+      }
+    }
+    return best;
+  }
+
+  std::vector<Runner> runners;
+  std::vector<std::pair<Measurement, std::size_t>> measurements;
+  /// The best of the peers' first calls.
+  double fastest_peer = std::numeric_limits<double>::infinity();
+};
 
 Referee::Referee(Machine& machine, const Contest& contest, std::span<const Case> cases)
     : machine_(machine), contest_(contest) {
@@ -45,84 +73,87 @@ Referee::Referee(Machine& machine, const Contest& contest, std::span<const Case>
   expected_ = std::make_shared<Block>(dynamic::Device::cpu(), bytes);
 }
 
-void Referee::measure(const Trial& trial, const Entry& entry, double rival, Measurement& result) {
+Measurement Referee::check(const Trial& trial, const Entry& entry, Measurement measurement) {
   const Case& item = trial.item;
   try {
     machine_.poison(*actual_, output_span(item));
-    const double first = entry.timer(1);
+    measurement.seconds = entry.timer(1);
+    measurement.samples = 1;
     entry.collect();
-    for (std::size_t i = 0; i < item.outputs.size(); ++i) {
+    for (std::size_t i = 0; i < item.outputs.size() && measurement.ok(); ++i) {
       const std::byte* actual = trial.outputs[i].host;
       const std::byte* expected = expected_->host.get() + (actual - actual_->host.get());
       const std::string mismatch = find_mismatch(item.outputs[i], actual, expected, item.tolerance);
       if (mismatch.empty()) continue;
-      result.status = "wrong";
-      result.detail += ": in output " + std::to_string(i) + ", " + mismatch;
-      return;
+      measurement.status = "wrong";
+      measurement.detail += ": in output " + std::to_string(i) + ", " + mismatch;
     }
-    const Timing timing = repeat(entry.timer, first, contest_.budget, rival);
-    result.seconds = timing.seconds;
-    result.samples = timing.samples;
   } catch (const std::exception& error) {
-    result.status = "failed";
-    result.detail = error.what();
+    measurement.status = "failed";
+    measurement.detail = error.what();
   }
+  return measurement;
 }
 
-Measurement Referee::measure_peer(const Trial& trial, const Peer& peer, double rival) {
-  const Measurement blank{peer.name, std::string(role::peer)};
-  Measurement best = blank;
-  best.status = "unsupported";
+void Referee::enter_peer(const Trial& trial, const Peer& peer, Field& field) {
+  // A call this long, and this many times slower than another peer's, is not worth repeating.
+  constexpr double long_call = 0.05;
+  constexpr double far_slower = 3;
   const bool must_repeat_its_bits = trial.item.op == Operator::keyed_sum && !trial.item.any_order;
+  const Pool pool{peer.name, peer.process};
+  const std::string role(role::peer);
+  field.measurements.push_back({{peer.name, role, "unsupported"}, Field::untimed});
   try {
     for (const Entry& entry : peer.entries(trial)) {
       if (must_repeat_its_bits && !entry.deterministic) continue;
-      Measurement variant = blank;
-      variant.detail = entry.name;
-      measure(trial, entry, best.ok() ? std::min(rival, best.seconds) : rival, variant);
-      if (!best.ok() || (variant.ok() && variant.seconds < best.seconds)) best = variant;
+      const Measurement first =
+          check(trial, entry, {.contender = peer.name, .role = role, .detail = entry.name});
+      if (first.ok()) field.fastest_peer = std::min(field.fastest_peer, first.seconds);
+      const bool races =
+          first.ok() && first.seconds < std::max(long_call, far_slower * field.fastest_peer);
+      field.measurements.emplace_back(first,
+                                      races ? field.add_runner(entry, pool) : Field::untimed);
     }
   } catch (const std::exception& error) {
-    best.status = "failed";
-    best.detail = error.what();
+    field.measurements.push_back({{peer.name, role, "failed", 0, 0, error.what()}, Field::untimed});
   }
-  if (machine_.device().is_cpu()) settle(peer.process);
-  return best;
+  settle(pool);
 }
 
-void Referee::measure_segfold(const Trial& trial, const std::vector<Candidate>& candidates,
-                              CaseResult& result) {
-  std::map<std::pair<std::string, bool>, Measurement> measured;
+void Referee::enter_segfold(const Trial& trial, const std::vector<Candidate>& candidates,
+                            Field& field) {
+  const auto enter = [&](const Measurement& blank, std::function<void()> call) {
+    const Entry entry = device_entry(machine_, trial, {{}, std::move(call)});
+    const Measurement first = check(trial, entry, blank);
+    return std::pair(first, first.ok() ? field.add_runner(entry, {}) : Field::untimed);
+  };
+  std::map<std::pair<std::string, bool>, std::pair<Measurement, std::size_t>> entered;
   for (const Candidate& candidate : candidates) {
-    Measurement measurement = candidate.measurement;
-    if (measurement.ok()) {
-      // Timing one plan twice would only measure noise.
-      const auto [known, fresh] =
-          measured.try_emplace({candidate.launches, candidate.typed}, measurement);
-      if (fresh) {
-        const auto call = candidate.typed ? trial.item.workload().typed_call : runtime_call;
-        const Variant variant{{}, call(*candidate.program, trial.inputs, trial.outputs)};
-        const double rival =
-            measurement.role == role::selector ? unrivalled : seconds_of(result.segfold());
-        measure(trial, device_entry(machine_, trial, variant), rival, known->second);
-      }
-      measurement = known->second;
-      measurement.contender = candidate.measurement.contender;
-      measurement.role = candidate.measurement.role;
+    const Measurement& blank = candidate.measurement;
+    if (!blank.ok()) {
+      field.measurements.emplace_back(blank, Field::untimed);
+      continue;
     }
-    result.measurements.push_back(measurement);
+    // Timing one plan twice would only measure noise.
+    const auto [plan, is_new] = entered.try_emplace({candidate.launches, candidate.typed});
+    if (is_new) {
+      const auto call = candidate.typed ? trial.item.workload().typed_call : runtime_call;
+      plan->second = enter(blank, call(*candidate.program, trial.inputs, trial.outputs));
+    }
+    Measurement& measurement = field.measurements.emplace_back(plan->second).first;
+    measurement.contender = blank.contender;
+    measurement.role = blank.role;
   }
 
-  if (!trial.inputs.segments || result.segfold() == nullptr) return;
-  const auto first_use = [&, program = *candidates.front().program] {
+  if (!trial.inputs.segments || field.runners.empty()) return;
+  const auto first_use = [&trial, program = *candidates.front().program] {
     Inputs inputs = trial.inputs;
     inputs.segments = dynamic::Segments::from_offsets(inputs.offsets->view);
     runtime_call(program, inputs, trial.outputs)();
   };
-  Measurement measurement{"first-use", std::string(role::selector)};
-  measurement.detail = result.segfold()->detail;
-  measure(trial, device_entry(machine_, trial, {{}, first_use}), unrivalled, measurement);
-  result.measurements.push_back(measurement);
+  Measurement blank = candidates.front().measurement;
+  blank.contender = "first-use";
+  field.measurements.push_back(enter(blank, first_use));
 }
 
 CaseResult Referee::run(const Case& item, const Inputs& inputs,
@@ -135,19 +166,21 @@ CaseResult Referee::run(const Case& item, const Inputs& inputs,
   const bool on_cpu = machine_.device().is_cpu();
   openmp_peer(Trial{item, inputs, expected}.call(false)).front().run();
 
+  settle({});
+
+  Field field;
+  enter_segfold(trial, candidates, field);
   if (item.memory_bound && (machine_.is_gpu() || (on_cpu && !item.calls_exp))) {
     machine_.poison(*actual_, output_span(item));
-    const auto [kernel, timing] =
-        machine_.ceiling(item.read_bytes(), item.written_bytes(), *actual_, contest_.budget);
-    result.measurements.push_back(
-        {"ceiling", std::string(role::baseline), "ok", timing.seconds, timing.samples, kernel});
+    const Entry ceiling = device_entry(
+        machine_, trial,
+        machine_.ceiling(item.read_bytes(), item.written_bytes(), *actual_, contest_.budget));
+    field.measurements.push_back(
+        {{"ceiling", std::string(role::baseline), "ok", 0, 0, ceiling.name},
+         field.add_runner(ceiling, {"openmp"})});
   }
-  if (on_cpu) settle();
-  measure_segfold(trial, candidates, result);
-  for (const Peer& peer : contest_.peers) {
-    result.measurements.push_back(
-        measure_peer(trial, peer, seconds_of(result.fastest(role::peer))));
-  }
+  for (const Peer& peer : contest_.peers) enter_peer(trial, peer, field);
+  result.measurements = field.run(contest_.budget);
   return result;
 }
 

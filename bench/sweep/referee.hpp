@@ -17,7 +17,7 @@ struct Contest {
   /// "typed" and "runtime". Forced strategies run through the first.
   std::vector<std::string> interfaces;
   std::vector<Peer> peers;
-  double budget = 0;  // seconds of repeats for each measurement
+  double budget = 0;  // seconds for the race of one case
 };
 
 /// One way to run a case with segfold.
@@ -40,11 +40,12 @@ class Referee {
   CaseResult run(const Case& item, const Inputs& inputs, const std::vector<Candidate>& candidates);
 
  private:
-  /// Checks the entry's results, and then times it.
-  void measure(const Trial& trial, const Entry& entry, double rival, Measurement& result);
-  Measurement measure_peer(const Trial& trial, const Peer& peer, double rival);
-  void measure_segfold(const Trial& trial, const std::vector<Candidate>& candidates,
-                       CaseResult& result);
+  struct Field;
+
+  /// Runs the entry once and checks its results.
+  Measurement check(const Trial& trial, const Entry& entry, Measurement measurement);
+  void enter_segfold(const Trial& trial, const std::vector<Candidate>& candidates, Field& field);
+  void enter_peer(const Trial& trial, const Peer& peer, Field& field);
 
   Machine& machine_;
   const Contest& contest_;

@@ -20,7 +20,7 @@ struct Settings {
   std::vector<std::string> interfaces = {"typed", "runtime"};
   std::vector<std::string> peers;
   std::filesystem::path python;
-  double budget = 0.02;
+  double budget = 1;
   std::filesystem::path output;
   bool resume = false;
   double time_limit = 0;

@@ -23,9 +23,9 @@ class Server:
         self.stream = socket.socket(fileno=sys.stdin.fileno()).makefile("rwb")
         self.blocks: dict[str, Array] = {}
         self.peers: dict[str, Peer[Any]] = {}
-        self.current = ""
-        self.outputs: list[Any] = []
-        self.variants: list[Variant] = []
+        # Of each peer's latest case.
+        self.outputs: dict[str, list[Any]] = {}
+        self.variants: dict[str, list[Variant]] = {}
 
     def serve(self) -> None:
         for line in self.stream:
@@ -76,38 +76,36 @@ class Server:
         inputs: list[Message],
         outputs: list[Message],
     ) -> Message:
-        self.current, self.outputs, self.variants = peer, [], []
+        self.outputs[peer], self.variants[peer] = [], []
         library = self.peers[peer]
         views = [
             operand and library.view(self.blocks[operand["key"]], Operand(**operand))
             for operand in [offsets, *inputs]
         ]
-        self.outputs = [library.poisoned(Operand(**operand)) for operand in outputs]
-        call = Call(op, tuple(axes), length, views[0], views[1:], self.outputs)
-        self.variants = library.variants(call)
+        self.outputs[peer] = [library.poisoned(Operand(**operand)) for operand in outputs]
+        call = Call(op, tuple(axes), length, views[0], views[1:], self.outputs[peer])
+        variants = self.variants[peer] = library.variants(call)
         if self.device == "cpu":
             # Faults in the heap that temporaries will take, since a slow call is timed only once.
             np.empty(min(10 * call.inputs[0].nbytes, 3 << 30), np.uint8)[::4096] = 0
-        return {
-            "variants": [{"name": v.name, "deterministic": v.deterministic} for v in self.variants]
-        }
+        return {"variants": [{"name": v.name, "deterministic": v.deterministic} for v in variants]}
 
-    def time(self, variant: int, calls: int) -> Message:
-        run = self.variants[variant].run
+    def time(self, peer: str, variant: int, calls: int) -> Message:
+        run = self.variants[peer][variant].run
 
         def work() -> None:
             for _ in range(calls):
                 run()
 
-        return {"seconds": self.peers[self.current].seconds(work)}
+        return {"seconds": self.peers[peer].seconds(work)}
 
-    def collect(self) -> None:
-        results = [self.peers[self.current].on_host(output) for output in self.outputs]
+    def collect(self, peer: str) -> None:
+        results = [self.peers[peer].on_host(output) for output in self.outputs[peer]]
         self.send({})
         for result in results:
             self.stream.write(result.reshape(-1).view(np.uint8).data)
-        if len(self.variants) > 1:
-            for output in self.outputs:
+        if len(self.variants[peer]) > 1:
+            for output in self.outputs[peer]:
                 output[...] = POISON
 
 
