@@ -16,8 +16,13 @@ constexpr std::size_t most_plans = 1024;
 
 /// A thread's last calls, which it finds again without a lock or an allocation.
 struct Recent {
+  static constexpr std::size_t size = 16;
+
   std::vector<std::int64_t> key;
-  std::array<std::shared_ptr<const Prepared>, 16> calls;
+  /// By the hash of their keys.
+  std::array<std::shared_ptr<const Prepared>, size> calls;
+  /// Where in `calls` each program's latest was, by its serial number.
+  std::array<std::uint8_t, size> latest{};
 };
 
 std::atomic<std::int64_t> next_serial;
@@ -75,53 +80,57 @@ codegen::Executable ProgramState::plan(const codegen::Target& target, const ir::
                        tuned(target, call).value_or(options_));
 }
 
-void ProgramState::write_key(Key& key, const Backend& backend, dynamic::Arguments arguments,
-                             dynamic::Outputs outputs) const {
-  key.resize(2 + (arguments.size() + outputs.size()) * (2 + 2 * max_rank));
-  std::int64_t* next = key.data();
-  *next++ = serial_;
-  *next++ = reinterpret_cast<std::intptr_t>(&backend);
-  const auto write_view = [&](const dynamic::View& view) {
+template <class Take>
+bool ProgramState::visit_key(const Backend& backend, dynamic::Arguments arguments,
+                             dynamic::Outputs outputs, Take take) const {
+  const auto take_view = [&](const dynamic::View& view) {
     const std::int64_t address = reinterpret_cast<std::intptr_t>(view.data);
-    *next++ = std::int64_t{view.element.bytes} << 32 | (view.rank & 0xffff) << 16 |
-              int(view.element.type) << 8 | (view.writable ? 32 : 0) | (address == 0 ? 16 : 0) |
-              (address & 15);
-    for (int axis = 0; axis < std::min(view.rank, max_rank); ++axis) {
-      *next++ = view.extents[axis];
-      *next++ = view.strides[axis];
-    }
+    bool more = take(std::int64_t{view.element.bytes} << 32 | (view.rank & 0xffff) << 16 |
+                     int(view.element.type) << 8 | (view.writable ? 32 : 0) |
+                     (address == 0 ? 16 : 0) | (address & 15));
+    for (int axis = 0; more && axis < std::min(view.rank, max_rank); ++axis)
+      more = take(view.extents[axis]) && take(view.strides[axis]);
+    return more;
   };
-  for (std::size_t parameter = 0; parameter < arguments.size(); ++parameter) {
+  bool more = take(serial_) && take(reinterpret_cast<std::intptr_t>(&backend));
+  for (std::size_t parameter = 0; more && parameter < arguments.size(); ++parameter) {
     const dynamic::Argument& argument = arguments[parameter];
     if (argument.segments != nullptr) {
       const SegmentsData& data = argument.segments->data();
-      *next++ = data.checked ? -2 : -3;
-      *next++ = data.first;
-      *next++ = data.last;
-      write_view(data.offsets.view);
+      more = take(data.checked ? -2 : -3) && take(data.first) && take(data.last) &&
+             take_view(data.offsets.view);
       continue;
     }
-    if (argument.view != nullptr) {
-      write_view(*argument.view);
-    } else {
-      *next++ = -1;
-    }
-    if (signature_.shapes_depend_on(parameter))
-      *next++ = static_cast<std::int64_t>(signature_.scalar_bits(parameter, argument));
+    more = argument.view != nullptr ? take_view(*argument.view) : take(-1);
+    if (more && signature_.shapes_depend_on(parameter))
+      more = take(static_cast<std::int64_t>(signature_.scalar_bits(parameter, argument)));
   }
-  for (const dynamic::View* output : outputs) write_view(*output);
-  key.resize(next - key.data());
+  for (const dynamic::View* output : outputs) more = more && take_view(*output);
+  return more;
 }
 
 const Prepared& ProgramState::prepare(Backend& backend, dynamic::Arguments arguments,
                                       const std::optional<dynamic::Outputs>& outputs) {
   thread_local Recent own;
   Recent& recent = own;
-  write_key(recent.key, backend, arguments, outputs.value_or(dynamic::Outputs()));
+  const dynamic::Outputs views = outputs ? *outputs : dynamic::Outputs();
+  std::uint8_t& latest = recent.latest[serial_ % Recent::size];
+  if (const Prepared* call = recent.calls[latest].get()) {
+    auto next = call->key.begin();
+    const auto end = call->key.end();
+    const auto matches = [&](std::int64_t word) { return next != end && word == *next++; };
+    if (visit_key(backend, arguments, views, matches) && next == end) return *call;
+  }
+
+  recent.key.clear();
   std::uint64_t hash = 0;
-  for (const std::int64_t word : recent.key) hash = hash * 31 + word;
-  std::shared_ptr<const Prepared>& call =
-      recent.calls[(hash * 0x9e3779b97f4a7c15 >> 32) % recent.calls.size()];
+  visit_key(backend, arguments, views, [&](std::int64_t word) {
+    recent.key.push_back(word);
+    hash = hash * 31 + word;
+    return true;
+  });
+  latest = (hash * 0x9e3779b97f4a7c15 >> 32) % Recent::size;
+  std::shared_ptr<const Prepared>& call = recent.calls[latest];
   if (!call || call->key != recent.key)
     call = find_or_make(recent.key, backend, arguments, outputs);
   return *call;

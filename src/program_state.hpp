@@ -43,8 +43,10 @@ class ProgramState {
  private:
   using Key = std::vector<std::int64_t>;
 
-  void write_key(Key& key, const Backend& backend, dynamic::Arguments arguments,
-                 dynamic::Outputs outputs) const;
+  /// Gives `take` each word of a call's key, until it returns false. True if it never did.
+  template <class Take>
+  bool visit_key(const Backend& backend, dynamic::Arguments arguments, dynamic::Outputs outputs,
+                 Take take) const;
   std::shared_ptr<const Prepared> find_or_make(Key key, Backend& backend,
                                                dynamic::Arguments arguments,
                                                const std::optional<dynamic::Outputs>& outputs);

@@ -47,7 +47,7 @@ class Track {
     if (rounds() < fewest_rounds) return last_ > long_sample && gap > 1;
     const auto [least, most] = std::minmax_element(logs_.begin(), logs_.end());
     // Without a second look, a few samples that agree by chance would end a close race.
-    if (gap < 0.2 && rounds() < 3 * fewest_rounds) return false;
+    if (gap < 1 && rounds() < 3 * fewest_rounds) return false;
     return (*most - *least) / static_cast<double>(rounds()) < 0.01 + gap / 8;
   }
 

@@ -22,6 +22,8 @@ struct Design {
 
   bool atomic = false;
   bool maps_once = false;
+  /// A lane takes several steps in a row, so that costly maps can go two at a time.
+  bool pairs = false;
 };
 
 struct Job {

@@ -12,17 +12,25 @@ namespace {
 /// Results this large would not stay in a last-level cache until they are read.
 constexpr std::int64_t uncached_output_bytes = 16 << 20;
 
-std::int64_t cached_bits_of_outputs(const Work& work, const Cpu& cpu) {
+/// What the stage's streams of this role take in all.
+double bytes_of(const Work& work, Stream::Role role) {
   const Layout& layout = work.layout;
   const double segments = static_cast<double>(layout.segment_count());
-  const double elements = static_cast<double>(layout.segment_length()) *
-                          (work.is_ragged() || work.is_keyed() ? 1 : segments);
+  // A ragged or keyed stage's length is that of all its segments together.
+  const double walks = work.is_ragged() || work.is_keyed()
+                           ? segments / static_cast<double>(layout.segment_extents.front())
+                           : segments;
+  const double elements = static_cast<double>(layout.segment_length()) * walks;
   double bytes = 0;
   for (const Stream& stream : layout.streams) {
-    if (stream.role != Stream::Role::output) continue;
-    bytes += stream.bytes * (stream.per_element ? elements : segments);
+    if (stream.role == role) bytes += stream.bytes * (stream.per_element ? elements : segments);
   }
-  return cached_bits(bytes, cpu);
+  return bytes;
+}
+
+bool prefetches(const Work& work, const Cpu& cpu) {
+  return bytes_of(work, Stream::Role::input) > 2 * static_cast<double>(cpu.l2_bytes) ||
+         work.is_ragged() || work.is_keyed();
 }
 
 /// A bit for each phase whose map costs far more than a call that passes its item in memory.
@@ -55,7 +63,9 @@ Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
   launch.entry = "segfold_" + call.name;
   launch.source = fmt::format(
       "#define SF_VECTOR_BYTES {vector_bytes}\n"
+      "#define SF_PREFETCHES {prefetches:d}\n"
       "#define SF_OUTLINED_PHASES {outlined}ULL\n"
+      "#define SF_PAIRED_PHASES {paired}ULL\n"
       "#include \"codegen/cpu/kernels/{name}.hpp\"\n"
       "{problem}\n"
       "SF_KERNEL void {entry}(const sf::u64* words, sf::i64 index, void* workspace) {{\n"
@@ -63,13 +73,16 @@ Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
       "  sf::{name}<sf::Problem, {parameters}>(task);\n"
       "  sf::finish_writes(task.write_policy());\n"
       "}}\n",
-      fmt::arg("vector_bytes", cpu.vector_bytes),
-      fmt::arg("outlined", call.maps_once ? 0 : outlined_phases(work)), fmt::arg("name", call.name),
+      fmt::arg("vector_bytes", cpu.vector_bytes), fmt::arg("prefetches", prefetches(work, cpu)),
+      fmt::arg("outlined", call.maps_once ? 0 : outlined_phases(work)),
+      fmt::arg("paired", call.paired_phases), fmt::arg("name", call.name),
       fmt::arg("problem", problem.source), fmt::arg("entry", launch.entry),
       fmt::arg("parameters", fmt::join(parameters, ", ")));
   launch.words = problem.words;
   launch.words.insert(launch.words.end(),
-                      {{slot::faults}, {slot::scratch}, number(cached_bits_of_outputs(work, cpu))});
+                      {{slot::faults},
+                       {slot::scratch},
+                       number(cached_bits(bytes_of(work, Stream::Role::output), cpu))});
   launch.words.insert(launch.words.end(), call.arguments.begin(), call.arguments.end());
   launch.blocks = call.tasks;
   launch.threads = call.lanes;

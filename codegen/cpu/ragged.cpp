@@ -50,8 +50,12 @@ std::int64_t tile_size(const Job& job, std::int64_t total, std::int64_t columns)
 std::int64_t batch_workspace(const Job& job, bool keep_values) {
   const int item_bytes = std::ranges::max(job.work.phases, {}, &PhaseFacts::item_bytes).item_bytes;
   const std::int64_t planes = item_bytes + (keep_values ? 2 * job.work.kept_bytes : 0);
-  return planes * sf::plane_vectors * job.cpu.vector_bytes +
-         (sf::batch_groups + sf::list_padding) * state_size(job.work, job.lanes) + 64;
+  const std::int64_t batch =
+      planes * sf::plane_vectors * job.cpu.vector_bytes +
+      (sf::batch_groups + sf::list_padding) * state_size(job.work, job.lanes) + 64;
+  if (!keep_values || job.work.kept_bytes == 0) return batch;
+  // A segment by itself uses the same room for its kept values.
+  return std::max(batch, sf::kept_segment_vectors * record_bytes(job.work.kept_bytes, job.lanes));
 }
 
 /// Whether an empty segment would leave no trace.

@@ -15,7 +15,8 @@
 // Short ones take many-segment, where it would cost more than transposing does. That limit is
 // higher for an operator that does not commute, since every strategy must then transpose, and
 // lower where a cheap `combine` is hidden by the wait for memory.
-// Many-segment also takes segments made of short runs that lie side by side with their neighbours'.
+// Many-segment also takes segments with nothing to transpose. Where segments are made of runs that
+// lie side by side with their neighbours', it takes short runs, and small-segment longer ones.
 // The rest take small-segment. Atomics would save only the folding of a few partial results, and
 // need a pass to clear their totals, so they are used only when forced.
 //
@@ -77,13 +78,25 @@ bool runs_across(const Job& job) {
   return job.inner > 1 && balance > 0;
 }
 
-/// Whether one segment's runs are short pieces far apart, between which those of the others lie.
-bool has_interleaved_runs(const Job& job) {
-  constexpr std::int64_t long_run_bytes = 1024;  // memory delivers such pieces at nearly full speed
+/// Whether one segment's runs are pieces far apart, between which those of the others lie, and
+/// shorter than this.
+bool has_interleaved_runs(const Job& job, std::int64_t bytes) {
   const Stream* main = job.work.layout.largest_stream();
-  if (main == nullptr || job.runs < 2 || job.run_length * job.main_bytes >= long_run_bytes)
-    return false;
+  if (main == nullptr || job.runs < 2 || job.run_length * job.main_bytes >= bytes) return false;
   return std::abs(main->segment_strides.back()) < std::abs(main->element_strides.end()[-2]);
+}
+
+bool suits_bands(const Job& job) {
+  constexpr std::int64_t long_run_bytes = 128 << 10;  // memory delivers such pieces at full speed
+  return job.inner > 1 && job.run_length >= 2 * job.lanes && job.work.phases.size() == 1 &&
+         !job.ordered && job.lanes > 1 && has_interleaved_runs(job, long_run_bytes);
+}
+
+std::int64_t transposed_inputs(const Job& job) {
+  return std::ranges::count_if(job.work.layout.streams, [](const Stream& stream) {
+    return stream.role == Stream::Role::input && stream.per_element &&
+           stream.segment_step() == Step::other;
+  });
 }
 
 std::int64_t longest_for_many(const Job& job) {
@@ -97,13 +110,9 @@ std::int64_t longest_for_many(const Job& job) {
   }
   const std::int64_t registers = longest_transposed + job.combine_cost / combine_cost_per_register;
   // Every input is transposed, but narrow elements go several to a word.
-  const auto inputs = std::ranges::count_if(job.work.layout.streams, [](const Stream& stream) {
-    return stream.role == Stream::Role::input && stream.per_element &&
-           stream.segment_step() == Step::other;
-  });
   const std::int64_t elements =
       job.lanes * std::min(registers, 2 * longest_transposed) * (job.main_bytes < 4 ? 2 : 1);
-  return elements / std::clamp<std::int64_t>(inputs, 1, 2) - 1;
+  return elements / std::clamp<std::int64_t>(transposed_inputs(job), 1, 2) - 1;
 }
 
 Choice choose(const Job& job) {
@@ -114,18 +123,27 @@ Choice choose(const Job& job) {
   }
   if (atomic) return {Strategy::large_segment, "an atomic finish was asked for"};
 
+  if (suits_bands(job)) {
+    return {Strategy::small_segment, "the runs of neighbouring segments lie side by side"};
+  }
   const std::int64_t lanes = job.lanes;
+  constexpr std::int64_t short_run_bytes = 1024;
   const bool fills_lanes = 2 * job.inner > lanes || job.run_length < job.inner;
-  if (fills_lanes && has_interleaved_runs(job)) {
+  if (fills_lanes && has_interleaved_runs(job, short_run_bytes)) {
     return {Strategy::many_segment, "the short runs of neighbouring segments lie side by side"};
   }
   const bool fills_threads = job.length * lanes <= job.task_elements() || job.groups(lanes) >= 16;
-  if (!fills_lanes || !fills_threads) {
+  // Combining a register's worth of segments costs as much as combining a few by themselves.
+  if ((!fills_lanes && 3 * job.inner <= lanes) || !fills_threads) {
     return {Strategy::large_segment,
             fmt::format("too few segments to give each of {} lanes its own", lanes)};
   }
+  const bool few_idle_lanes = 16 * (round_up(job.inner, lanes) - job.inner) <= job.inner;
+  if (transposed_inputs(job) == 0 && !job.writes_elements && few_idle_lanes) {
+    return {Strategy::many_segment, "nothing needs transposing, and the segments fill the lanes"};
+  }
   const std::int64_t longest = longest_for_many(job);
-  if (job.run_length <= longest) {
+  if (fills_lanes && job.run_length <= longest) {
     return {Strategy::many_segment,
             fmt::format(
                 "runs of up to {} elements are cheaper to transpose than to combine across lanes{}",
@@ -167,13 +185,13 @@ Design design(const Job& job, Strategy strategy) {
     case Strategy::large_segment: return large_segment(job);
     case Strategy::columns: return design_columns(job);
     case Strategy::small_segment:
-      if (job.length > longest_forced_small) {
+      if (job.options.strategy == strategy && job.length > longest_forced_small) {
         fail(
             "small-segment takes segments of up to {} elements, and these have {}; force "
             "large-segment or leave the strategy automatic",
             longest_forced_small, job.length);
       }
-      return small_segment(job);
+      return suits_bands(job) ? small_segment_in_bands(job) : small_segment(job);
     default:
       fail(
           "{} cannot be forced on regular segments; use large-segment, small-segment, many-segment "

@@ -20,12 +20,20 @@ constexpr std::int64_t most_unrolled_cost = 320;
 /// Enough tasks to keep a large machine busy to the end, and few enough partial results to fold.
 constexpr std::int64_t most_tiled_tasks = 512;
 
-/// A strip's accumulators should fit the first-level cache.
-constexpr std::int64_t strip_state_bytes = 16 << 10;
-/// So should the 2 to 4 rows that it folds at a time, and the next ones as they arrive.
-constexpr std::int64_t strip_block_bytes = 16 << 10;
-/// Rows in a tile of columns, so that writing its partial results costs about 1%.
+/// A narrow strip's accumulators fit the first-level cache. A wide one's fit the second, and memory
+/// delivers its longer pieces of rows 15% faster.
+constexpr std::int64_t narrow_strip_bytes = 16 << 10;
+constexpr std::int64_t wide_strip_bytes = 256 << 10;
+/// Strips are wide only if this many tasks remain, which is enough to keep memory busy.
+constexpr std::int64_t least_strip_tasks = 16;
+/// Short rows are taken so many bytes at a time. More would stray too far from address order.
+constexpr std::int64_t row_block_bytes = 512;
+/// Rows in a tile of a strip, so that writing its partial results costs about 1%.
 constexpr std::int64_t least_tile_rows = 256;
+/// The same for the elements of each segment in a tile of bands.
+constexpr std::int64_t least_band_tile = 2048;
+/// Longer pieces of a row would come no faster, and leave fewer tasks.
+constexpr std::int64_t longest_band_piece = 1 << 20;
 
 std::int64_t block_length(const Job& job) {
   const auto bytes = std::bit_ceil(static_cast<std::uint64_t>(job.widest_bytes));
@@ -72,6 +80,7 @@ Design along(const Job& job, const char* kernel, std::int64_t width, std::int64_
   schedule.chunk_runs = chunk_runs(job, job.lanes);
   const std::int64_t vectors = job.runs * ceil_divide(job.run_length, job.lanes);
   design.kept_vectors = together * vectors;
+  design.pairs = job.lanes > 1 && job.run_length > job.lanes;
   // In order, the lanes are combined after each block, and a run ends with up to two short ones.
   const std::int64_t joins = job.ordered ? vectors / schedule.block_length + 2 * job.runs : 2;
   design.chain = vectors + joins * std::bit_width(unsigned(job.lanes));
@@ -102,6 +111,18 @@ void cut_segments(const Job& job, Design& design, std::int64_t width) {
           most_tiled_tasks / design.schedule.groups);
 }
 
+/// The groups of an even strip, where a group's accumulators take `group_bytes`.
+std::int64_t strip_groups(const Job& job, std::int64_t group_bytes, std::int64_t widest,
+                          std::int64_t tiles) {
+  const std::int64_t shared_out =
+      job.groups(job.lanes) * std::max<std::int64_t>(tiles, 1) / least_strip_tasks;
+  const std::int64_t most =
+      std::clamp(shared_out, narrow_strip_bytes / group_bytes, wide_strip_bytes / group_bytes);
+  const std::int64_t row_groups = ceil_divide(job.inner, job.lanes);
+  return ceil_divide(row_groups,
+                     ceil_divide(row_groups, std::max<std::int64_t>(std::min(most, widest), 1)));
+}
+
 }  // namespace
 
 Design many_segment(const Job& job) {
@@ -116,6 +137,7 @@ Design many_segment(const Job& job) {
                    job.whole_segments(job.lanes)};
   design.schedule.block_length = block;
   design.chain = design.kept_vectors = job.length;
+  design.pairs = job.lanes > 1 && job.run_length > 1;
 
   const Stream* main = job.work.layout.largest_stream();
   const bool across = main != nullptr && main->segment_step() == Step::unit;
@@ -139,8 +161,39 @@ Design many_segment(const Job& job) {
 Design small_segment(const Job& job) {
   Design design = along(job, "small_segment", job.lanes, job.lanes);
   const bool one_chunk = job.runs == 1 && job.length <= max_chunk * job.lanes;
-  design.parameters.push_back(one_chunk && !job.ordered);
+  design.parameters.insert(design.parameters.end(), {one_chunk && !job.ordered, false});
   design.schedule.own_bytes = job.lanes * record_bytes(job.state_bytes, job.lanes);
+  return design;
+}
+
+Design small_segment_in_bands(const Job& job) {
+  Design design = small_segment(job);
+  design.chain += job.runs;
+  Schedule& schedule = design.schedule;
+
+  const std::int64_t run_bytes = job.run_length * job.main_bytes;
+  const std::int64_t strip = strip_groups(
+      job, std::int64_t{job.lanes} * job.lanes * std::max(job.state_bytes, 4),
+      ceil_divide(longest_band_piece, job.lanes * run_bytes), job.length / least_band_tile);
+  const std::int64_t strip_segments = std::min(job.inner, strip * job.lanes);
+  schedule.groups_per_task = strip;
+  schedule.own_bytes *= strip;
+  job.cut(schedule, std::max(ceil_divide(job.task_elements(), strip_segments), least_band_tile),
+          most_tiled_tasks / ceil_divide(schedule.groups, strip));
+
+  const std::int64_t strip_bytes = strip_segments * run_bytes;
+  schedule.lead_elements = schedule.lead_runs = schedule.lead_segments = 0;
+  constexpr std::int64_t most_streams = 4;  // that memory delivers side by side at full speed
+  schedule.band_runs =
+      job.runs <= most_streams ? job.runs : ceil_divide(4 * row_block_bytes, strip_bytes);
+  const bool one_chunk =
+      accumulators(job) == 1 && schedule.band_runs * (job.run_length / job.lanes + 1) <= max_chunk;
+  design.parameters = {false, accumulators(job), one_chunk, true};
+  if (strip_bytes > prefetch_bytes) {
+    schedule.lead_segments = ceil_divide(prefetch_bytes, schedule.band_runs * run_bytes);
+  } else {
+    schedule.lead_runs = ceil_divide(prefetch_bytes, strip_bytes) + schedule.band_runs;
+  }
   return design;
 }
 
@@ -189,17 +242,13 @@ Design wide_columns(const Job& job) {
   design.chain = job.length;
   Schedule& schedule = design.schedule;
 
-  const std::int64_t row_groups = ceil_divide(job.inner, job.lanes);
-  const std::int64_t lane_bytes = std::max(job.local_bytes, 4);
-  std::int64_t widest_strip =
-      std::max<std::int64_t>(strip_state_bytes / (job.lanes * lane_bytes), 1);
+  const std::int64_t accumulator_bytes = std::int64_t{job.lanes} * std::max(job.local_bytes, 4);
   // Several phases read a strip again, so it should stay in the cache.
-  if (job.work.phases.size() > 1) {
-    const std::int64_t group_bytes =
-        std::max<std::int64_t>(job.length, 1) * job.lanes * job.main_bytes;
-    widest_strip = std::clamp<std::int64_t>(job.cpu.l2_bytes / 2 / group_bytes, 1, widest_strip);
-  }
-  const std::int64_t strip = ceil_divide(row_groups, ceil_divide(row_groups, widest_strip));
+  const std::int64_t cached_groups =
+      job.cpu.l2_bytes / 2 / (std::max<std::int64_t>(job.length, 1) * job.lanes * job.main_bytes);
+  const std::int64_t strip =
+      strip_groups(job, accumulator_bytes, job.work.phases.size() > 1 ? cached_groups : job.inner,
+                   job.length / least_tile_rows);
   schedule.strip_groups = strip;
   schedule.groups_per_task = round_up(schedule.groups_per_task, strip);
   const std::int64_t tile_rows =
@@ -208,16 +257,20 @@ Design wide_columns(const Job& job) {
           most_tiled_tasks / ceil_divide(schedule.groups, strip));
 
   const std::int64_t strip_bytes = strip * job.lanes * job.main_bytes;
-  const std::int64_t lead_rows = ceil_divide(prefetch_bytes, strip_bytes);
-  const std::int64_t rows = std::clamp<std::int64_t>(strip_block_bytes / strip_bytes, 2, 4);
-  schedule.block_length = strip == 1 ? max_chunk : std::clamp(lead_rows / 2, rows, max_chunk);
-  schedule.lead_elements = std::max(lead_rows, rows);
-  schedule.lead_segments = strip < row_groups ? strip * job.lanes : 0;
+  if (strip_bytes > prefetch_bytes) {
+    // Two rows at a time halve the traffic of accumulators that are not in the first-level cache.
+    schedule.block_length = strip * accumulator_bytes > narrow_strip_bytes ? 2 : 1;
+    schedule.lead_segments = ceil_divide(prefetch_bytes, job.main_bytes);
+  } else {
+    schedule.block_length = strip == 1 ? max_chunk : ceil_divide(row_block_bytes, strip_bytes);
+    schedule.lead_elements = ceil_divide(prefetch_bytes, strip_bytes);
+  }
 
   // One group needs at most a member for each node of the graph, and again for widened sums.
   const std::int64_t group_bytes =
       std::int64_t{job.work.schedule->graph.size()} * 4 * 8 * job.lanes;
-  schedule.own_bytes = std::max(group_bytes, 16 * strip_state_bytes);
+  schedule.own_bytes =
+      std::max(group_bytes, 8 * std::max(strip * accumulator_bytes, narrow_strip_bytes));
   return design;
 }
 

@@ -7,6 +7,8 @@ namespace segfold::codegen::cpu {
 
 Design many_segment(const Job& job);
 Design small_segment(const Job& job);
+/// For one phase that commutes, where the runs of neighbouring segments lie side by side.
+Design small_segment_in_bands(const Job& job);
 Design large_segment(const Job& job);
 Design wide_columns(const Job& job);
 /// Needs `has_narrow_columns`.

@@ -19,24 +19,27 @@ using ir::Ids;
 using ir::Op;
 using Text = std::optional<std::string>;
 
-/// Longer functions are compiled once rather than at each use, which bounds compile times.
+/// Longer functions, and those on huge records, are compiled once rather than at each use, which
+/// bounds compile times.
 constexpr int most_inlined_statements = 1024;
 
 std::string function(std::string_view signature, const FunctionPrinter& body,
-                     std::string_view result = {}) {
-  return fmt::format("{} static {} {{\n{}{}{}}}\n",
-                     body.statements() > most_inlined_statements ? "SF_OUTLINED" : "SF_INLINE",
-                     signature, result.empty() ? "" : fmt::format("  {} result;\n", result),
-                     body.text(), result.empty() ? "" : "  return result;\n");
+                     std::string_view result = {}, bool is_huge = false) {
+  return fmt::format(
+      "{} static {} {{\n{}{}{}}}\n",
+      is_huge || body.statements() > most_inlined_statements ? "SF_OUTLINED" : "SF_INLINE",
+      signature, result.empty() ? "" : fmt::format("  {} result;\n", result), body.text(),
+      result.empty() ? "" : "  return result;\n");
 }
 
 std::string wide_function(std::string_view result, std::string_view name,
-                          std::string_view parameters, const FunctionPrinter& body) {
+                          std::string_view parameters, const FunctionPrinter& body,
+                          bool is_huge = false) {
   const std::string type = result.empty() ? "" : fmt::format("{}<W>", result);
   return "template <int W> " +
          function(fmt::format("{} {}(const Context& context{})", result.empty() ? "void" : type,
                               name, parameters),
-                  body, type);
+                  body, type, is_huge);
 }
 
 std::string flags(std::initializer_list<std::pair<std::string_view, bool>> values) {
@@ -287,8 +290,8 @@ class ProblemPrinter {
     out.text +=
         print_visitor("keeps", keeps) + print_visitor("reuses", {reuses.begin(), reuses.end()});
     out.text += out.item.print("Item");
-    out.text +=
-        wide_function("Item", "map", ", const Segment<W>& segment, Element<W>& element", body);
+    out.text += wide_function("Item", "map", ", const Segment<W>& segment, Element<W>& element",
+                              body, out.item.is_huge());
   }
 
   /// The folds of a phase run side by side, as one monoid.
@@ -348,19 +351,21 @@ class ProblemPrinter {
       apply(close, ir::close_part, {local_of("local"), {"count"}, {"first"}}, state_of("result"));
     }
 
+    const bool is_huge = out.state.is_huge();
     out.text += flags({{"chunked", chunked}}) + out.state.print("State");
     out.text += chunked ? local.print("Local") : "template <int W> using Local = State<W>;\n";
     if (operators.size() == out.state.size()) out.text += print_visitor("operators", operators);
-    out.text += wide_function("State", "identity", "", identity);
-    out.text +=
-        wide_function("State", "combine", ", const State<W>& left, const State<W>& right", combine);
-    out.text += wide_function("Local", "start", ", const Item<W>& item", start);
+    out.text += wide_function("State", "identity", "", identity, is_huge);
+    out.text += wide_function("State", "combine", ", const State<W>& left, const State<W>& right",
+                              combine, is_huge);
+    out.text += wide_function("Local", "start", ", const Item<W>& item", start, is_huge);
     out.text += wide_function(
         "Local", "step",
-        ", const Local<W>& local, const Item<W>& item, const Value<i32, W>& offset", step);
+        ", const Local<W>& local, const Item<W>& item, const Value<i32, W>& offset", step, is_huge);
     out.text += wide_function(
         "State", "close",
-        ", const Local<W>& local, const Value<i32, W>& count, const Value<i64, W>& first", close);
+        ", const Local<W>& local, const Value<i32, W>& count, const Value<i64, W>& first", close,
+        is_huge);
   }
 
   void print_finish(int number) {
@@ -382,7 +387,8 @@ class ProblemPrinter {
     if (phase.segment_fault != ir::no_node)
       body.assign("segment.fault", body.wide(phase.segment_fault));
     assign_hoisted(body, number);
-    out.text += wide_function("", "finish", ", Segment<W>& segment, const State<W>& state", body);
+    out.text += wide_function("", "finish", ", Segment<W>& segment, const State<W>& state", body,
+                              out.state.is_huge());
   }
 
   std::string print_context() {

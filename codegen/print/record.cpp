@@ -21,11 +21,19 @@ Names Record::members_of(std::string_view object, std::size_t first, std::size_t
   return names;
 }
 
+bool Record::is_huge() const {
+  constexpr int register_file_bytes = 1024;  // of a GPU thread
+  int bytes = 0;
+  for (const Member& member : members_) bytes += size_of(member.type);
+  return bytes > register_file_bytes;
+}
+
 std::string Record::print(std::string_view name) const {
   std::vector<Member> widest_first = members_;
   std::ranges::stable_sort(widest_first, std::greater(),
                            [](const Member& member) { return size_of(member.type); });
   std::string text = fmt::format("template <int W> struct {} {{\n", name);
+  if (is_huge()) text += fmt::format("  SF_HUGE_RECORD({})\n", name);
   for (const Member& member : widest_first)
     text += fmt::format("  Value<{}, W> {};\n", type_name(member.type), member.name);
   Names visits;

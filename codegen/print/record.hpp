@@ -17,6 +17,8 @@ class Record {
   std::vector<std::string> members_of(std::string_view object, std::size_t first,
                                       std::size_t count) const;
   std::size_t size() const { return members_.size(); }
+  /// Whether no device could hold it in registers.
+  bool is_huge() const;
   std::string print(std::string_view name) const;
 
  private:

@@ -18,9 +18,16 @@ namespace {
 
 using Entry = void (*)(const std::uint64_t* words, std::int64_t task, void* workspace);
 
+struct Patch {
+  std::size_t word;
+  int slot;
+};
+
 struct Kernel {
   Entry entry;
-  std::vector<codegen::Word> words;
+  /// The kernel's words, before a call adds its slots to a few of them.
+  std::vector<std::uint64_t> offsets;
+  std::vector<Patch> patches;
   std::int64_t tasks;
   std::size_t workspace_bytes;
 };
@@ -45,9 +52,10 @@ void run_tasks(const Kernel& kernel, const std::uint64_t* words, std::int64_t be
 
 void launch(const Kernel& kernel, std::span<const std::uint64_t> slots, ThreadMemory& memory) {
   auto* words = static_cast<std::uint64_t*>(
-      memory.words.reserve(kernel.words.size() * sizeof(std::uint64_t)));
-  std::ranges::transform(kernel.words, words,
-                         [&](const codegen::Word& word) { return slots[word.slot] + word.offset; });
+      memory.words.reserve(kernel.offsets.size() * sizeof(std::uint64_t)));
+  std::ranges::copy(kernel.offsets, words);
+  for (const Patch& patch : kernel.patches)
+    words[patch.word] = kernel.offsets[patch.word] + slots[patch.slot];
   if (kernel.tasks == 1) return run_tasks(kernel, words, 0, 1, memory);
   parallel_for(kernel.tasks, [&kernel, words](std::int64_t begin, std::int64_t end) {
     run_tasks(kernel, words, begin, end, thread_memory);
@@ -102,8 +110,13 @@ class CpuBackend final : public Backend {
       const Entry entry = entries_.get({launch.source, launch.entry}, [&] {
         return reinterpret_cast<Entry>(compile_and_load(launch.source, options_, launch.entry));
       });
-      kernels.push_back(
-          {entry, launch.words, launch.blocks, static_cast<std::size_t>(launch.shared_bytes)});
+      Kernel& kernel = kernels.emplace_back(
+          Kernel{entry, {}, {}, launch.blocks, static_cast<std::size_t>(launch.shared_bytes)});
+      for (const codegen::Word& word : launch.words) {
+        if (word.slot != codegen::slot::zero)
+          kernel.patches.push_back({kernel.offsets.size(), word.slot});
+        kernel.offsets.push_back(word.offset);
+      }
     }
     return std::make_unique<LoadedKernels>(std::move(kernels), executable.scratch_bytes);
   }

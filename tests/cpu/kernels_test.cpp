@@ -107,6 +107,41 @@ TEST_CASE("columns of every width") {
   check_shapes<std::int16_t>(sum_and_argmax<std::int16_t>(0), {{3, 5000}, {130, 4100}});
 }
 
+TEST_CASE("strips of columns stop at the end of a row, and may be wider than the cache") {
+  const auto program = jit([](Array<std::int16_t, 3> xs) { return argmax(xs, axes(1)); });
+  for (const std::array<std::int64_t, 3> shape :
+       {std::array<std::int64_t, 3>{5, 131, 37}, {2, 5, 4099}, {16, 5, 2100}}) {
+    CAPTURE(shape[0], shape[1], shape[2]);
+    check_fenced(
+        program, Device::cpu(), whole_numbers<std::int16_t>(shape[0] * shape[1] * shape[2], 0, 100),
+        [&](const Device& on, auto* data) { return on.view(data, shape[0], shape[1], shape[2]); });
+  }
+}
+
+TEST_CASE("segments whose runs lie side by side are read in bands") {
+  const Device device = cpu_up_to(GENERATE(64, 16));
+  const auto program = jit([](Array<float, 3> xs) {
+                         return tuple(sum(xs, axes(0, 2)), argmax(xs, axes(0, 2)));
+                       }).with({.grain = -2});
+  bool some_are_cut = false;
+  for (const std::array<std::int64_t, 3> shape : {std::array<std::int64_t, 3>{3, 37, 33},
+                                                  {700, 2, 35},
+                                                  {130, 19, 47},
+                                                  {9, 3, 2100},
+                                                  {2, 2, 30'001}}) {
+    CAPTURE(shape[0], shape[1], shape[2]);
+    const auto values = whole_numbers<float>(shape[0] * shape[1] * shape[2], 0, 100);
+    const auto view = [&](const Device& on, auto* data) {
+      return on.view(data, shape[0], shape[1], shape[2]);
+    };
+    const Plan::Stage stage = program.explain(view(device, values.data())).stages.at(0);
+    CHECK(stage.strategy == Strategy::small_segment);
+    some_are_cut |= stage.kernels.size() == 2;
+    check_fenced(program, device, values, view);
+  }
+  CHECK(some_are_cut);
+}
+
 TEST_CASE("tiles of long segments meet in order, or by atomics") {
   const auto totals = [](int axis) {
     return jit(
@@ -260,6 +295,43 @@ TEST_CASE("costly maps, and states too wide for registers") {
       wide.explain(Device::cpu().empty<std::int64_t>(3, 300)).stages.at(0).kernels.at(0).threads ==
       1);
   check_shapes<std::int64_t>(wide, {{3, 300}});
+}
+
+/// Exact, and long enough to be mapped in pairs.
+auto roots_of(auto value) {
+  for (int round = 0; round < 8; ++round) value = sqrt(value + 2.0F) * value / 4.0F;
+  return value;
+}
+
+TEST_CASE("maps in pairs take odd numbers of registers, keep values and write elements") {
+  const Strategy strategy =
+      GENERATE(Strategy::many_segment, Strategy::small_segment, Strategy::large_segment);
+  CAPTURE(strategy);
+  const auto program = jit([](Array<float, 2> rows) {
+                         return map(rows, [](auto row) {
+                           const auto roots = roots_of(row / 8.0F);
+                           const auto scaled = roots_of(roots / (max(roots) + 1.0F));
+                           return tuple(scaled, argmax(scaled));
+                         });
+                       }).with({.strategy = strategy});
+  check_shapes<float>(program, crossed({19}, {49, 64, 65, 80, 81, 131}));
+  const auto in_order = jit([](Array<float, 2> xs) {
+                          return hash_in_order(bit_cast<int>(roots_of(xs / 8.0F)), axes(1));
+                        }).with({.strategy = strategy});
+  check_shapes<float>(in_order, crossed({19}, {49, 64, 2100}));
+}
+
+TEST_CASE("a map in pairs may gather, loop and convert") {
+  const auto program = jit([](Array<int, 2> rows) {
+    const auto table = rows[0];
+    const auto term = [&](Scalar<int> x) {
+      const auto narrow = cast<float>(cast<Half>(cast<float>(x) / 7.0F));
+      const auto counted = sum(map(iota(x % 3), [&](auto i) { return cast<int>(i) + x; }));
+      return cast<int>(roots_of(narrow)) + table[x % 20] + cast<int>(counted);
+    };
+    return map(rows, [&](auto row) { return argmin(map(row, term)); });
+  });
+  check_shapes<int>(program, {{35, 21}, {2, 333}});
 }
 
 TEST_CASE("the code for narrower registers gives the same answers") {

@@ -1,8 +1,13 @@
 // The prelude, in the code for each size of register.
+#include <fmt/format.h>
+
 #include <bit>
 #include <cmath>
 #include <limits>
 
+#include "ir/primitives.hpp"
+#include "src/cpu/processor.hpp"
+#include "src/toolchain.hpp"
 #include "tests/cpu/fixtures.hpp"
 
 namespace segfold::test {
@@ -90,6 +95,27 @@ TEST_CASE("exact primitives match the reference in narrower registers too") {
   left[0] = -128;
   right[0] = -1;
   CHECK(difference(integers, device.upload(left), device.upload(right)) == "");
+}
+
+TEST_CASE("every primitive compiles for pairs of registers") {
+  std::string source =
+      "#define SF_VECTOR_BYTES 16\n#define SF_PREFETCHES 0\n"
+      "#include \"codegen/cpu/kernels/pairs.hpp\"\nusing namespace sf;\n"
+      "SF_KERNEL void all(Pair<bool> on_bool, Pair<i16> on_i16, Pair<f32> on_f32) {\n"
+      "  bf16_to_f32(f32_to_bf16(f16_to_f32(f32_to_f16(on_f32))));\n";
+  for (const ir::PrimitiveInfo& primitive : ir::primitives()) {
+    for (const Type type : {Type::i16, Type::f32}) {
+      if ((primitive.accepts & ir::class_of(type)) == 0) continue;
+      std::vector operands(primitive.arity, fmt::format("on_{}", name_of(type)));
+      if (primitive.name == "select") operands[0] = "on_bool";
+      source +=
+          fmt::format("  sf::{}{}({}).high;\n", primitive.name,
+                      primitive.name.ends_with("cast") ? fmt::format("<{}>", name_of(type)) : "",
+                      fmt::join(operands, ", "));
+    }
+  }
+  CHECK(runtime::compile_and_load(source + "}\n", runtime::cpu::kernel_options(16), "all") !=
+        nullptr);
 }
 
 }  // namespace

@@ -32,6 +32,11 @@ TEST_CASE("the strategy follows the shape") {
   CHECK(strategy_for(sums, 1 << 10, 1 << 16) == Strategy::large_segment);
   CHECK(strategy_for(sums, 1, 200) == Strategy::large_segment);
 
+  const auto squares = jit([](Array<int, 2> xs) {
+    return map(iota(length(xs)), [&](auto row) { return max(iota(length(xs, 1)) ^ row); });
+  });
+  CHECK(strategy_for(squares, 1 << 10, 1 << 16) == Strategy::many_segment);
+
   const auto hashes = jit([](Array<int, 2> xs) { return hash_in_order(xs, axes(1)); });
   CHECK(strategy_for(hashes, 1 << 20, 50) == Strategy::many_segment);
   CHECK(strategy_for(sums, 1 << 20, 50) == Strategy::small_segment);

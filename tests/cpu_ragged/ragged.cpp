@@ -89,6 +89,14 @@ TEST_CASE("ragged softmax is one stage, giants included") {
   });
 }
 
+TEST_CASE("a long segment keeps values between phases while they fit") {
+  const Device device = cpu_up_to(GENERATE(64, 16));
+  const auto program = softmax().with({.grain = 2});
+  const auto offsets = offsets_of({129, 5, 2049, 8192, 8193, 0, 32'768, 32'769, 143}, 3);
+  CHECK(difference_within({.relative = 2e-5}, program, device.segments(device.upload(offsets)),
+                          device.upload(real_numbers<float>(offsets.back(), -5, 5))) == "");
+}
+
 TEST_CASE("a ragged map sees its segment's inputs, length and indices") {
   const Device device = Device::cpu();
   const auto weigh = [](auto row, auto scale) {

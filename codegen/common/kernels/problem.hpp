@@ -1,10 +1,11 @@
 // The contract between a generated problem and the kernels, which are templates over it.
 //
 // A target's prelude comes first. It defines SF_INLINE and SF_OUTLINED (which prefix functions),
-// and `Value<T, W>`: W lanes of T, for T in types.hpp and bool. CUDA has W = 1 only. Generated code
-// keeps results in `auto` variables, assigns them to `Value`s, and calls only these, with operands
-// of one width: every primitive of ir/primitives.hpp by its name; `cast<T>`; `bit_cast<T>`;
-// `f16_to_f32`, `f32_to_f16`, `bf16_to_f32` and `f32_to_bf16`, where halves are u16; and
+// SF_HUGE_RECORD(name) (which opens a record too large for registers), and `Value<T, W>`: W lanes
+// of T, for T in types.hpp and bool. CUDA has W = 1 only. Generated code keeps results in `auto`
+// variables, assigns them to `Value`s, and calls only these, with operands of one width: every
+// primitive of ir/primitives.hpp by its name; `cast<T>`; `bit_cast<T>`; `f16_to_f32`, `f32_to_f16`,
+// `bf16_to_f32` and `f32_to_bf16`, where halves are u16; and
 //   constant<T>(u64 bits) -> Value<T, 1>          splat<W>(Value<T, 1>) -> Value<T, W>
 //   any(Value<bool, W>) -> bool
 //   load_at<T, scale>(u64 base, Value<i64, 1> offset, Value<i32 or i64, W> index, guard)

@@ -24,27 +24,9 @@ struct Interleaved {
   /// The item of `count` lanes, `element` elements past `place`.
   template <class Phase, class Count>
   SF_INLINE auto map(const Place<Problem>& place, i64 element, Count count, int turn = 0) const {
-    auto address = [&](auto stream)
-                       SF_LAMBDA { return place[stream] + element * walk.element_stride(stream); };
-    walk.template prefetch_inputs<Phase>(
-        turn, [&](auto stream) SF_LAMBDA { return address(stream) + walk.lead[stream]; });
-    return walk.template map<Phase>(
-        segment, first_lanes<W>(count),
-        [&]<class Stream>(Stream stream, auto& record) SF_LAMBDA {
-          if constexpr (width > 1 && Stream::segment_step == Step::none) {
-            load<Stream, Stream::element_step>(record, address(stream), walk.element_stride(stream),
-                                               ceil_divide<int>(count, width));
-            Stream::fields([](auto, auto& value)
-                               SF_LAMBDA { value = permute(value, element_of_lane()); },
-                           record);
-          } else {
-            load<Stream, lane_step<Stream>>(record, address(stream), lane_stride(stream), count);
-          }
-        },
-        [&]<class Stream>(Stream stream, const auto& record) SF_LAMBDA {
-          store<Stream, lane_step<Stream>>(record, address(stream), lane_stride(stream), count,
-                                           is_boxed<Stream> ? WritePolicy{} : walk.policy);
-        });
+    prefetch<Phase>(place, element, turn);
+    return walk.template map<Phase>(segment, first_lanes<W>(count), reader(place, element, count),
+                                    writer(place, element, count));
   }
 
   /// Folds the tile of the segments at `start`. Long runs use several accumulators, so that one
@@ -126,6 +108,41 @@ struct Interleaved {
     return has_others ? walk.template combine<Phase>(state, others) : state;
   }
 
+  template <class Phase, int accumulators>
+  requires(width == 1 && Task<Problem>::template is_paired<Phase>()) SF_INLINE
+      auto fold_chunk(const Place<Problem>& start, const Tile& chunk) const {
+    const auto& context = walk.task.context;
+    const int length = chunk.end - chunk.begin;
+    const int runs = chunk.end_run - chunk.first_run;
+    typename Phase::template Local<W> local;
+    SF_ROLLED for (int run = 0; run < runs; ++run) {
+      auto place = walk.seek(start, chunk.first_run + run, chunk.begin);
+      walk.template open_outputs<Phase>(place);
+      SF_ROLLED for (int done = 0; done < length; done += paired) {
+        const auto count = [&](int i) SF_LAMBDA { return lesser(length - done - i * W, W); };
+        SF_UNROLL for (int i = 0; i < 2; ++i) prefetch<Phase>(place, done + i * W, i);
+        typename Phase::template Item<W> items[2];
+        walk.template map_both<Phase>(
+            segment, count(1) > 0 ? 2 : 1, items,
+            [&](int i) SF_LAMBDA { return first_lanes<W>(count(i)); },
+            [&](int i) SF_LAMBDA { return reader(place, done + i * W, count(i)); },
+            [&](int i) SF_LAMBDA { return writer(place, done + i * W, count(i)); });
+        const auto step = [&](int i) SF_LAMBDA {
+          auto offset = uniform<W>(run * length + done + i * W);
+          return select(first_lanes<W>(count(i)),
+                        Phase::template step<W>(context, local, items[i], offset), local);
+        };
+        local = run == 0 && done == 0 ? Phase::template start<W>(context, items[0]) : step(0);
+        if (count(1) > 0) local = step(1);
+      }
+    }
+    walk.template send_outputs<Phase>(length);
+    auto counts = multiply(interleaved_counts(length), uniform<W>(runs));
+    return select(is_nonzero(counts),
+                  close<Phase>(local, counts, walk.index_of(chunk.first_run, chunk.begin)),
+                  walk.template identity<Phase>());
+  }
+
   /// Combines the lanes of each segment, and leaves the result in all of them.
   template <class Phase, class State>
   SF_INLINE State join_lanes(State state) const {
@@ -152,6 +169,42 @@ struct Interleaved {
   template <class Stream>
   SF_INLINE i64 lane_stride(Stream stream) const {
     return width > 1 ? Stream::bytes : walk.element_stride(stream);
+  }
+
+  template <class Stream>
+  SF_INLINE u64 address(Stream stream, const Place<Problem>& place, i64 element) const {
+    return place[stream] + element * walk.element_stride(stream);
+  }
+
+  template <class Phase>
+  SF_INLINE void prefetch(const Place<Problem>& place, i64 element, int turn) const {
+    walk.template prefetch_inputs<Phase>(turn, [&](auto stream) SF_LAMBDA {
+      return address(stream, place, element) + walk.lead[stream];
+    });
+  }
+
+  template <class Count>
+  SF_INLINE auto reader(const Place<Problem>& place, i64 element, Count count) const {
+    return [this, &place, element, count]<class Stream>(Stream stream, auto& record) SF_LAMBDA {
+      const u64 from = address(stream, place, element);
+      if constexpr (width > 1 && Stream::segment_step == Step::none) {
+        load<Stream, Stream::element_step>(record, from, walk.element_stride(stream),
+                                           ceil_divide<int>(count, width));
+        Stream::fields(
+            [](auto, auto& value) SF_LAMBDA { value = permute(value, element_of_lane()); }, record);
+      } else {
+        load<Stream, lane_step<Stream>>(record, from, lane_stride(stream), count);
+      }
+    };
+  }
+
+  template <class Count>
+  SF_INLINE auto writer(const Place<Problem>& place, i64 element, Count count) const {
+    return [this, &place, element, count]<class Stream>(Stream stream,
+                                                        const auto& record) SF_LAMBDA {
+      store<Stream, lane_step<Stream>>(record, address(stream, place, element), lane_stride(stream),
+                                       count, is_boxed<Stream> ? WritePolicy{} : walk.policy);
+    };
   }
 
   template <class Phase, class Local>

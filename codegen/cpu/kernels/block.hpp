@@ -43,6 +43,18 @@ struct Block {
     Phase::inputs([&](auto stream) SF_LAMBDA { stage_input<Phase>(stream); });
     Phase::outputs([&](auto stream) SF_LAMBDA { clear_output(stream); });
 
+    auto local = fold_elements<Phase>(segment);
+
+    Phase::outputs([&](auto stream) SF_LAMBDA { write_output(stream); });
+    if (pieces || is_only) walk.template send_outputs<Phase, !pieces>(count * length);
+    auto firsts = lane_offsets<W>(pieces ? length : 0, Whole<W>{});
+    return Phase::template close<W>(walk.task.context, local, uniform<W>(length),
+                                    add(uniform<W>(first), firsts));
+  }
+
+ private:
+  template <class Phase, class Segment>
+  SF_INLINE auto fold_elements(const Segment& segment) const {
     const auto& context = walk.task.context;
     auto local = Phase::template start<W>(context, map<Phase>(segment, 0, 0));
     // Iterations start at 1 modulo `unroll`, which keeps an element's place in its word constant.
@@ -54,15 +66,30 @@ struct Block {
                                         uniform<W>(i32(k)));
       }
     }
-
-    Phase::outputs([&](auto stream) SF_LAMBDA { write_output(stream); });
-    if (pieces || is_only) walk.template send_outputs<Phase, !pieces>(count * length);
-    auto firsts = lane_offsets<W>(pieces ? length : 0, Whole<W>{});
-    return Phase::template close<W>(context, local, uniform<W>(length),
-                                    add(uniform<W>(first), firsts));
+    return local;
   }
 
- private:
+  template <class Phase, class Segment>
+  requires(Task<Problem>::template is_paired<Phase>()) SF_INLINE
+      auto fold_elements(const Segment& segment) const {
+    const auto& context = walk.task.context;
+    typename Phase::template Local<W> local;
+    SF_ROLLED for (int k = 0; k < length; k += 2) {
+      SF_UNROLL for (int i = 0; i < 2; ++i) prefetch<Phase>(k + i, i);
+      typename Phase::template Item<W> items[2];
+      walk.template map_both<Phase>(
+          segment, lesser(length - k, 2), items,
+          [&](int) SF_LAMBDA { return first_lanes<W>(count); },
+          [&](int i) SF_LAMBDA { return reader(k + i); },
+          [&](int i) SF_LAMBDA { return writer(k + i); });
+      local = k == 0 ? Phase::template start<W>(context, items[0])
+                     : Phase::template step<W>(context, local, items[0], uniform<W>(k));
+      if (k + 1 < length)
+        local = Phase::template step<W>(context, local, items[1], uniform<W>(k + 1));
+    }
+    return local;
+  }
+
   template <class Stream>
   SF_INLINE i64 lane_stride(Stream stream) const {
     return pieces ? length * walk.element_stride(stream) : walk.segment_stride(stream);
@@ -135,29 +162,42 @@ struct Block {
     }
   }
 
-  template <class Phase, class Segment>
-  SF_INLINE auto map(const Segment& segment, u64 k, int turn) const {
-    auto address = [&](auto stream)
-                       SF_LAMBDA { return place[stream] + k * walk.element_stride(stream); };
+  template <class Stream>
+  SF_INLINE u64 address(Stream stream, u64 k) const {
+    return place[stream] + k * walk.element_stride(stream);
+  }
+
+  template <class Phase>
+  SF_INLINE void prefetch(u64 k, int turn) const {
     walk.template prefetch_inputs<Phase>(turn,
                                          [&](auto stream) SF_LAMBDA { return ahead(stream, k); });
-    return walk.template map<Phase>(
-        segment, first_lanes<W>(count),
-        [&]<class Stream>(Stream stream, auto& element) SF_LAMBDA {
-          if constexpr (is_staged<Stream>) {
-            read_columns<Stream>(element, columns(stream), k * Stream::bytes);
-          } else {
-            load<Stream, lane_step<Stream>>(element, address(stream), lane_stride(stream), count);
-          }
-        },
-        [&]<class Stream>(Stream stream, const auto& element) SF_LAMBDA {
-          if constexpr (is_staged<Stream>) {
-            write_columns<Stream>(element, columns(stream), k * Stream::bytes);
-          } else {
-            store<Stream, lane_step<Stream>>(element, address(stream), lane_stride(stream), count,
-                                             policy(stream));
-          }
-        });
+  }
+
+  SF_INLINE auto reader(u64 k) const {
+    return [this, k]<class Stream>(Stream stream, auto& element) SF_LAMBDA {
+      if constexpr (is_staged<Stream>) {
+        read_columns<Stream>(element, columns(stream), k * Stream::bytes);
+      } else {
+        load<Stream, lane_step<Stream>>(element, address(stream, k), lane_stride(stream), count);
+      }
+    };
+  }
+
+  SF_INLINE auto writer(u64 k) const {
+    return [this, k]<class Stream>(Stream stream, const auto& element) SF_LAMBDA {
+      if constexpr (is_staged<Stream>) {
+        write_columns<Stream>(element, columns(stream), k * Stream::bytes);
+      } else {
+        store<Stream, lane_step<Stream>>(element, address(stream, k), lane_stride(stream), count,
+                                         policy(stream));
+      }
+    };
+  }
+
+  template <class Phase, class Segment>
+  SF_INLINE auto map(const Segment& segment, u64 k, int turn) const {
+    prefetch<Phase>(k, turn);
+    return walk.template map<Phase>(segment, first_lanes<W>(count), reader(k), writer(k));
   }
 };
 

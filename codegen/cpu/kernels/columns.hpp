@@ -10,17 +10,21 @@ namespace sf {
 template <class Problem, int W>
 class Strip {
  public:
+  /// Takes as many of the task's groups as fit, from this one to the end of its row.
   SF_INLINE Strip(Walk<Problem, W>& walk, i64 first_group)
       : walk_(walk),
         first_group_(first_group),
-        size_(lesser(capacity(walk.schedule), walk.end_group - first_group)),
         columns_(walk.template workspace<Column>(walk.schedule.own_offset)) {
     Group<Problem, W> group(walk.task.space, first_group);
-    for (int c = 0; c < size_; ++c, group.next()) {
+    start_ = walk.place_of(group);
+    width_ = lesser(W * lesser(capacity(walk.schedule), walk.end_group - first_group),
+                    group.left_in_row());
+    size_ = ceil_divide(width_, W);
+    for (int c = 0; c < size_; ++c, group.next())
       columns_[c].segment = enter_group<W>(walk.task, group);
-      spots()[c] = {walk.place_of(group), group.count()};
-    }
   }
+
+  SF_INLINE int size() const { return size_; }
 
   /// The groups in a full strip. Only the kernel knows how many fit the workspace.
   static SF_INLINE i64 capacity(const Schedule<i64>& schedule) {
@@ -29,10 +33,9 @@ class Strip {
       accumulator_bytes +=
           sizeof(typename Phase::template State<W>) + sizeof(typename Phase::template Local<W>);
     });
-    constexpr int padding = 3 * line_bytes;
-    return lesser<i64>(
-        schedule.strip_groups,
-        (schedule.own_bytes - padding) / (sizeof(Column) + sizeof(Spot) + accumulator_bytes));
+    constexpr int padding = 2 * line_bytes;
+    return lesser<i64>(schedule.strip_groups,
+                       (schedule.own_bytes - padding) / (sizeof(Column) + accumulator_bytes));
   }
 
   template <class Phase, class Tiles>
@@ -55,31 +58,27 @@ class Strip {
   struct alignas(vector_bytes) Column {
     typename Problem::template Segment<W> segment;
   };
-  struct Spot {
-    Place<Problem> start;
-    int count;
-  };
 
   // Separate arrays keep what the inner loop touches dense.
   template <class T, class Before>
   SF_INLINE T* after(Before* array) const {
     return reinterpret_cast<T*>(ceil_divide<u64>(u64(array + size_), line_bytes) * line_bytes);
   }
-  SF_INLINE Spot* spots() const { return after<Spot>(columns_); }
   template <class Phase>
   SF_INLINE auto* states() const {
-    return after<typename Phase::template State<W>>(spots());
+    return after<typename Phase::template State<W>>(columns_);
   }
 
-  /// Where to prefetch while the block at this row is folded: further down, or in the next strip.
-  SF_INLINE Place<Problem> block_ahead(i64 run, i64 row) const {
-    const Schedule<i64>& schedule = walk_.schedule;
-    row += schedule.lead_elements;
-    const bool wraps = row >= walk_.tile.end && schedule.lead_segments > 0;
-    auto place =
-        walk_.seek(spots()[0].start, run, row - (wraps ? walk_.tile.end - walk_.tile.begin : 0));
+  /// From a group's records to those to prefetch, once the lead passes the end of the strip: in
+  /// the block further down, or at the top of the next strip.
+  SF_INLINE Place<Problem> wrapped_lead(i64 row, int rows) const {
+    const Tile& tile = walk_.tile;
+    if (walk_.schedule.lead_segments == 0) return walk_.lead;
+    const bool is_last = row + rows >= tile.end;
     return Place<Problem>::of([&](auto stream) SF_LAMBDA {
-      return place[stream] + (wraps ? schedule.lead_segments : 0) * walk_.segment_stride(stream);
+      return walk_.lead[stream] +
+             (is_last ? tile.begin - row : rows) * walk_.element_stride(stream) -
+             (is_last ? 0 : width_) * walk_.segment_stride(stream);
     });
   }
 
@@ -89,55 +88,44 @@ class Strip {
     auto* totals = states<Phase>();
     auto* locals = after<typename Phase::template Local<W>>(totals);
     auto first = uniform<W>(walk_.index_of(run, begin));
+    const int wrapping = size_ - walk_.schedule.lead_segments / W;
 
     for (int row = 0; row < length; row += walk_.schedule.block_length) {
       const int rows = lesser<i64>(walk_.schedule.block_length, length - row);
-      auto offset = walk_.seek(Place<Problem>{}, run, begin + row);
-      // Memory is fastest in address order, so prefetches go along one row after another.
-      auto ahead = block_ahead(run, begin + row);
-      i64 ahead_group = 0;
-      for (int c = 0; c < size_; ++c) {
-        Spot spot = spots()[c];
+      auto place = walk_.seek(start_, run, begin + row);
+      auto wrapped = wrapped_lead(begin + row, rows);
+      const auto fold_group = [&](i64 c, auto count) SF_LAMBDA {
         auto segment = columns_[c].segment;
-        auto item = [&](i64 k, auto count) SF_LAMBDA {
+        auto item = [&](i64 k) SF_LAMBDA {
+          auto address = [&](auto stream) SF_LAMBDA {
+            return place[stream] + c * W * walk_.segment_stride(stream) +
+                   k * walk_.element_stride(stream);
+          };
           walk_.template prefetch_inputs<Phase>(0, [&](auto stream) SF_LAMBDA {
-            return ahead[stream] + (ahead_group + k) * W * walk_.segment_stride(stream);
+            return address(stream) + (c < wrapping ? walk_.lead[stream] : wrapped[stream]);
           });
-          return map<Phase>(segment, spot, offset, k, count);
+          return map<Phase>(segment, address, count);
         };
-        auto local = row == 0 ? Phase::template start<W>(context, item(0, spot.count)) : locals[c];
-        auto fold_rows = [&](auto count) SF_LAMBDA {
-          SF_ROLLED for (i64 k = row == 0; k < rows; ++k) {
-            local =
-                Phase::template step<W>(context, local, item(k, count), uniform<W>(i32(row + k)));
-          }
-        };
-        if (SF_RARELY(spot.count < W)) {
-          fold_rows(spot.count);
-        } else {
-          fold_rows(Whole<W>{});
+        auto leading = item(0);
+        auto local = row == 0
+                         ? Phase::template start<W>(context, leading)
+                         : Phase::template step<W>(context, locals[c], leading, uniform<W>(row));
+        SF_ROLLED for (i64 k = 1; k < rows; ++k) {
+          local = Phase::template step<W>(context, local, item(k), uniform<W>(i32(row + k)));
         }
-        if (row + rows < length) {
-          locals[c] = local;
-        } else {
-          totals[c] = walk_.template combine<Phase>(
-              totals[c], Phase::template close<W>(context, local, uniform<W>(length), first));
-        }
-        ahead_group += rows;
-        while (ahead_group >= size_ && c + 1 < size_) {
-          ahead_group -= size_;
-          ahead = walk_.seek(ahead, 0, 1);
-        }
-      }
+        locals[c] = local;
+      };
+      SF_ROLLED for (i64 c = 0; c < width_ / W; ++c) fold_group(c, Whole<W>{});
+      if (width_ % W != 0) fold_group(width_ / W, width_ % W);
+    }
+    SF_ROLLED for (int c = 0; c < size_; ++c) {
+      totals[c] = walk_.template combine<Phase>(
+          totals[c], Phase::template close<W>(context, locals[c], uniform<W>(length), first));
     }
   }
 
-  template <class Phase, class Segment, class Count>
-  SF_INLINE auto map(const Segment& segment, const Spot& spot, const Place<Problem>& offset,
-                     i64 row, Count count) {
-    auto address = [&](auto stream) SF_LAMBDA {
-      return spot.start[stream] + offset[stream] + row * walk_.element_stride(stream);
-    };
+  template <class Phase, class Segment, class Address, class Count>
+  SF_INLINE auto map(const Segment& segment, Address address, Count count) {
     return walk_.template map<Phase>(
         segment, first_lanes<W>(count),
         [&]<class Stream>(Stream stream, auto& element) SF_LAMBDA {
@@ -152,8 +140,12 @@ class Strip {
 
   Walk<Problem, W>& walk_;
   i64 first_group_;
-  int size_;
   Column* columns_;
+  /// The first element of the first column.
+  Place<Problem> start_;
+  /// In columns, and in groups.
+  int width_;
+  int size_;
 };
 
 template <class Problem, int W, bool atomic>
@@ -163,11 +155,11 @@ SF_INLINE void columns(const Task<Problem>& task) {
   if constexpr (Problem::phase_count == 1) {
     if (Pass(walk.schedule.pass) != Pass::fold) return Tiles::run(walk);
   }
-  const i64 capacity = Strip<Problem, W>::capacity(walk.schedule);
-  for (i64 first = walk.first_group; first < walk.end_group; first += capacity) {
+  for (i64 first = walk.first_group; first < walk.end_group;) {
     Strip<Problem, W> strip(walk, first);
     for_each_phase<Problem>([&]<class Phase>(Phase)
                                 SF_LAMBDA { strip.template run_phase<Phase, Tiles>(); });
+    first += strip.size();
   }
 }
 

@@ -27,7 +27,9 @@ class Group {
     }
   }
 
-  SF_INLINE int count() const { return width == 1 ? 1 : lesser<i64>(width, inner_ - column_); }
+  SF_INLINE int count() const { return width == 1 ? 1 : lesser<i64>(width, left_in_row()); }
+  /// The segments from its first to the end of the innermost axis.
+  SF_INLINE i64 left_in_row() const { return inner_ - column_; }
   SF_INLINE i64 first_segment() const { return outer_ * inner_ + column_; }
 
   template <class Stream>

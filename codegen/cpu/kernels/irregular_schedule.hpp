@@ -29,6 +29,9 @@ inline constexpr int batch_vectors = 128;
 inline constexpr int list_padding = 4;
 inline constexpr int plane_vectors = batch_vectors + 35;
 
+/// A segment of up to this many registers keeps values from one phase to the next.
+inline constexpr int kept_segment_vectors = 2048;
+
 enum class KeyedPass {
   /// A task folds all elements of some strips.
   whole,

@@ -45,37 +45,61 @@ SF_INLINE V polynomial(V x) {
   }
 }
 
-/// Taylor's series for (e^x - 1) / x, which is within an ulp for |x| up to ln(2) / 2.
-template <class T>
+/// Taylor's series for (e^x - 1) / x.
+template <int count>
 struct ExpSeries {
-  static constexpr int terms = sizeof(T) == 4 ? 7 : 12;
+  static constexpr int terms = count;
   static constexpr double term(int k) { return k == 0 ? 1 : term(k - 1) / (k + 1); }
 };
+
+#if SF_AVX512
+/// A table of 2^(i / 16) fits the registers, and halves the series.
+inline constexpr int exp_steps = 16;
+
+template <int first>
+struct PowersOfTwo {
+  static constexpr long double at(int lane, int) {
+    long double sum = 1;
+    for (int k = 20; k > 0; --k)
+      sum = 1 + sum * (first + lane) * 0x1.62e42fefa39ef358p-1L / (exp_steps * k);
+    return sum;
+  }
+};
+#else
+inline constexpr int exp_steps = 1;
+#endif
 
 template <class T, int W, class V>
 SF_INLINE V exp_part(V x) {
   using Format = FloatFormat<T>;
+  using Bits = typename Value<T, W>::Bits;
   constexpr T saturated = Format::single ? 110 : 750;  // the result is then 0 or infinite
   x = first_if_beyond<false, T>(filled<V>(saturated), x);
   x = first_if_beyond<true, T>(filled<V>(-saturated), x);
-  const V shifted = multiply_add(x, filled<V>(T(0x1.71547652b82fep0)), Format::rounder);
-  const V n = shifted - Format::rounder;
+  // e^x = 2^n e^rest, where n is a multiple of 1 / exp_steps.
+  constexpr T rounder = Format::rounder / exp_steps;
+  const V shifted = multiply_add(x, filled<V>(T(0x1.71547652b82fep0)), rounder);
+  const V n = shifted - rounder;
   const V rest = multiply_add(n, filled<V>(-Format::ln2_low),
                               multiply_add(n, filled<V>(-Format::ln2_high), x));
-  V result = multiply_add(polynomial<ExpSeries<T>, T>(rest), rest, T(1));
 #if SF_AVX512
-  if constexpr (W > 1) {
-    if constexpr (sizeof(T) == 4) asm("vscalefps %2, %1, %0" : "=v"(result) : "v"(result), "v"(n));
-    if constexpr (sizeof(T) == 8) asm("vscalefpd %2, %1, %0" : "=v"(result) : "v"(result), "v"(n));
-    return result;
-  }
-#endif
+  using Lanes = typename CountTo<vector_bytes / sizeof(T)>::Type;
+  const V power = shuffle(pattern_vector<PowersOfTwo<0>, T>(Lanes{}),
+                          pattern_vector<PowersOfTwo<Format::single ? 0 : 8>, T>(Lanes{}),
+                          bits_as<Bits>(shifted));
+  V result = fma_part(polynomial<ExpSeries<Format::single ? 3 : 7>, T>(rest), rest * power, power);
+  if constexpr (sizeof(T) == 4) asm("vscalefps %2, %1, %0" : "=v"(result) : "v"(result), "v"(n));
+  if constexpr (sizeof(T) == 8) asm("vscalefpd %2, %1, %0" : "=v"(result) : "v"(result), "v"(n));
+  return result;
+#else
+  const V result =
+      multiply_add(polynomial<ExpSeries<Format::single ? 7 : 12>, T>(rest), rest, T(1));
   // 2^n as two factors, since it may lie outside the format's range.
-  using Bits = typename Value<T, W>::Bits;
   const Bits exponents =
       bits_as<Bits>(shifted) - bits_as<Unsigned<sizeof(T)>>(Format::rounder) + 2 * Format::bias;
   return result * bits_as<V>(exponents >> 1 << Format::fraction_bits) *
          bits_as<V>((exponents - (exponents >> 1)) << Format::fraction_bits);
+#endif
 }
 
 /// log((1 + s) / (1 - s)) = 2s + s^3 (2/3 + 2s^2/5 + ...), for |s| up to 0.172.
@@ -114,7 +138,11 @@ SF_INLINE V log_part(V x) {
 template <class T, int W>
 SF_INLINE Value<T, W> exp(Value<T, W> a) {
   using Result = Value<T, W>;
-  SF_RETURN_PARTS(Result, exp_part<T, W>(a.part[p]));
+  if constexpr (W == 1 && exp_steps > 1) {
+    return scalar(lane(exp(splat<lanes>(a)), 0));
+  } else {
+    SF_RETURN_PARTS(Result, exp_part<T, W>(a.part[p]));
+  }
 }
 
 template <class T, int W>

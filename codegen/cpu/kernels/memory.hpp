@@ -19,10 +19,12 @@ SF_INLINE void write(u64 address, T value) {
   __builtin_memcpy(reinterpret_cast<void*>(address), &value, sizeof(T));
 }
 
-/// A hint, which may name any address.
+/// A hint, which may name any address. A call whose data fits the cache goes faster without.
 SF_INLINE void prefetch(u64 address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address));
-  asm volatile("");  // or GCC drops the calls of any function that only prefetches
+  if constexpr (SF_PREFETCHES) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address));
+    asm volatile("");  // or GCC drops the calls of any function that only prefetches
+  }
 }
 
 struct RegisterBytes {

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "codegen/cpu/kernels/ragged_items.hpp"
+#include "codegen/cpu/kernels/ragged_long.hpp"
 
 namespace sf {
 
@@ -22,36 +23,30 @@ class BatchFolder {
   SF_INLINE explicit BatchFolder(const Task<Problem>& task)
       : task_(task), lookahead_{{task.space, 0}, 0, 0}, batch_(task.space.words) {}
 
-  /// Folds part of one segment, as batches of its own.
+  /// Folds part of one segment.
   template <class Phase>
   SF_OUTLINED auto fold(const Strip& strip, i64 begin, i64 end) {
-    const auto& context = task_.context;
-    auto total = Phase::template identity<lanes>(context);
-    lookahead_.position = begin;
-    for (; begin < end; begin += batch_elements) {
-      const int length = lesser<i64>(end - begin, batch_elements);
-      lookahead_.start_batch(begin + length);
-      Lookahead<Problem> lookahead = lookahead_;
-      map_range<Phase, false>(lookahead, begin, 0, length,
-                              [segment = strip.segments[0]](int, auto)
-                                  SF_LAMBDA { return segment; });
-      lookahead_.position = lookahead.position;
-      if constexpr (Phase::reduces) {
-        auto part = fold_long<Phase>(0, length, begin - strip.origin);
-        if constexpr (!Phase::commutative) part = fold_lanes<Phase>(context, part);
-        total = Phase::template combine<lanes>(context, total, part);
-      }
+    typename Strip::template States<Phase> states;
+    if constexpr (Phase::commutative) {
+      const bool keeps = Problem::phase_count > 1 && is_whole_segment_ && all_commute() &&
+                         end - begin <= kept_segment_vectors * lanes;
+      LongFold<Problem, Phase> fold(task_, lookahead_.column, strip.segments[0], keeps,
+                                    u64(task_.workspace));
+      states.of[0] = fold_lanes<Phase>(task_.context, fold.run(strip.origin, begin, end));
+    } else {
+      states.of[0] = fold_in_batches<Phase>(strip, begin, end);
     }
-    if constexpr (Phase::commutative) total = fold_lanes<Phase>(context, total);
-    return typename Strip::template States<Phase>{{total}};
+    return states;
   }
 
   SF_INLINE void run(Strip& strip, Stretch left) {
     while (left.first_segment < left.end_segment) {
-      const int taken = batch_.take(left);
+      const int taken = batch_.take(left, all_commute() ? longest_batched : batch_elements);
       if (taken == 0) {
         const i64 end = batch_.offsets.within(left.first_segment + 1, left.begin, left.end);
+        is_whole_segment_ = true;
         strip.run(*this, left.first_segment++, left.begin, end);
+        is_whole_segment_ = false;
         left.begin = end;
         continue;
       }
@@ -83,6 +78,15 @@ class BatchFolder {
   /// Above these lengths, the lanes are better off sharing a segment. Measured on a Zen 5.
   template <class Phase>
   static constexpr int longest_short = Phase::commutative ? 4 * lanes : max_chunk;
+
+  /// Among long neighbours, a longer segment is better off by itself, if its operators commute.
+  static constexpr int longest_batched = 8 * lanes;
+
+  static SF_INLINE bool all_commute() {
+    bool all = true;
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA { all &= Phase::commutative; });
+    return all;
+  }
 
   static constexpr bool keeps_segments =
       Problem::phase_count > 1 || PhaseOf<Problem, 0>::uses_segment;
@@ -224,6 +228,25 @@ class BatchFolder {
   }
 
   template <class Phase>
+  SF_INLINE auto fold_in_batches(const Strip& strip, i64 begin, i64 end) {
+    const auto& context = task_.context;
+    auto total = Phase::template identity<lanes>(context);
+    lookahead_.position = begin;
+    for (; begin < end; begin += batch_elements) {
+      const int length = lesser<i64>(end - begin, batch_elements);
+      lookahead_.start_batch(begin + length);
+      Lookahead<Problem> lookahead = lookahead_;
+      map_range<Phase, false>(lookahead, begin, 0, length,
+                              [segment = strip.segments[0]](int, auto)
+                                  SF_LAMBDA { return segment; });
+      lookahead_.position = lookahead.position;
+      auto part = fold_lanes<Phase>(context, fold_long<Phase>(0, length, begin - strip.origin));
+      total = Phase::template combine<lanes>(context, total, part);
+    }
+    return total;
+  }
+
+  template <class Phase>
   SF_INLINE void fold_list() {
     constexpr int ways = ItemsOf<Phase>::chains;
     static_assert(ways <= list_padding);
@@ -298,6 +321,8 @@ class BatchFolder {
 
   const Task<Problem> task_;
   Lookahead<Problem> lookahead_;
+  /// Whether `fold` is called for each phase in turn, and not for a piece of a giant.
+  bool is_whole_segment_ = false;
   /// The position of the batch's first element.
   i64 origin_;
   Batch<Problem, most_groups, drops_empty> batch_;

@@ -26,9 +26,10 @@ class Batch {
  public:
   SF_INLINE explicit Batch(const u64* words) : offsets(words) {}
 
-  /// Takes the first segments of a stretch and returns how many: none if the very first is too
-  /// long. Groups start at multiples of `lanes` where they can, so that results are written whole.
-  SF_INLINE int take(const Stretch left) {
+  /// Takes the first segments of a stretch and returns how many. If not even one group fits, it
+  /// stops at the first that is over `longest`. Groups start at multiples of `lanes` where they
+  /// can, so that results are written whole.
+  SF_INLINE int take(const Stretch left, int longest) {
     Offsets<Problem> given = offsets;
     const auto end_of = [&](int count, i64 low) SF_LAMBDA {
       return given.within(left.first_segment + count, left.begin + low, left.end) - left.begin;
@@ -78,8 +79,13 @@ class Batch {
     }
     if (taken == 0) {
       int count = 0;
-      while (count < lesser<i64>(most, lanes) && end_of(count + 1, 0) <= batch_elements) ++count;
-      if (count > 0) take_group(count, end_of(count, 0));
+      for (i64 reached = 0; count < lesser<i64>(most, lanes); ++count) {
+        const i64 next = end_of(count + 1, 0);
+        if (next > lesser<i64>(reached + longest, batch_elements)) break;
+        reached = next;
+      }
+      if (count == 0) return 0;
+      take_group(count, end_of(count, 0));
     }
     if constexpr (drops_empty) {
       write(u64(begins + held), uniform<lanes>(end));

@@ -68,7 +68,17 @@ SF_INLINE State<W> fold_lanes(const Context& context, State<W> state) {
 /// each of the W states, which it overwrites.
 template <class Phase, class Context, template <int> class State, int W>
 SF_INLINE State<W> fold_each(const Context& context, State<W>* states) {
-  if constexpr (W > 1) {
+  if constexpr (W > 1 && sizeof(State<W>) <= 2 * vector_bytes) {
+    // These fit the registers.
+    State<W> level[W / 2];
+    SF_UNROLL for (int i = 0; i < W / 2; ++i) level[i] =
+        fold_pairs<Phase>(context, states[2 * i], states[2 * i + 1]);
+    SF_UNROLL for (int size = W / 4; size > 0; size /= 2) {
+      SF_UNROLL for (int i = 0; i < size; ++i) level[i] =
+          fold_pairs<Phase>(context, level[2 * i], level[2 * i + 1]);
+    }
+    return level[0];
+  } else if constexpr (W > 1) {
     // A queue in a ring: each step takes the two oldest states and adds their fold.
     SF_ROLLED for (unsigned i = 0; i < W - 1; ++i) {
       states[i] = fold_pairs<Phase>(context, states[2 * i % W], states[2 * i % W + 1]);

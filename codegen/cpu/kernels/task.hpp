@@ -1,6 +1,7 @@
 // What every kernel starts from: its words, read as codegen/cpu/launcher.cpp lays them out.
 #pragma once
 
+#include "codegen/cpu/kernels/pairs.hpp"
 #include "codegen/cpu/kernels/records.hpp"
 #include "codegen/cpu/kernels/streams.hpp"
 
@@ -35,6 +36,21 @@ struct Task {
     } else {
       return Phase::template map<W>(context, segment, element);
     }
+  }
+
+  /// Whether the phase's map gains from `map_both`.
+  template <class Phase>
+  static constexpr bool is_paired() {
+    return SF_PAIRED_PHASES >> phase_number<Phase>() & 1;
+  }
+
+  /// Maps two registers of elements side by side. Call it in one place only, since it is inlined.
+  template <class Phase, class Segment, class Element, class Item>
+  SF_INLINE void map_both(const Segment& segment, Element (&elements)[2], Item (&items)[2]) const {
+    auto both = pair_of(elements[0], elements[1]);
+    split(Phase::template map<paired>(context, pair_of(segment, segment), both), items[0],
+          items[1]);
+    split(both, elements[0], elements[1]);
   }
 
   /// Reports the faults that `map` found in the `active` lanes.

@@ -138,6 +138,11 @@ SF_INLINE Mask<W> first_lanes(int count) {
   }
 }
 
+/// How many of `length` elements each lane gets, when the lanes take turns.
+SF_INLINE Value<i32, lanes> interleaved_counts(int length) {
+  return {{(length + lanes - 1 - lane_numbers<lanes>().part[0]) >> __builtin_ctz(lanes)}};
+}
+
 /// The values are x86's predicates for integers.
 enum class Relation { equal = 0, less = 1, less_equal = 2, not_equal = 4 };
 

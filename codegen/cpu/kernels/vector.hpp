@@ -9,6 +9,7 @@
 #define SF_INLINE inline __attribute__((always_inline))
 #define SF_LAMBDA __attribute__((always_inline))
 #define SF_OUTLINED __attribute__((noinline, flatten))
+#define SF_HUGE_RECORD(Record)
 #define SF_KERNEL extern "C" __attribute__((visibility("default"), flatten))
 #define SF_UNROLL _Pragma("GCC unroll 64")
 #define SF_RARELY(condition) __builtin_expect(condition, false)
@@ -103,7 +104,11 @@ struct Zip {
 /// Like `shuffle`, with a pattern that is known only at run time.
 template <class V, class Pattern>
 SF_INLINE V shuffle(V a, V b, Pattern pattern) {
-#if __clang__
+#if __clang__ && SF_AVX512
+  using I = Vector<Signed<sizeof(a[0])>>;
+  if constexpr (sizeof(a[0]) == 4) return V(__builtin_ia32_vpermi2vard512(I(a), I(pattern), I(b)));
+  if constexpr (sizeof(a[0]) == 8) return V(__builtin_ia32_vpermi2varq512(I(a), I(pattern), I(b)));
+#elif __clang__
   constexpr int count = sizeof(V) / sizeof(a[0]);
   const V both[] = {a, b};
   V result;

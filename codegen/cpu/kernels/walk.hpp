@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/cpu/kernels/groups.hpp"
+#include "codegen/cpu/kernels/kept_values.hpp"
 #include "codegen/cpu/kernels/outbox.hpp"
 
 namespace sf {
@@ -62,15 +63,16 @@ struct Walk {
   Tile tile;
   /// How far ahead of each stream to prefetch.
   Place<Problem> lead;
-  /// Where the next element's kept values are. Every phase visits the elements in one order.
-  u64 kept;
+  /// Those of the next elements.
+  KeptValues<Problem, W> kept;
 
   SF_INLINE explicit Walk(const Task<Problem>& given)
       : task(given),
         schedule(given.template arguments<Schedule<i64>>()),
         policy(given.write_policy()) {
-    tile_index = task.index / schedule.tasks_per_tile;
-    first_group = task.index % schedule.tasks_per_tile * schedule.groups_per_task;
+    // A small call has one task, and would feel the division.
+    tile_index = task.index < schedule.tasks_per_tile ? 0 : task.index / schedule.tasks_per_tile;
+    first_group = (task.index - tile_index * schedule.tasks_per_tile) * schedule.groups_per_task;
     end_group = lesser(first_group + schedule.groups_per_task, schedule.groups);
 
     constexpr bool one_run = Problem::element_rank == 1;
@@ -108,7 +110,7 @@ struct Walk {
   }
 
   /// Call it before each phase.
-  SF_INLINE void rewind() { kept = u64(task.workspace) + schedule.kept_offset; }
+  SF_INLINE void rewind() { kept = {u64(task.workspace) + schedule.kept_offset}; }
 
   /// The first element of a group's first segment.
   template <int width>
@@ -171,17 +173,28 @@ struct Walk {
   SF_INLINE auto map(const Segment& segment, Mask<W> active, Read read, Write write) {
     Element element;
     Phase::inputs([&](auto stream) SF_LAMBDA { read(stream, element); });
-    Phase::reuses([&]<class V>(auto number, V& value)
-                      SF_LAMBDA { value = sf::read<V>(kept + kept_offset(number.value)); },
-                  element);
+    kept.template load<Phase>(element);
     auto item = task.template map<Phase>(segment, element);
-    Phase::keeps([&](auto number, const auto& value)
-                     SF_LAMBDA { sf::write(kept + kept_offset(number.value), value); },
-                 element);
-    if constexpr (Problem::kept_count > 0) kept += kept_offset(Problem::kept_count);
-    task.template check<Phase>(element, active);
-    Phase::outputs([&](auto stream) SF_LAMBDA { write(stream, element); });
+    leave<Phase>(element, active, write);
     return item;
+  }
+
+  /// The items of `count` registers of elements, which is 1 or 2. `active(i)`, `read(i)` and
+  /// `write(i)` give what `map` takes.
+  template <class Phase, class Item, class Active, class Read, class Write>
+  SF_INLINE void map_both(const Segment& segment, int count, Item (&items)[2], Active active,
+                          Read read, Write write) {
+    Element elements[2];
+    auto next_kept = kept;
+    SF_UNROLL for (int i = 0; i < 2; ++i) {
+      const int real = lesser(i, count - 1);
+      Phase::inputs([&](auto stream) SF_LAMBDA { read(real)(stream, elements[i]); });
+      if (real > 0) next_kept.next();
+      next_kept.template load<Phase>(elements[i]);
+    }
+    task.template map_both<Phase>(segment, elements, items);
+    leave<Phase>(elements[0], active(0), write(0));
+    if (count == 2) leave<Phase>(elements[1], active(1), write(1));
   }
 
   template <class Phase>
@@ -194,6 +207,14 @@ struct Walk {
   }
 
  private:
+  template <class Phase, class Write>
+  SF_INLINE void leave(const Element& element, Mask<W> active, Write write) {
+    kept.template store<Phase>(element);
+    kept.next();
+    task.template check<Phase>(element, active);
+    Phase::outputs([&](auto stream) SF_LAMBDA { write(stream, element); });
+  }
+
   template <class Stream>
   SF_INLINE Outbox& outbox(Stream) const {
     return workspace<Outbox>(schedule.outbox_offset)[Place<Problem>::template slot<Stream>];
@@ -206,18 +227,6 @@ struct Walk {
         if (is_boxed<Stream> && policy.bypasses()) f(outbox(stream));
       });
     });
-  }
-
-  /// The size of the kept values before this one.
-  static SF_INLINE int kept_offset(int number) {
-    int bytes = 0;
-    Element element;
-    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
-      Phase::keeps([&](auto other, auto& value)
-                       SF_LAMBDA { bytes += other.value < number ? sizeof(value) : 0; },
-                   element);
-    });
-    return bytes;
   }
 };
 

@@ -128,7 +128,12 @@ SF_DEVICE void store_record(Memory memory, Address address, const Record& record
 /// waits for the one before.
 template <class Record>
 SF_DEVICE void assign_if(bool condition, Record& record, Record value) {
-  Record::each([&](auto& own, auto& other) { own = select(condition, other, own); }, record, value);
+  if constexpr (is_bulky<Record>) {
+    if (condition) record = value;
+  } else {
+    Record::each([&](auto& own, auto& other) { own = select(condition, other, own); }, record,
+                 value);
+  }
 }
 
 /// Passes each word of a record through `move`, which calls one of the shuffles. Unlike those, it
