@@ -1,6 +1,7 @@
 #include "ir/interpret.hpp"
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <map>
 
 #include "ir/deeper.hpp"
@@ -21,8 +22,9 @@ struct Scalar {
   std::int64_t index() const { return literal.as<std::int64_t>(); }
 };
 
-using Scalars = std::vector<Scalar>;
-using Indices = std::vector<std::int64_t>;
+// Allocating these would be most of the interpreter's time.
+using Scalars = boost::container::small_vector<Scalar, 4>;
+using Indices = boost::container::small_vector<std::int64_t, 8>;
 
 Scalar size(std::int64_t value, std::uint8_t faults = 0) { return {Literal::of(value), faults}; }
 
@@ -51,7 +53,7 @@ class Interpreter {
   /// An index, or the arguments of a lambda with a number that tells this call from others.
   struct Binding {
     std::int64_t index = 0;
-    const std::vector<Scalars>* arguments = nullptr;
+    const Scalars* const* arguments = nullptr;
   };
 
   template <class Body>
@@ -77,7 +79,7 @@ class Interpreter {
       case Op::primitive: return primitive(node);
       case Op::variable: return size(bindings_[id].index);
       case Op::component:
-        return (*bindings_[node.operands[0]].arguments)[node.index][node.immediate];
+        return (*bindings_[node.operands[0]].arguments[node.index])[node.immediate];
       case Op::result: return reduce(node.operands[0])[node.index];
       case Op::extent:
         return size(arguments_[node.index].extents[node.immediate] -
@@ -188,9 +190,10 @@ class Interpreter {
     return values;
   }
 
-  Scalars call(Id lambda, const std::vector<Scalars>& arguments, std::uint8_t& faults) {
+  Scalars call(Id lambda, std::uint8_t& faults, const std::same_as<Scalars> auto&... given) {
+    const std::array arguments = {&given...};
     const Ids& parts = program_[lambda].operands;
-    return with(parts[0], {++calls_, &arguments}, [&] { return items(parts[1], faults); });
+    return with(parts[0], {++calls_, arguments.data()}, [&] { return items(parts[1], faults); });
   }
 
   /// Folds the elements at `position(k)` for k from `begin` to `end`.
@@ -201,17 +204,14 @@ class Interpreter {
     if (begin >= end) return items(monoid[identity_part], faults);
     if (end - begin > 1) {
       const std::int64_t middle = begin + (end - begin) / 2;
-      return call(
-          monoid[combine_part],
-          {fold(node, begin, middle, position, faults), fold(node, middle, end, position, faults)},
-          faults);
+      const Scalars left = fold(node, begin, middle, position, faults);
+      return call(monoid[combine_part], faults, left, fold(node, middle, end, position, faults));
     }
     const std::int64_t index = position(begin);
     Scalars one = with(node.operands[1], {index}, [&] { return items(node.operands[2], faults); });
     if (monoid.size() == start_part) return one;
-    return call(monoid[close_part],
-                {call(monoid[start_part], {one}, faults), {{Literal::of(1)}}, {size(index)}},
-                faults);
+    return call(monoid[close_part], faults, call(monoid[start_part], faults, one),
+                Scalars{{Literal::of(1)}}, Scalars{size(index)});
   }
 
   struct Buckets {

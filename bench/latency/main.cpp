@@ -69,7 +69,7 @@ double seconds_of(const std::function<void()>& work) {
 }
 
 double seconds_per_call(const dynamic::Device& device, const std::function<void()>& call) {
-  constexpr double budget = 0.1;
+  constexpr double budget = 0.5;
   const Machine machine(device);
   const Runner runner[] = {{machine.timer(call)}};
   call();
@@ -81,9 +81,10 @@ void report(const std::string& what, double value, std::string_view unit, double
              value <= limit ? "met" : "missed");
 }
 
-/// From tracing to the result, for the slowest of three shapes.
+/// From tracing to the result, for the slowest of three shapes. Each is a median.
 void first_calls(const Target& target) {
   constexpr int size = 12;
+  constexpr int repeats = 5;
   for (const Operator op : published) {
     double cold = 0, cached = 0;
     for (const std::int64_t length : {4, 128, 1 << size}) {
@@ -96,9 +97,14 @@ void first_calls(const Target& target) {
           target.device().synchronize();
         });
       };
-      const EmptyCache cache;
-      cold = std::max(cold, in_new_process(first_call));
-      cached = std::max(cached, in_new_process(first_call));
+      std::vector<double> colds, cacheds;
+      for (int repeat = 0; repeat < repeats; ++repeat) {
+        const EmptyCache cache;
+        colds.push_back(in_new_process(first_call));
+        cacheds.push_back(in_new_process(first_call));
+      }
+      cold = std::max(cold, median(colds));
+      cached = std::max(cached, median(cacheds));
     }
     report(fmt::format("First call, {}, {}", target.name, name_of(op)), cold * 1e3, "ms",
            target.is_gpu ? 200 : 500);

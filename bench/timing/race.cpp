@@ -18,11 +18,6 @@ constexpr double long_sample = 0.05;      // and beside this, waking up is
 constexpr double waking_time = 3e-3;
 constexpr std::size_t fewest_rounds = 3;
 
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 class Track {
  public:
   explicit Track(const Runner& runner) : runner_(&runner) {}
@@ -73,6 +68,11 @@ bool has_busy_thread(pid_t process) {
 }
 
 }  // namespace
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
 
 std::vector<Timing> race(std::span<const Runner> runners, double budget) {
   if (runners.empty()) return {};

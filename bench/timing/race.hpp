@@ -31,6 +31,8 @@ struct Timing {
   int samples = 0;
 };
 
+double median(std::vector<double> values);
+
 /// Runners that have all run before take turns, for up to `budget` seconds. The first one's time is
 /// its median. Each of the others is set against the first in every round, so that drift cancels,
 /// and stops once the median of those ratios is settled.

@@ -128,11 +128,12 @@ Choice choose(const Job& job) {
   }
   const std::int64_t lanes = job.lanes;
   constexpr std::int64_t short_run_bytes = 1024;
-  const bool fills_lanes = 2 * job.inner > lanes || job.run_length < job.inner;
+  const bool fills_lanes = 2 * job.inner > lanes || job.run_length <= job.inner;
   if (fills_lanes && has_interleaved_runs(job, short_run_bytes)) {
     return {Strategy::many_segment, "the short runs of neighbouring segments lie side by side"};
   }
-  const bool fills_threads = job.length * lanes <= job.task_elements() || job.groups(lanes) >= 16;
+  const bool fills_threads =
+      job.length * std::min(lanes, job.segments) <= job.task_elements() || job.groups(lanes) >= 16;
   // Combining a register's worth of segments costs as much as combining a few by themselves.
   if ((!fills_lanes && 3 * job.inner <= lanes) || !fills_threads) {
     return {Strategy::large_segment,

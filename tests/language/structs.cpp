@@ -54,22 +54,44 @@ auto tracking_terms(const sf::Scalar<Pixel>& pixel) {
   return terms;
 }
 
+using Word = std::uint64_t;
+
 /// Affine maps with one slope and many offsets: the state is coupled, and does not commute.
-template <std::size_t Offsets>
-auto compose_affine_maps() {
-  using Word = std::uint64_t;
+/// `reduce(items, monoid)` folds them, and the result is a checksum of its answer.
+template <std::size_t Offsets, int Rank>
+auto compose_affine_maps(const sf::Array<Word, Rank>& xs, auto reduce) {
   const auto compose = sf::monoid(sf::tuple(1, std::array<Word, Offsets>{}), [](auto a, auto b) {
     auto [slope, offsets] = b;
     for (std::size_t i = 0; i < Offsets; ++i) offsets[i] += sf::get<1>(a)[i] * slope;
     return sf::tuple(sf::get<0>(a) * slope, offsets);
   });
-  return sf::jit([&](sf::Array<Word, 2> rows) {
-    std::array<sf::Array<Word, 2>, Offsets> offsets;
-    for (std::size_t i = 0; i < Offsets; ++i) offsets[i] = rows + i;
-    const auto [slope, sums] = sf::segmented_reduce(sf::tuple(rows | 1, offsets), compose);
-    auto checksum = slope;
-    for (const auto& sum : sums) checksum = checksum * 3 + sum;
-    return checksum;
+  std::array<sf::Array<Word, Rank>, Offsets> offsets;
+  for (std::size_t i = 0; i < Offsets; ++i) offsets[i] = xs + i;
+  const auto [slope, sums] = reduce(sf::tuple(xs | 1, offsets), compose);
+  auto checksum = slope;
+  for (const auto& sum : sums) checksum = checksum * 3 + sum;
+  return checksum;
+}
+
+template <std::size_t Offsets>
+auto compose_affine_maps() {
+  return sf::jit([](sf::Array<Word, 2> rows) {
+    return compose_affine_maps<Offsets>(
+        rows, [](auto items, auto compose) { return sf::segmented_reduce(items, compose); });
+  });
+}
+
+template <std::size_t Offsets>
+auto compose_ragged_and_keyed() {
+  return sf::jit([](sf::Segments rows, sf::Array<Word, 1> xs) {
+    const auto keys = sf::cast<int>(xs % 5);
+    return sf::tuple(
+        compose_affine_maps<Offsets>(
+            xs,
+            [&](auto items, auto compose) { return sf::segmented_reduce(items, rows, compose); }),
+        compose_affine_maps<Offsets>(xs, [&](auto items, auto compose) {
+          return sf::reduce_by_index(keys, items, 6, compose);
+        }));
   });
 }
 
@@ -139,7 +161,7 @@ TEST_CASE("KFusion's 32 sums over a window are one kernel", "[structs]") {
 TEST_CASE("a coupled accumulator may have 4 KiB, and no more", "[structs]") {
   const auto largest = compose_affine_maps<511>();
   CHECK_THROWS_WITH(compose_affine_maps<512>(), mentions("4096"));
-  // The largest takes a minute to compile, so a short run only plans it.
+  // The largest takes 20 s to compile, so a short run only plans it.
   const auto program = runs_long() ? largest : compose_affine_maps<40>();
   for (const sf::Device& device : devices()) {
     const auto rows = device.upload(whole_numbers<std::uint64_t>(2 * 300, 0, 1000), 2, 300);
@@ -150,6 +172,16 @@ TEST_CASE("a coupled accumulator may have 4 KiB, and no more", "[structs]") {
       if (strategy != sf::Strategy::automatic && !runs_long()) continue;
       CHECK(reference.difference({}, program.with({strategy}), rows) == "");
     }
+  }
+}
+
+TEST_CASE("ragged and keyed accumulators may be too large for any registers", "[structs]") {
+  const auto program =
+      runs_long() ? compose_ragged_and_keyed<511>() : compose_ragged_and_keyed<128>();
+  for (const sf::Device& device : devices()) {
+    CAPTURE(device);
+    const auto rows = device.segments(device.upload(std::vector{1, 4, 4, 290, 300}));
+    CHECK(difference(program, rows, device.upload(whole_numbers<Word>(300, 0, 1000))) == "");
   }
 }
 

@@ -109,7 +109,7 @@ struct Interleaved {
   }
 
   template <class Phase, int accumulators>
-  requires(width == 1 && Task<Problem>::template is_paired<Phase>()) SF_INLINE
+  requires(width == 1 && Task<Problem>::template is_paired<Phase>()) SF_OUTLINED
       auto fold_chunk(const Place<Problem>& start, const Tile& chunk) const {
     const auto& context = walk.task.context;
     const int length = chunk.end - chunk.begin;

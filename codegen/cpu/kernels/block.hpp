@@ -70,7 +70,7 @@ struct Block {
   }
 
   template <class Phase, class Segment>
-  requires(Task<Problem>::template is_paired<Phase>()) SF_INLINE
+  requires(Task<Problem>::template is_paired<Phase>()) SF_OUTLINED
       auto fold_elements(const Segment& segment) const {
     const auto& context = walk.task.context;
     typename Phase::template Local<W> local;
