@@ -32,12 +32,12 @@ class Carries {
   SF_DEVICE Carries(Path<Problem, Config>& path, i64 column) : path_(path), column_(column) {}
 
   SF_DEVICE void put_head(i64 node, const State& head) const {
-    store_record(Global{}, address(node), head);
+    store_record(Global{}, head_address(node), head);
   }
   /// `head_segment` is negative if no segment ends in the node.
   SF_DEVICE void put_tail(i64 node, const State& tail, i64 head_segment) const {
-    store_record(Global{}, address(node) + tail_offset, tail);
-    store(address(node) + segment_offset, head_segment);
+    store_record(Global{}, tail_address(node), tail);
+    store(segment_address(node), head_segment);
   }
 
   /// Whether this warp is the last to have put one of the parts of a group of 32.
@@ -50,12 +50,12 @@ class Carries {
     i64 level = 0;  // its first node
     i64 nodes = path_.arguments.parts;
     while (true) {
-      const u64 child = address(level + group * warp_size + lane);
+      const i64 child = level + group * warp_size + lane;
       i64 segment = -1;
       State tail = thread.template identity<Phase>();
       if (group * warp_size + lane < nodes) {
-        segment = load_coherent<i64>(child + segment_offset);
-        tail = load_record<State>(Coherent{}, child + tail_offset);
+        segment = load_coherent<i64>(segment_address(child));
+        tail = load_record<State>(Coherent{}, tail_address(child));
       }
       const u32 ending = ballot(segment >= 0);
       const int first_ending = maximum(lowest_set_bit(ending), 0);
@@ -65,7 +65,7 @@ class Carries {
       const bool is_root = nodes <= warp_size;
       const i64 parent = level + nodes + group;
       if (segment >= 0) {
-        State head = load_record<State>(Coherent{}, child);
+        State head = load_record<State>(Coherent{}, head_address(child));
         if (lane > 0) head = thread.template combine<Phase>(before, head);
         if (!is_root && lane == first_ending) {
           put_head(parent, head);
@@ -85,12 +85,18 @@ class Carries {
   }
 
  private:
-  static constexpr int tail_offset = record_bytes<State>;
-  static constexpr int segment_offset = 2 * record_bytes<State>;
-
-  SF_DEVICE u64 address(i64 node) const {
+  // Heads, tails and segments each have an array, so that neighbouring nodes share sectors.
+  SF_DEVICE u64 head_address(i64 node) const { return array(0) + node * record_bytes<State>; }
+  SF_DEVICE u64 tail_address(i64 node) const {
+    return array(record_bytes<State>) + node * record_bytes<State>;
+  }
+  SF_DEVICE u64 segment_address(i64 node) const {
+    return array(path_.arguments.node_bytes - sizeof(i64)) + node * sizeof(i64);
+  }
+  SF_DEVICE u64 array(i64 offset_in_node) const {
     const auto& arguments = path_.arguments;
-    return arguments.carries + (column_ * arguments.tree_nodes + node) * arguments.node_bytes;
+    return arguments.carries +
+           (column_ * arguments.node_bytes + offset_in_node) * arguments.tree_nodes;
   }
 
   /// `arrives_last` of collective.cuh, for a warp. The counter is that of the group's parent.

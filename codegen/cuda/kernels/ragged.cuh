@@ -259,21 +259,23 @@ class RaggedWarp {
   SF_DEVICE void finish_pieces(const Tile& tile) {
     Piece piece{tile.low, tile.low};
     State state;
-    SF_NO_UNROLL for (int first = next_; first <= tile.open; first += warp_size) {
+    // Rounds start at a multiple of 8 segments, so that results fill whole sectors.
+    const int start = next_ - int((part_.first_segment + next_) & 7);
+    SF_NO_UNROLL for (int first = start; first <= tile.open; first += warp_size) {
       const int segment = first + lane_;
       state = segment == next_ ? carry_ : identity();
       if constexpr (Phase::reduces) {
-        piece = next_piece(tile, piece, part_.end_of(path_, segment));
+        piece = next_piece(tile, piece, segment < next_ ? 0 : part_.end_of(path_, segment));
         state = add_piece(tile, piece, state);
       }
-      if (segment >= tile.open) continue;
+      if (segment < next_ || segment >= tile.open) continue;
       if (segment == 0 && has_carries()) {
         Carries(path_, column_).put_head(number_, state);
       } else {
         path_.template finish<1>(part_.first_segment + segment, column_, &state);
       }
     }
-    const int open_lane = (tile.open - next_) % warp_size;
+    const int open_lane = (tile.open - start) % warp_size;
     if constexpr (Phase::reduces)
       carry_ = shuffle_record(state, [&](u32 word) { return shuffle(word, open_lane); });
   }
