@@ -71,6 +71,11 @@ class Describer {
   void note_monoid(Id monoid, PhaseFacts& facts) const {
     facts.commutative &= ir::is_commutative(graph_, monoid);
     facts.chunked |= (graph_[monoid].index & ir::chunked_flag) != 0;
+    constexpr unsigned first_parameter = 2;  // of `close`
+    ir::walk(graph_, ir::results_of(graph_, monoid, ir::close_part), [&](Id id) {
+      facts.uses_positions |= graph_[id].op == Op::component && graph_[id].index == first_parameter;
+      return !facts.uses_positions;
+    });
     const auto operators = ir::operators_of(graph_, monoid);
     for (std::size_t member = 0; member < operators.size(); ++member) {
       const Type type = graph_[ir::results_of(graph_, monoid, ir::identity_part)[member]].type;

@@ -58,6 +58,8 @@ struct Layout {
   std::vector<Stream> streams;
 
   std::int64_t segment_count() const;
+  /// In a ragged or keyed stage: the elements of the kept axes.
+  std::int64_t column_count() const { return segment_count() / segment_extents.front(); }
   std::int64_t segment_length() const;
   /// Elements along the innermost axis.
   std::int64_t run_length() const { return element_extents.back(); }

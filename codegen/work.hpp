@@ -23,6 +23,8 @@ struct PhaseFacts {
   bool multiplies = false;
   /// The map reads `Segment`.
   bool uses_segment = false;
+  /// A state depends on where its elements stand, as that of `argmax` does.
+  bool uses_positions = false;
   bool writes_elements = false;
   /// The map loads from addresses that it computes.
   bool gathers = false;

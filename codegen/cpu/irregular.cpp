@@ -21,8 +21,7 @@ std::int64_t strip_registers(const Job& job, std::int64_t most) {
 }
 
 std::int64_t strip_count(const Job& job, std::int64_t strip_columns) {
-  const std::int64_t columns = job.segments / job.work.layout.segment_extents.front();
-  return columns / job.inner * ceil_divide(job.inner, strip_columns);
+  return job.work.layout.column_count() / job.inner * ceil_divide(job.inner, strip_columns);
 }
 
 std::int64_t state_size(const Work& work, int lanes) {

@@ -7,7 +7,6 @@
 #include "codegen/cpu/irregular.hpp"
 #include "codegen/cpu/selector.hpp"
 #include "codegen/stage_index.hpp"
-#include "ir/lower/scalars.hpp"
 
 namespace segfold::codegen::cpu {
 namespace {
@@ -38,19 +37,6 @@ constexpr std::int64_t most_numbered = 1 << 16;
 /// writes all totals, so it takes several elements per bin.
 constexpr std::int64_t most_rounds = 8;
 constexpr std::int64_t round_elements_per_bin = 4;
-
-/// Whether a state depends on where its elements are, as that of `argmax` does.
-bool needs_positions(const Work& work) {
-  const ir::Graph& graph = work.schedule->graph;
-  bool needs = false;
-  for (const ir::Id fold : work.stage->phases.front().folds) {
-    ir::walk(graph, ir::results_of(graph, graph[fold].operands[2], ir::close_part), [&](ir::Id id) {
-      needs = needs || (graph[id].op == ir::Op::component && graph[id].index == 2);
-      return !needs;
-    });
-  }
-  return needs;
-}
 
 class KeyedPlanner {
  public:
@@ -108,7 +94,7 @@ class KeyedPlanner {
   }
 
   void plan_partition() {
-    const bool positions = rows_ || needs_positions(job_.work);
+    const bool positions = rows_ || job_.work.phases.front().uses_positions;
     call_.parameters = {rows_, true, positions};
     const std::int64_t entry_bytes = (positions ? 4 : 2) + (rows_ ? 0 : entry_item_bytes());
     set_buckets(job_.cpu.l2_bytes / cache_share);

@@ -17,9 +17,8 @@ double bytes_of(const Work& work, Stream::Role role) {
   const Layout& layout = work.layout;
   const double segments = static_cast<double>(layout.segment_count());
   // A ragged or keyed stage's length is that of all its segments together.
-  const double walks = work.is_ragged() || work.is_keyed()
-                           ? segments / static_cast<double>(layout.segment_extents.front())
-                           : segments;
+  const double walks =
+      work.is_ragged() || work.is_keyed() ? static_cast<double>(layout.column_count()) : segments;
   const double elements = static_cast<double>(layout.segment_length()) * walks;
   double bytes = 0;
   for (const Stream& stream : layout.streams) {

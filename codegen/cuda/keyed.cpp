@@ -63,7 +63,7 @@ Selection plan_atomics(Work& work, const Gpu& gpu, const Options& options) {
   const std::int64_t bins = work.layout.segment_extents.front();
   const std::int64_t cells = work.layout.segment_count();
   const int bytes = cell_bytes(work);
-  KeyedWalk walk(work, column_count(work.layout), runs_across_columns(work.layout), true);
+  KeyedWalk walk(work, work.layout.column_count(), runs_across_columns(work.layout), true);
   const bool cached = round_up(bins * walk.width(), 2) * bytes > bin_memory(gpu);
   const int slot_bytes = bytes + (cached ? 4 : 0);
   const std::int64_t slots = cached ? std::max(1, cache_bytes / slot_bytes) : bins * walk.width();
@@ -117,7 +117,7 @@ Selection plan_private_bins(Work& work, const Gpu& gpu, const Options& options, 
   const std::int64_t cells = work.layout.segment_count();
   const std::int64_t slots = bins * (across ? block_threads : block_threads / warp_size);
   const auto shared_bytes = static_cast<int>(slots * demand.state_bytes);
-  KeyedWalk walk(work, column_count(work.layout), across, !demand.ordered);
+  KeyedWalk walk(work, work.layout.column_count(), across, !demand.ordered);
   const int resident = resident_blocks_with_shared(gpu, register_cap(demand, 1), shared_bytes);
   walk.share_out(scale_by_grain(std::int64_t{gpu.multiprocessors} * resident, -options.grain),
                  scale_by_grain(slots * elements_per_bin, options.grain));
@@ -163,7 +163,7 @@ Selection plan_keyed(Work& work, const Gpu& gpu, const Options& options) {
   if (across && fits_privately(work, gpu, block_threads))
     return plan_private_bins(work, gpu, options, true);
   if (fits_privately(work, gpu, block_threads / warp_size) &&
-      (!across || column_count(work.layout) < wide_row || work.key_per_column)) {
+      (!across || work.layout.column_count() < wide_row || work.key_per_column)) {
     return plan_private_bins(work, gpu, options, false);
   }
   if (allows_atomics && !phase.multiplies) return plan_atomics(work, gpu, options);

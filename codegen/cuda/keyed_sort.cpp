@@ -6,8 +6,6 @@
 #include <limits>
 
 #include "codegen/cuda/keyed.hpp"
-#include "codegen/stage_index.hpp"
-#include "ir/lower/scalars.hpp"
 
 namespace segfold::codegen::cuda {
 namespace {
@@ -18,28 +16,12 @@ constexpr int max_payload_bytes = 8;
 /// A block counts its share's digits in 32 bits.
 constexpr std::int64_t max_share = 1 << 30;
 
-/// Whether an element's state depends on where it stands, as for `argmax`.
-bool uses_positions(const Work& work) {
-  const StageIndex index(*work.schedule, *work.stage);
-  const ir::Graph& graph = index.graph();
-  constexpr unsigned first_parameter = 2;
-  bool uses = false;
-  for (const ir::Id fold : work.stage->phases.front().folds) {
-    ir::walk(graph, ir::results_of(graph, index.monoid(fold, false), ir::close_part),
-             [&](ir::Id id) {
-               uses |= graph[id].op == ir::Op::component && graph[id].index == first_parameter;
-               return !uses;
-             });
-  }
-  return uses;
-}
-
 class SortPlanner {
  public:
   SortPlanner(Work& work, const Gpu& gpu, const Options& options)
       : work_(work), gpu_(gpu), options_(options), demand_(demand_of(work)) {
     const PhaseFacts& phase = work.phases.front();
-    const std::int64_t columns = column_count(work.layout);
+    const std::int64_t columns = work.layout.column_count();
     // Rows that share a key are sorted once, unless every column of them has to be visited anyway.
     flat_ = work.key_per_column || phase.writes_elements;
     sorted_columns_ = flat_ ? columns : 1;
@@ -48,7 +30,7 @@ class SortPlanner {
     key_bytes_ = std::max(size_, bins_) < std::numeric_limits<std::uint32_t>::max() ? 4 : 8;
     // A value travels with its key where it can, which spares the last pass a random read.
     by_value_ = sorted_columns_ == columns && phase.local_bytes <= max_payload_bytes &&
-                !uses_positions(work);
+                !phase.uses_positions;
     payload_bytes_ = !by_value_ ? key_bytes_ : phase.local_bytes <= 4 ? 4 : 8;
   }
 
@@ -149,7 +131,7 @@ class SortPlanner {
     words.insert(words.end(), {offsets_, number(0), number(size_), current_.payloads});
     words.insert(words.end(), extents.size() + 1, number(0));
     words.insert(words.end(), 2, number(0));
-    std::int64_t stride = column_count(work_.layout);
+    std::int64_t stride = work_.layout.column_count();
     for (std::size_t kept = 1; kept < extents.size(); ++kept)
       words.push_back(number(stride /= extents[kept]));
     words.push_back(number(0));
@@ -158,7 +140,7 @@ class SortPlanner {
   void reduce() {
     RaggedPass pass{.segments = bins_,
                     .elements = size_,
-                    .columns = column_count(work_.layout) / sorted_columns_,
+                    .columns = work_.layout.column_count() / sorted_columns_,
                     .demand = demand_,
                     .flat = flat_};
     pass.demand.input_bytes =

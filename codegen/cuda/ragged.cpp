@@ -185,7 +185,7 @@ int column_vector(const Layout& layout, const Demand& demand) {
 
 bool runs_across_columns(const Layout& layout) {
   const Stream* stream = layout.largest_stream();
-  return column_count(layout) > 1 &&
+  return layout.column_count() > 1 &&
          (stream == nullptr ||
           std::abs(stream->segment_strides.back()) < std::abs(stream->element_strides.back()));
 }
@@ -250,7 +250,7 @@ Selection select_ragged(Work& work, const Gpu& gpu, const Options& options) {
   const ir::Phase& phase = work.stage->phases.front();
   RaggedPass pass{.segments = layout.segment_extents.front(),
                   .elements = layout.segment_length(),
-                  .columns = column_count(layout),
+                  .columns = layout.column_count(),
                   .demand = demand_of(work),
                   .reduces = work.reduces(),
                   .finishes = work.reduces() || !phase.segment_stores.empty() ||

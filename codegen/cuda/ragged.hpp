@@ -5,11 +5,6 @@
 
 namespace segfold::codegen::cuda {
 
-/// The product of the kept axes.
-inline std::int64_t column_count(const Layout& layout) {
-  return layout.segment_count() / layout.segment_extents.front();
-}
-
 /// Whether neighbouring lanes should take neighbouring columns rather than neighbouring elements.
 bool runs_across_columns(const Layout& layout);
 

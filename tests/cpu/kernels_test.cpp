@@ -332,6 +332,8 @@ TEST_CASE("a map in pairs may gather, loop and convert") {
     return map(rows, [&](auto row) { return argmin(map(row, term)); });
   });
   check_shapes<int>(program, {{35, 21}, {2, 333}});
+  check_shapes<float>(jit([](Array<float, 2> xs) { return roots_of(xs / 8.0F); }),
+                      {{1, 33}, {1, 48}, {1, 1100}});
 }
 
 TEST_CASE("the code for narrower registers gives the same answers") {

@@ -29,6 +29,19 @@ struct Interleaved {
                                     writer(place, element, count));
   }
 
+  /// The items of up to two registers of elements, from `done` of the `length` at `place`.
+  template <class Phase, class Item>
+  SF_INLINE void map_both(const Place<Problem>& place, int done, int length,
+                          Item (&items)[2]) const {
+    const auto count = [&](int i) SF_LAMBDA { return lesser(length - done - i * W, W); };
+    SF_UNROLL for (int i = 0; i < 2; ++i) prefetch<Phase>(place, done + i * W, i);
+    walk.template map_both<Phase>(
+        segment, count(1) > 0 ? 2 : 1, items,
+        [&](int i) SF_LAMBDA { return first_lanes<W>(count(i)); },
+        [&](int i) SF_LAMBDA { return reader(place, done + i * W, count(i)); },
+        [&](int i) SF_LAMBDA { return writer(place, done + i * W, count(i)); });
+  }
+
   /// Folds the tile of the segments at `start`. Long runs use several accumulators, so that one
   /// step need not wait for the one before.
   template <class Phase, int accumulators>
@@ -108,6 +121,7 @@ struct Interleaved {
     return has_others ? walk.template combine<Phase>(state, others) : state;
   }
 
+  /// The same for a map that goes in pairs.
   template <class Phase, int accumulators>
   requires(width == 1 && Task<Problem>::template is_paired<Phase>()) SF_OUTLINED
       auto fold_chunk(const Place<Problem>& start, const Tile& chunk) const {
@@ -120,13 +134,8 @@ struct Interleaved {
       walk.template open_outputs<Phase>(place);
       SF_ROLLED for (int done = 0; done < length; done += paired) {
         const auto count = [&](int i) SF_LAMBDA { return lesser(length - done - i * W, W); };
-        SF_UNROLL for (int i = 0; i < 2; ++i) prefetch<Phase>(place, done + i * W, i);
         typename Phase::template Item<W> items[2];
-        walk.template map_both<Phase>(
-            segment, count(1) > 0 ? 2 : 1, items,
-            [&](int i) SF_LAMBDA { return first_lanes<W>(count(i)); },
-            [&](int i) SF_LAMBDA { return reader(place, done + i * W, count(i)); },
-            [&](int i) SF_LAMBDA { return writer(place, done + i * W, count(i)); });
+        map_both<Phase>(place, done, length, items);
         const auto step = [&](int i) SF_LAMBDA {
           auto offset = uniform<W>(run * length + done + i * W);
           return select(first_lanes<W>(count(i)),

@@ -19,8 +19,14 @@ SF_INLINE void elementwise(const Task<Problem>& task) {
       const i64 length = lesser(piece_length, walk.tile.end - begin);
       auto place = walk.seek(start, 0, begin);
       walk.template open_outputs<Phase>(place);
-      for (i64 done = 0; done < length; done += W) {
-        along.template map<Phase>(place, done, int(lesser<i64>(length - done, W)));
+      if constexpr (Task<Problem>::template is_paired<Phase>()) {
+        typename Phase::template Item<W> items[2];
+        SF_ROLLED for (int done = 0; done < length; done += paired)
+            along.template map_both<Phase>(place, done, length, items);
+      } else {
+        for (i64 done = 0; done < length; done += W) {
+          along.template map<Phase>(place, done, int(lesser<i64>(length - done, W)));
+        }
       }
       walk.template send_outputs<Phase>(length);
     }

@@ -135,6 +135,7 @@ class RaggedWarp {
     }
     if constexpr (Phase::reduces && interleaves)
       carry_ = reduce_lanes<Phase>(thread_, carry_, warp_size);
+    if constexpr (Phase::reduces) carry_ = broadcast_lanes(carry_, warp_size);
   }
 
   /// The real elements of the tile, and what the steps pass on.
@@ -303,7 +304,7 @@ class RaggedWarp {
   /// Where the tile starts, and the first segment that has not ended before it.
   int tile_ = 0;
   int next_ = 0;
-  /// In the first lane: what this part has folded of that segment.
+  /// In every lane: what this part has folded of that segment.
   State carry_;
 };
 
