@@ -14,7 +14,7 @@
 // or the threads, or long ones, take large-segment, where combining lanes is lost in the reading.
 // Short ones take many-segment, where it would cost more than transposing does. That limit is
 // higher for an operator that does not commute, since every strategy must then transpose, and
-// lower where a cheap `combine` is hidden by the wait for memory.
+// lower where `combine` is hidden by the wait for memory.
 // Many-segment also takes segments with nothing to transpose. Where segments are made of runs that
 // lie side by side with their neighbours', it takes short runs, and small-segment longer ones.
 // The rest take small-segment. Atomics would save only the folding of a few partial results, and
@@ -40,14 +40,15 @@ constexpr std::int64_t longest_transposed = 4;
 /// Transposing one more costs as much as this many instructions of `combine`.
 constexpr std::int64_t combine_cost_per_register = 6;
 constexpr std::int64_t longest_transposed_in_order = 16;
+constexpr std::int64_t longest_transposed_from_memory = 3;
 constexpr std::int64_t longest_small = 256;
 /// With several phases, a register's worth of segments should stay in the first-level cache.
 constexpr std::int64_t longest_small_in_phases = 16;
 /// With so few rows, accumulators never need to leave the registers.
 constexpr std::int64_t most_rows_at_once = 4;
 
-/// A `combine` this cheap is done in the time that two registers take to come from memory.
-constexpr std::int64_t hidden_combine_cost = 10;
+/// A `combine` this cheap is done in the time that a register takes to come from memory.
+constexpr std::int64_t hidden_combine_cost = 3;
 constexpr double last_level_cache_bytes = 32 << 20;
 
 /// The most that a caller can force on small-segment, on any device.
@@ -104,9 +105,10 @@ std::int64_t longest_for_many(const Job& job) {
   // Transposing reads in bursts, which gets 85% of the speed of memory where steady reads get all.
   const double bytes =
       static_cast<double>(job.segments) * static_cast<double>(job.length) * job.main_bytes;
-  if (bytes > last_level_cache_bytes && job.combine_cost <= hidden_combine_cost &&
-      job.main_bytes >= 4 && job.main_bytes <= 8 && !job.writes_elements) {
-    return 2 * job.cpu.vector_bytes / job.main_bytes - 1;
+  if (bytes > last_level_cache_bytes && job.main_bytes >= 4 && job.main_bytes <= 8 &&
+      !job.writes_elements) {
+    return job.lanes *
+           (job.combine_cost <= hidden_combine_cost ? 1 : longest_transposed_from_memory);
   }
   const std::int64_t registers = longest_transposed + job.combine_cost / combine_cost_per_register;
   // Every input is transposed, but narrow elements go several to a word.
