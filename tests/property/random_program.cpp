@@ -287,7 +287,13 @@ class Generator {
 }  // namespace
 
 RandomProgram random_program(std::uint64_t seed, std::int64_t work) {
-  return Generator(seed, work).run();
+  try {
+    return Generator(seed, work).run();
+  } catch (const Error& error) {
+    // A rare draw puts a concat where the language takes none.
+    if (!std::string_view(error.what()).starts_with("concat: its result has to be stored")) throw;
+    return random_program(~seed, work);
+  }
 }
 
 }  // namespace segfold::test
