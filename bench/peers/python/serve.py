@@ -23,7 +23,7 @@ class Server:
         self.stream = socket.socket(fileno=sys.stdin.fileno()).makefile("rwb")
         self.blocks: dict[str, Array] = {}
         self.peers: dict[str, Peer[Any]] = {}
-        # Of each peer's latest case.
+        # Of the current case, by peer.
         self.outputs: dict[str, list[Any]] = {}
         self.variants: dict[str, list[Variant]] = {}
 
@@ -61,10 +61,16 @@ class Server:
         return {}
 
     def drop(self, key: str) -> Message:
+        self.close()
         del self.blocks[key]
         for peer in self.peers.values():
             peer.drop(key)
+        ctypes.CDLL(None).malloc_trim(0)  # or the holes in a heap that never shrinks add up
         return {}
+
+    def close(self) -> None:
+        self.outputs.clear()
+        self.variants.clear()
 
     def open(
         self,
@@ -76,7 +82,8 @@ class Server:
         inputs: list[Message],
         outputs: list[Message],
     ) -> Message:
-        self.outputs[peer], self.variants[peer] = [], []
+        if peer in self.outputs:  # a new case has begun
+            self.close()
         library = self.peers[peer]
         views = [
             operand and library.view(self.blocks[operand["key"]], Operand(**operand))
