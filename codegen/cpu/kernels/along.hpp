@@ -29,17 +29,31 @@ struct Interleaved {
                                     writer(place, element, count));
   }
 
-  /// The items of up to two registers of elements, from `done` of the `length` at `place`.
-  template <class Phase, class Item>
-  SF_INLINE void map_both(const Place<Problem>& place, int done, int length,
-                          Item (&items)[2]) const {
-    const auto count = [&](int i) SF_LAMBDA { return lesser(length - done - i * W, W); };
-    SF_UNROLL for (int i = 0; i < 2; ++i) prefetch<Phase>(place, done + i * W, i);
-    walk.template map_both<Phase>(
-        segment, count(1) > 0 ? 2 : 1, items,
-        [&](int i) SF_LAMBDA { return first_lanes<W>(count(i)); },
-        [&](int i) SF_LAMBDA { return reader(place, done + i * W, count(i)); },
-        [&](int i) SF_LAMBDA { return writer(place, done + i * W, count(i)); });
+  /// Up to two registers of elements, from `done` of the `length` at `place`.
+  struct Both {
+    const Place<Problem>& place;
+    int done;
+    int length;
+    typename Problem::template Element<W> elements[2];
+
+    SF_INLINE int count(int i) const { return lesser(length - done - i * W, W); }
+  };
+
+  /// These go around `Task::map_both`.
+  template <class Phase>
+  SF_INLINE void read_both(Both& both) const {
+    SF_UNROLL for (int i = 0; i < 2; ++i) prefetch<Phase>(both.place, both.done + i * W, i);
+    walk.template read_both<Phase>(both.elements, both.count(1) > 0 ? 2 : 1, [&](int i) SF_LAMBDA {
+      return reader(both.place, both.done + i * W, both.count(i));
+    });
+  }
+  template <class Phase>
+  SF_INLINE void leave_both(const Both& both) const {
+    SF_UNROLL for (int i = 0; i < 2; ++i) {
+      if (both.count(i) <= 0) break;
+      walk.template leave<Phase>(both.elements[i], first_lanes<W>(both.count(i)),
+                                 writer(both.place, both.done + i * W, both.count(i)));
+    }
   }
 
   /// Folds the tile of the segments at `start`. Long runs use several accumulators, so that one
@@ -133,16 +147,18 @@ struct Interleaved {
       auto place = walk.seek(start, chunk.first_run + run, chunk.begin);
       walk.template open_outputs<Phase>(place);
       SF_ROLLED for (int done = 0; done < length; done += paired) {
-        const auto count = [&](int i) SF_LAMBDA { return lesser(length - done - i * W, W); };
+        Both both = {place, done, length};
         typename Phase::template Item<W> items[2];
-        map_both<Phase>(place, done, length, items);
+        read_both<Phase>(both);
+        walk.task.template map_both<Phase>(segment, both.elements, items);
+        leave_both<Phase>(both);
         const auto step = [&](int i) SF_LAMBDA {
           auto offset = uniform<W>(run * length + done + i * W);
-          return select(first_lanes<W>(count(i)),
+          return select(first_lanes<W>(both.count(i)),
                         Phase::template step<W>(context, local, items[i], offset), local);
         };
         local = run == 0 && done == 0 ? Phase::template start<W>(context, items[0]) : step(0);
-        if (count(1) > 0) local = step(1);
+        if (both.count(1) > 0) local = step(1);
       }
     }
     walk.template send_outputs<Phase>(length);

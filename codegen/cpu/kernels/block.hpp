@@ -76,12 +76,15 @@ struct Block {
     typename Phase::template Local<W> local;
     SF_ROLLED for (int k = 0; k < length; k += 2) {
       SF_UNROLL for (int i = 0; i < 2; ++i) prefetch<Phase>(k + i, i);
+      typename Problem::template Element<W> elements[2];
       typename Phase::template Item<W> items[2];
-      walk.template map_both<Phase>(
-          segment, lesser(length - k, 2), items,
-          [&](int) SF_LAMBDA { return first_lanes<W>(count); },
-          [&](int i) SF_LAMBDA { return reader(k + i); },
-          [&](int i) SF_LAMBDA { return writer(k + i); });
+      walk.template read_both<Phase>(elements, lesser(length - k, 2),
+                                     [&](int i) SF_LAMBDA { return reader(k + i); });
+      walk.task.template map_both<Phase>(segment, elements, items);
+      SF_UNROLL for (int i = 0; i < 2; ++i) {
+        if (k + i < length)
+          walk.template leave<Phase>(elements[i], first_lanes<W>(count), writer(k + i));
+      }
       local = k == 0 ? Phase::template start<W>(context, items[0])
                      : Phase::template step<W>(context, local, items[0], uniform<W>(k));
       if (k + 1 < length)

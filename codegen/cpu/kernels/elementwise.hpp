@@ -21,8 +21,12 @@ SF_INLINE void elementwise(const Task<Problem>& task) {
       walk.template open_outputs<Phase>(place);
       if constexpr (Task<Problem>::template is_paired<Phase>()) {
         typename Phase::template Item<W> items[2];
-        SF_ROLLED for (int done = 0; done < length; done += paired)
-            along.template map_both<Phase>(place, done, length, items);
+        SF_ROLLED for (int done = 0; done < length; done += paired) {
+          typename Interleaved<Problem, W>::Both both = {place, done, int(length)};
+          along.template read_both<Phase>(both);
+          task.template map_both<Phase>(segment, both.elements, items);
+          along.template leave_both<Phase>(both);
+        }
       } else {
         for (i64 done = 0; done < length; done += W) {
           along.template map<Phase>(place, done, int(lesser<i64>(length - done, W)));

@@ -44,7 +44,7 @@ struct Task {
     return SF_PAIRED_PHASES >> phase_number<Phase>() & 1;
   }
 
-  /// Maps two registers of elements side by side. Call it from one loop, in an outlined function:
+  /// Maps two registers of elements side by side. Call it straight from an outlined function:
   /// each level that it is inlined through adds to the compile time.
   template <class Phase, class Segment, class Element, class Item>
   SF_INLINE void map_both(const Segment& segment, Element (&elements)[2], Item (&items)[2]) const {

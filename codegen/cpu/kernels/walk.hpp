@@ -179,12 +179,10 @@ struct Walk {
     return item;
   }
 
-  /// The items of `count` registers of elements, which is 1 or 2. `active(i)`, `read(i)` and
-  /// `write(i)` give what `map` takes.
-  template <class Phase, class Item, class Active, class Read, class Write>
-  SF_INLINE void map_both(const Segment& segment, int count, Item (&items)[2], Active active,
-                          Read read, Write write) {
-    Element elements[2];
+  /// What comes before `Task::map_both`, for `count` registers of elements, which is 1 or 2.
+  /// `read(i)` gives what `map` takes.
+  template <class Phase, class Read>
+  SF_INLINE void read_both(Element (&elements)[2], int count, Read read) const {
     auto next_kept = kept;
     SF_UNROLL for (int i = 0; i < 2; ++i) {
       const int real = lesser(i, count - 1);
@@ -192,9 +190,15 @@ struct Walk {
       if (real > 0) next_kept.next();
       next_kept.template load<Phase>(elements[i]);
     }
-    task.template map_both<Phase>(segment, elements, items);
-    leave<Phase>(elements[0], active(0), write(0));
-    if (count == 2) leave<Phase>(elements[1], active(1), write(1));
+  }
+
+  /// What comes after a map, for one register of elements.
+  template <class Phase, class Write>
+  SF_INLINE void leave(const Element& element, Mask<W> active, Write write) {
+    kept.template store<Phase>(element);
+    kept.next();
+    task.template check<Phase>(element, active);
+    Phase::outputs([&](auto stream) SF_LAMBDA { write(stream, element); });
   }
 
   template <class Phase>
@@ -207,14 +211,6 @@ struct Walk {
   }
 
  private:
-  template <class Phase, class Write>
-  SF_INLINE void leave(const Element& element, Mask<W> active, Write write) {
-    kept.template store<Phase>(element);
-    kept.next();
-    task.template check<Phase>(element, active);
-    Phase::outputs([&](auto stream) SF_LAMBDA { write(stream, element); });
-  }
-
   template <class Stream>
   SF_INLINE Outbox& outbox(Stream) const {
     return workspace<Outbox>(schedule.outbox_offset)[Place<Problem>::template slot<Stream>];
