@@ -20,22 +20,6 @@ constexpr double least_parallel_weight = 768 << 10;
 /// `ProblemOptions::short_chains`.
 constexpr std::int64_t longest_short_chain = 128;
 
-/// Those whose map is too long for the processor to overlap one with the next by itself, yet
-/// short enough to compile twice. Wide items would not fit the registers.
-std::uint64_t paired_phases(const Work& work) {
-  constexpr std::int64_t least_cost = 64;
-  constexpr std::int64_t most_cost = 512;
-  constexpr int most_item_bytes = 16;
-  std::uint64_t bits = 0;
-  for (std::size_t number = 0; number < work.phases.size(); ++number) {
-    const PhaseFacts& phase = work.phases[number];
-    const std::int64_t cost = phase.element_cost - phase.combine_cost;
-    if (cost >= least_cost && cost <= most_cost && phase.item_bytes <= most_item_bytes)
-      bits |= std::uint64_t{1} << number;
-  }
-  return bits;
-}
-
 }  // namespace
 
 Job::Job(const Work& stage, const Cpu& processor, const Options& given)
@@ -143,7 +127,7 @@ Selection Job::launch(Design design) const {
                      .tasks = of_pass.tasks_per_tile * tiles,
                      .workspace_bytes = schedule.own_offset + schedule.own_bytes,
                      .maps_once = design.maps_once,
-                     .paired_phases = design.pairs ? paired_phases(work) : 0}));
+                     .pairs = design.pairs}));
   };
 
   const std::int64_t group_bytes =

@@ -32,13 +32,27 @@ bool prefetches(const Work& work, const Cpu& cpu) {
          work.is_ragged() || work.is_keyed();
 }
 
-/// A bit for each phase whose map costs far more than a call that passes its item in memory.
-std::uint64_t outlined_phases(const Work& work) {
+/// The map costs far more than a call that passes its item in memory.
+bool is_outlined(const PhaseFacts& phase) {
   constexpr std::int64_t call_cost = 96;
+  return phase.element_cost > call_cost + phase.item_bytes;
+}
+
+/// The map is too long for the processor to overlap one with the next by itself, yet short enough
+/// to compile twice. Wide items would not fit the registers.
+bool is_paired(const PhaseFacts& phase) {
+  constexpr std::int64_t least_cost = 64;
+  constexpr std::int64_t most_cost = 512;
+  constexpr int most_item_bytes = 16;
+  const std::int64_t cost = phase.element_cost - phase.combine_cost;
+  return cost >= least_cost && cost <= most_cost && phase.item_bytes <= most_item_bytes;
+}
+
+/// A bit for each phase.
+std::uint64_t phases_where(const Work& work, bool (*holds)(const PhaseFacts&)) {
   std::uint64_t bits = 0;
   for (std::size_t number = 0; number < work.phases.size(); ++number) {
-    const PhaseFacts& phase = work.phases[number];
-    if (phase.element_cost > call_cost + phase.item_bytes) bits |= std::uint64_t{1} << number;
+    if (holds(work.phases[number])) bits |= std::uint64_t{1} << number;
   }
   return bits;
 }
@@ -73,10 +87,10 @@ Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
       "  sf::finish_writes(task.write_policy());\n"
       "}}\n",
       fmt::arg("vector_bytes", cpu.vector_bytes), fmt::arg("prefetches", prefetches(work, cpu)),
-      fmt::arg("outlined", call.maps_once ? 0 : outlined_phases(work)),
-      fmt::arg("paired", call.paired_phases), fmt::arg("name", call.name),
-      fmt::arg("problem", problem.source), fmt::arg("entry", launch.entry),
-      fmt::arg("parameters", fmt::join(parameters, ", ")));
+      fmt::arg("outlined", call.maps_once ? 0 : phases_where(work, is_outlined)),
+      fmt::arg("paired", call.pairs ? phases_where(work, is_paired) : 0),
+      fmt::arg("name", call.name), fmt::arg("problem", problem.source),
+      fmt::arg("entry", launch.entry), fmt::arg("parameters", fmt::join(parameters, ", ")));
   launch.words = problem.words;
   launch.words.insert(launch.words.end(),
                       {{slot::faults},

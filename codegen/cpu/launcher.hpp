@@ -26,8 +26,8 @@ struct KernelCall {
   std::int64_t workspace_bytes = 0;
   /// The kernel calls `Task::map` in one place only, so even a costly map is inlined.
   bool maps_once = false;
-  /// A bit for each phase that maps two registers of elements at a time, where the kernel can.
-  std::uint64_t paired_phases = 0;
+  /// The kernel can map two registers of elements at a time.
+  bool pairs = false;
 };
 
 Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,

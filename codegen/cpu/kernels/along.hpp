@@ -162,10 +162,9 @@ struct Interleaved {
       }
     }
     walk.template send_outputs<Phase>(length);
-    auto counts = multiply(interleaved_counts(length), uniform<W>(runs));
-    return select(is_nonzero(counts),
-                  close<Phase>(local, counts, walk.index_of(chunk.first_run, chunk.begin)),
-                  walk.template identity<Phase>());
+    return close_or_identity<Phase>(context, local,
+                                    multiply(interleaved_counts(length), uniform<W>(runs)),
+                                    firsts_from(walk.index_of(chunk.first_run, chunk.begin)));
   }
 
   /// Combines the lanes of each segment, and leaves the result in all of them.
@@ -232,10 +231,13 @@ struct Interleaved {
     };
   }
 
+  static SF_INLINE Value<i64, W> firsts_from(i64 first) {
+    return add(uniform<W>(first), cast<i64>(element_of_lane()));
+  }
+
   template <class Phase, class Local>
   SF_INLINE auto close(const Local& local, Value<i32, W> count, i64 first) const {
-    return Phase::template close<W>(walk.task.context, local, count,
-                                    add(uniform<W>(first), cast<i64>(element_of_lane())));
+    return Phase::template close<W>(walk.task.context, local, count, firsts_from(first));
   }
 
   /// Continues `local`, which has had the first step, beside more accumulators. Returns theirs.

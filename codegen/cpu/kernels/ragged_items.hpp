@@ -84,7 +84,8 @@ class Items {
     SF_ROLLED for (int done = quad; longest > quad && any(less(offset, most)); done += quad) {
       fold_quads(Tag<false>{}, done);
     }
-    SF_UNROLL for (int w = 0; w < ways; ++w) states[w] = close(results[w], lengths[w], firsts);
+    SF_UNROLL for (int w = 0; w < ways; ++w) states[w] =
+        close_or_identity<Phase>(context_, results[w], lengths[w], firsts);
   }
 
   /// All lanes share one segment's items. They are still to be combined, in order.
@@ -141,9 +142,9 @@ class Items {
       Local local =
           select(less(index, uniform<lanes>(length - done)),
                  step(locals[c], get(begin + done + c * lanes), uniform<lanes>(done)), locals[c]);
-      Numbers counts = shift_right(subtract(uniform<lanes>(length + stride - 1), index),
-                                   uniform<lanes>(__builtin_ctz(stride)));
-      State state = close(local, counts, add(uniform<lanes>(first), cast<i64>(index)));
+      State state =
+          close_or_identity<Phase>(context_, local, interleaved_counts<stride>(length - c * lanes),
+                                   add(uniform<lanes>(first), cast<i64>(index)));
       total = c == 0 ? state : Phase::template combine<lanes>(context_, total, state);
     }
     return total;
@@ -154,10 +155,6 @@ class Items {
   }
   SF_INLINE Local step(const Local& local, const Item& item, Numbers offset) const {
     return Phase::template step<lanes>(context_, local, item, offset);
-  }
-  SF_INLINE State close(const Local& local, Numbers counts, Firsts firsts) const {
-    return select(is_nonzero(counts), Phase::template close<lanes>(context_, local, counts, firsts),
-                  Phase::template identity<lanes>(context_));
   }
 
   const typename Problem::Context& context_;

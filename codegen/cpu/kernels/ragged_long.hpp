@@ -44,10 +44,8 @@ class LongFold {
     if (done < length)
       local = select(first_lanes<lanes>(length - done), step(done, length - done), local);
 
-    Numbers counts = interleaved_counts(length);
-    auto firsts = add(uniform<lanes>(first), cast<i64>(lane_numbers<lanes>()));
-    return select(is_nonzero(counts), Phase::template close<lanes>(context, local, counts, firsts),
-                  Phase::template identity<lanes>(context));
+    return close_or_identity<Phase>(context, local, interleaved_counts(length),
+                                    add(uniform<lanes>(first), cast<i64>(lane_numbers<lanes>())));
   }
 
   template <class Count>

@@ -47,6 +47,14 @@ SF_INLINE Record<lanes> unzip(const Record<lanes>& left, const Record<lanes>& ri
   return result;
 }
 
+/// The phase's `close`, where lanes that have had no element get the identity.
+template <class Phase, class Context, class Local, int W>
+SF_INLINE auto close_or_identity(const Context& context, const Local& local, Value<i32, W> counts,
+                                 Value<i64, W> firsts) {
+  return select(is_nonzero(counts), Phase::template close<W>(context, local, counts, firsts),
+                Phase::template identity<W>(context));
+}
+
 /// Combines neighbouring lanes: the lower half of the result is from `left`, the upper from
 /// `right`.
 template <class Phase, class Context, class State>

@@ -138,9 +138,10 @@ SF_INLINE Mask<W> first_lanes(int count) {
   }
 }
 
-/// How many of `length` elements each lane gets, when the lanes take turns.
+/// How many of `length` elements each lane gets, when it takes one in every `stride` of them.
+template <int stride = lanes>
 SF_INLINE Value<i32, lanes> interleaved_counts(int length) {
-  return {{(length + lanes - 1 - lane_numbers<lanes>().part[0]) >> __builtin_ctz(lanes)}};
+  return {{(length + stride - 1 - lane_numbers<lanes>().part[0]) >> __builtin_ctz(stride)}};
 }
 
 /// The values are x86's predicates for integers.
