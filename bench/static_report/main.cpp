@@ -17,7 +17,6 @@ constexpr int simulated_size = 18;
 /// What a memory-bound case needs, by the bandwidth and latency of an H100.
 constexpr double min_bytes_in_flight = 32 << 10;
 constexpr double max_excess_sectors = 0.05;
-constexpr int sector_bytes = 32;
 
 /// A case's name without its extents.
 std::string kind_of(const Case& item) {
@@ -61,12 +60,12 @@ bool report(const Case& item, const CodeFigures& code, const Case* simulated) {
     static std::map<std::string, segfold::simulator::Traffic> known;
     if (!known.contains(simulated->name)) known[simulated->name] = count_traffic(*simulated);
     const auto& traffic = known[simulated->name];
-    const std::int64_t needed = (traffic.bytes_needed + sector_bytes - 1) / sector_bytes;
-    excess = double(traffic.sectors_touched) / double(needed) - 1;
-    fmt::print(",{},{},{},{:.1f},{},{}\n", simulated->name, traffic.sectors_touched, needed,
-               100 * excess, traffic.shared_passes, traffic.bank_conflicts);
+    excess = double(traffic.sectors_touched) / double(traffic.sectors_needed) - 1;
+    fmt::print(",{},{},{},{:.1f},{},{},{}\n", simulated->name, traffic.sectors_touched,
+               traffic.sectors_needed, 100 * excess, traffic.bytes_needed, traffic.shared_passes,
+               traffic.bank_conflicts);
   } else {
-    fmt::print(",,,,,,\n");
+    fmt::print(",,,,,,,\n");
   }
   std::fflush(stdout);
   return !item.memory_bound ||
@@ -80,7 +79,7 @@ void report_all(const std::regex& pattern, std::uint64_t seed, bool simulates) {
   fmt::print(
       "case,memory_bound,strategy,kernel,kernels,registers,local_bytes,occupancy,load_bytes,"
       "static_kib_in_flight,static_instructions_per_byte,waves,simulated_as,sectors_touched,"
-      "sectors_needed,excess_percent,shared_passes,bank_conflicts\n");
+      "sectors_needed,excess_percent,bytes_needed,shared_passes,bank_conflicts\n");
   int count = 0;
   std::vector<std::string> missed;
   for (const Case& item : cases) {

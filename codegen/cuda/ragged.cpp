@@ -166,7 +166,7 @@ std::vector<Kernel> plan_rows(const RaggedPass& pass, const Gpu& gpu, const Opti
     arguments.merges = number(1);
     Kernel& merge = kernels.emplace_back(Kernel(kernels.front()));
     merge.arguments = words_of(arguments);
-    merge.blocks = ceil_divide(ceil_divide(parts.count(), warp_size) * pass.columns, block_warps);
+    merge.blocks = ceil_divide(ceil_divide(parts.count(), warp_size) * lanes, block_warps);
   }
   return kernels;
 }

@@ -26,6 +26,8 @@ constexpr int max_tiles = 4;
 constexpr int busy_threads = 512;
 /// The combines after a lane's own elements: head, tail, 5 in a warp and 5 between warps.
 constexpr int meeting_combines = 12;
+/// What a block moves of its own segments, for each byte that every block reads.
+constexpr std::int64_t own_per_shared_byte = 32;
 
 /// Register bytes for one element that stays from phase to phase. A kept value usually takes the
 /// place of the input that it came from.
@@ -77,6 +79,21 @@ int team_size(const Layout& layout, const Gpu& gpu, const Walk& walk, std::int64
   return team;
 }
 
+/// An input that all segments share, such as a vector of weights, comes from L2 once per block.
+/// Blocks take enough segments to make that a small share of what they move.
+int rounds_per_block(const Layout& layout, int teams) {
+  int shared_bytes = 0;
+  int own_bytes = 0;
+  for (const Stream& stream : layout.streams) {
+    if (moves_elements(stream))
+      (stream.segment_step() == Step::none ? shared_bytes : own_bytes) += stream.bytes;
+  }
+  return own_bytes == 0
+             ? 1
+             : static_cast<int>(std::max<std::int64_t>(
+                   1, ceil_divide(shared_bytes * own_per_shared_byte, own_bytes * teams)));
+}
+
 Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max_team) {
   const Demand demand = demand_of(work);
   const std::int64_t segments = work.layout.segment_count();
@@ -106,19 +123,25 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
   }
 
   const int threads = std::max(team, block_threads);
-  const Kernel kernel{
-      .header = "small_segment.cuh",
-      .name = "small_segment",
-      .config = walk.config(lanes),
-      .arguments = words_of(
-          sf::SmallSegmentArguments<Word>{.segments = number(segments),
-                                          .length = number(length),
-                                          .team_bits = number(std::countr_zero(unsigned(team))),
-                                          .warp_length = number(warp_length)}),
-      .blocks = ceil_divide(segments, threads / team),
-      .threads = threads,
-      .resident_blocks = resident_blocks(gpu, threads, registers),
-      .shared_bytes = team > warp_size ? threads / warp_size * demand.state_bytes : 0};
+  const int resident = resident_blocks(gpu, threads, registers);
+  const std::int64_t groups = ceil_divide(segments, threads / team);
+  const int rounds = rounds_per_block(work.layout, threads / team);
+  const std::int64_t blocks =
+      rounds == 1 ? groups
+                  : std::min(groups, target_blocks(gpu, options, resident, groups, rounds));
+  Kernel kernel{.header = "small_segment.cuh",
+                .name = "small_segment",
+                .config = walk.config(lanes),
+                .arguments = words_of(sf::SmallSegmentArguments<Word>{
+                    .segments = number(segments),
+                    .length = number(length),
+                    .team_bits = number(std::countr_zero(unsigned(team))),
+                    .warp_length = number(warp_length)}),
+                .blocks = blocks,
+                .threads = threads,
+                .resident_blocks = resident,
+                .shared_bytes = team > warp_size ? threads / warp_size * demand.state_bytes : 0};
+  kernel.config.emplace_back("repeats", blocks < groups);
   const Problem problem =
       print_problem(work, {.short_chains = short_chains, .keep_values = walk.resident});
 

@@ -17,7 +17,9 @@ void forbid(const void* address, std::size_t bytes);
 struct Traffic {
   /// Distinct bytes read plus distinct bytes written, in each launch.
   std::int64_t bytes_needed = 0;
-  /// 32-byte sectors. Each request counts its own, except that L1 serves a block's cached loads.
+  /// The 32-byte sectors that hold them, for reading and for writing.
+  std::int64_t sectors_needed = 0;
+  /// Each request counts its own, except that L1 serves a block's cached loads.
   std::int64_t sectors_touched = 0;
   /// Passes through the banks of shared memory, and how many of them conflicts caused.
   std::int64_t shared_passes = 0;

@@ -56,7 +56,11 @@ void TrafficCounter::end_block() {
 }
 
 void TrafficCounter::end_launch() {
-  for (const auto& [sector, bytes] : bytes_used_) total_.bytes_needed += std::popcount(bytes);
+  for (const auto& [sector, bytes] : bytes_used_) {
+    total_.bytes_needed += std::popcount(bytes);
+    total_.sectors_needed +=
+        (static_cast<std::uint32_t>(bytes) != 0) + (bytes >> sector_bytes != 0);
+  }
   bytes_used_.clear();
 }
 

@@ -190,5 +190,20 @@ TEST_CASE("short rows pass through shared memory without conflicts or extra sect
   }
 }
 
+TEST_CASE("a block that takes many rows reads their shared weights once") {
+  const auto program = jit([](Array<int, 2> rows, Array<int, 1> weights) {
+    return map(rows, [&](auto row) { return row * weights + reduce(row, add); });
+  });
+  for (const Matrix matrix : {Matrix{1001, 256}, {259, 1024}, {131, 2056}}) {
+    CAPTURE(matrix.length);
+    const Guarded<int> rows(matrix);
+    const auto weights = tiny_card().upload(whole_numbers<int>(matrix.length, -9, 9));
+    REQUIRE(stage_of(program, rows.view, weights).strategy == Strategy::small_segment);
+    const auto traffic =
+        simulator::measure_traffic([&] { CHECK(difference(program, rows.view, weights) == ""); });
+    CHECK(traffic.sectors_touched * 100 < traffic.sectors_needed * 105);
+  }
+}
+
 }  // namespace
 }  // namespace segfold::test

@@ -166,9 +166,12 @@ TEST_CASE("Carries pass in order through a tree of three levels") {
   const Device card = Device::simulator();
   const Segments rows = card.segments(card.upload({0, 5, 700, 19000, 19000, 19003, 20000}));
   const auto program = ordered_row_fold().with({.grain = -2});
-  const auto x = card.upload(whole_numbers<unsigned>(20000 * 3, 0, 30), 20000, 3);
-  CHECK_THAT(program.explain(rows, x).stages[0].reason, mentions("1251 parts"));
-  CHECK(difference(program, rows, x) == "");
+  for (const int width : {3, 8}) {
+    CAPTURE(width);
+    const auto x = card.upload(whole_numbers<unsigned>(20000 * width, 0, 30), 20000, width);
+    CHECK_THAT(program.explain(rows, x).stages[0].reason, mentions("1251 parts"));
+    CHECK(difference(program, rows, x) == "");
+  }
 
   const Segments long_rows = card.segments(card.upload({0, 5, 30000, 39000, 40000}));
   const auto values = card.upload(whole_numbers<unsigned>(40000, 0, 30));
@@ -251,6 +254,24 @@ TEST_CASE("A ragged sum is one launch, waits for nothing, and reads each sector 
     });
     CHECK(double(traffic.sectors_touched) * 32 < 1.15 * double(traffic.bytes_needed));
     CHECK(traffic.bank_conflicts * 3 < traffic.shared_passes);
+  }
+}
+
+TEST_CASE("Ragged rows leave their carries in whole sectors") {
+  const Device card = tiny_card();
+  constexpr int width = 48;
+  const auto program =
+      jit([](Segments rows, Array<float, 2> x) { return segmented_reduce(x, rows, add); });
+  for (const Distribution& distribution : distributions(1 << 12)) {
+    if (distribution.total() < 1 << 11) continue;
+    CAPTURE(distribution.name);
+    const Segments rows = card.segments(card.upload(distribution.offsets()));
+    const auto x = card.upload(whole_numbers<float>(distribution.total() * width, 0, 9),
+                               distribution.total(), width);
+    card.synchronize();
+    const simulator::Traffic traffic =
+        simulator::measure_traffic([&] { CHECK(difference(program, rows, x) == ""); });
+    CHECK(traffic.sectors_touched * 100 < traffic.sectors_needed * 105);
   }
 }
 

@@ -114,22 +114,24 @@ TEST_CASE("the simulator counts sectors and bank conflicts") {
   if (variant == 3) store_shared(8 * t, t);
   if (variant == 4) store_shared(12 * t, t);
   if (variant == 5) store_shared(16 * t, Quad{});
-  if (variant == 6) store_shared(32 * t, Quad{});)";
+  if (variant == 6) store_shared(32 * t, Quad{});
+  if (variant == 7) store(data + 32 * t, load_streaming<u32>(data + 32 * t));)";
   const auto kernel = executable_of({hand_written(body, 1, 64, 2048)});
   const auto traffic = [&](int variant) {
     const simulator::Traffic counted = simulator::measure_traffic(
         [&] { run_on_numbers(runtime::simulator_backend(), kernel, 512, variant); });
-    return std::vector{counted.bytes_needed, counted.sectors_touched, counted.shared_passes,
-                       counted.bank_conflicts};
+    return std::vector{counted.bytes_needed, counted.sectors_needed, counted.sectors_touched,
+                       counted.shared_passes, counted.bank_conflicts};
   };
   using Counts = std::vector<std::int64_t>;
-  CHECK(traffic(0) == Counts{256, 8, 0, 0});
-  CHECK(traffic(1) == Counts{2048, 512, 0, 0});
-  CHECK(traffic(2) == Counts{2048, 64, 0, 0});
-  CHECK(traffic(3) == Counts{0, 0, 4, 2});
-  CHECK(traffic(4) == Counts{0, 0, 2, 0});
-  CHECK(traffic(5) == Counts{0, 0, 8, 0});
-  CHECK(traffic(6) == Counts{0, 0, 16, 8});
+  CHECK(traffic(0) == Counts{256, 8, 8, 0, 0});
+  CHECK(traffic(1) == Counts{2048, 64, 512, 0, 0});
+  CHECK(traffic(2) == Counts{2048, 64, 64, 0, 0});
+  CHECK(traffic(3) == Counts{0, 0, 0, 4, 2});
+  CHECK(traffic(4) == Counts{0, 0, 0, 2, 0});
+  CHECK(traffic(5) == Counts{0, 0, 0, 8, 0});
+  CHECK(traffic(6) == Counts{0, 0, 0, 16, 8});
+  CHECK(traffic(7) == Counts{512, 128, 128, 0, 0});
 }
 
 }  // namespace

@@ -112,17 +112,24 @@ struct Space {
   /// Bytes along the innermost axis of each kind.
   template <class Stream>
   SF_INLINE i64 element_stride() const {
-    return stride<Stream::element_step, Stream>(segment_rank + element_rank - 1);
+    if constexpr (Stream::element_step == Step::other)
+      return words[Stream::word + segment_rank + element_rank];
+    return Stream::element_step == Step::unit ? Stream::bytes : 0;
   }
   template <class Stream>
   SF_INLINE i64 segment_stride() const {
-    return stride<Stream::segment_step, Stream>(segment_rank - 1);
+    if constexpr (Stream::segment_step == Step::other) return words[Stream::word + segment_rank];
+    return Stream::segment_step == Step::unit ? Stream::bytes : 0;
   }
 
   /// Where a segment's first record is. Segments are numbered in row-major order.
   template <class Stream>
   SF_INLINE u64 address(u64 segment) const {
-    return words[Stream::word] + offset<Stream, 0, segment_rank>(segment);
+    if constexpr (segment_rank == 1) {
+      return words[Stream::word] + segment * segment_stride<Stream>();
+    } else {
+      return words[Stream::word] + offset<Stream, 0, segment_rank>(segment);
+    }
   }
   /// The same, in a ragged or keyed stage: `column` numbers the kept axes in row-major order.
   template <class Stream>
@@ -137,12 +144,6 @@ struct Space {
   }
 
  private:
-  template <Step step, class Stream>
-  SF_INLINE i64 stride(int axis) const {
-    if constexpr (step == Step::other) return words[Stream::word + 1 + axis];
-    return step == Step::unit ? Stream::bytes : 0;
-  }
-
   template <class Stream, int begin, int end>
   SF_INLINE u64 offset(u64 index) const {
     if constexpr (begin == end) {

@@ -5,16 +5,22 @@
 
 namespace sf {
 
+/// Combines a lane's state with that of the lane `distance` after it. Callers let distances rise,
+/// since the usual falling order reorders operands.
+template <class Phase, class Problem>
+SF_DEVICE StateOf<Phase> combine_down(const Thread<Problem>& thread, const StateOf<Phase>& state,
+                                      int distance) {
+  return thread.template combine<Phase>(
+      state, shuffle_record(state, [&](u32 word) { return shuffle_down(word, distance); }));
+}
+
 /// Folds each aligned group of `lanes` lanes, a power of two up to 32, into its first lane. The
-/// whole warp calls it. Distances rise, since the usual falling order reorders operands.
+/// whole warp calls it.
 template <class Phase, class Problem>
 SF_DEVICE StateOf<Phase> reduce_lanes(const Thread<Problem>& thread, StateOf<Phase> state,
                                       int lanes) {
-  SF_NO_UNROLL for (int distance = 1; distance < lanes; distance *= 2) {
-    const auto right =
-        shuffle_record(state, [&](u32 word) { return shuffle_down(word, distance); });
-    state = thread.template combine<Phase>(state, right);
-  }
+  SF_NO_UNROLL for (int distance = 1; distance < lanes; distance *= 2) state =
+      combine_down<Phase>(thread, state, distance);
   return state;
 }
 
@@ -24,20 +30,28 @@ SF_DEVICE Record broadcast_lanes(const Record& record, int lanes) {
   return shuffle_record(record, [&](u32 word) { return shuffle(word, 0, lanes); });
 }
 
-/// Folds the first lanes' states over each aligned group of `warps` warps, a power of two, into the
-/// first lane of all of them. The whole block calls it. It uses one record per warp of shared
-/// memory at `shared`, which may be written again only after another barrier.
+/// Folds each aligned *team* of threads, a power of two, into its first lane. Each `folded` lanes
+/// have met already. A team of several warps has the result in the first lane of each, and uses a
+/// record per warp of shared memory, which may be written again only after another barrier.
+/// The whole block calls it.
 template <class Phase, class Problem>
-SF_DEVICE StateOf<Phase> reduce_warps(const Thread<Problem>& thread, const StateOf<Phase>& state,
-                                      int warps, u32 shared) {
+SF_DEVICE StateOf<Phase> reduce_team(const Thread<Problem>& thread, StateOf<Phase> state,
+                                     int folded, int team) {
   using State = StateOf<Phase>;
-  const int warp = thread_index() / warp_size;
-  const int lane = thread_index() % warp_size;
-  if (lane == 0) store_record(Shared{}, shared + warp * record_bytes<State>, state);
-  sync_block();
-  const int source = (warp & -warps) + (lane & (warps - 1));
-  return reduce_lanes<Phase>(
-      thread, load_record<State>(Shared{}, shared + source * record_bytes<State>), warps);
+  // One loop for lanes and warps, so that `combine` is compiled once.
+  SF_NO_UNROLL for (int left = team >> lowest_set_bit(folded), distance = folded; left > 1;
+                    left /= 2, distance *= 2) {
+    if (distance == warp_size) {
+      const u32 warp = u32(thread_index()) / warp_size;
+      const u32 lane = u32(thread_index()) % warp_size;
+      if (lane == 0) store_record(Shared{}, warp * record_bytes<State>, state);
+      sync_block();
+      state = load_record<State>(Shared{}, (warp & -left | lane & left - 1) * record_bytes<State>);
+      distance = 1;
+    }
+    state = combine_down<Phase>(thread, state, distance);
+  }
+  return state;
 }
 
 /// Folds the partial results numbered `begin` to `end`, which lie `stride` bytes apart.

@@ -46,9 +46,12 @@ SF_DEVICE void for_each_new_input(F f) {
 template <class Stream, class Problem>
 SF_DEVICE i64 element_offset(const Space<Problem>& space, u64 index) {
   const u64 stride = space.template element_stride<Stream>();
-  if constexpr (Problem::element_rank == 1) return index * stride;
-  const u64 run = index / space.run_length();
-  return space.template run_offset<Stream>(run) + (index - run * space.run_length()) * stride;
+  if constexpr (Problem::element_rank == 1) {
+    return index * stride;
+  } else {
+    const u64 run = index / space.run_length();
+    return space.template run_offset<Stream>(run) + (index - run * space.run_length()) * stride;
+  }
 }
 
 template <int count>
@@ -82,11 +85,7 @@ struct Thread {
   /// The kernel's own arguments, as a struct of 64-bit members.
   template <class Arguments>
   SF_DEVICE Arguments arguments() const {
-    Words<sizeof(Arguments) / 8> own;
-    SF_UNROLL for (int i = 0; i < int(sizeof(Arguments) / 8); ++i) {
-      own.word[i] = space.words[Problem::word_count + 1 + i];
-    }
-    return bit_cast<Arguments>(own);
+    return *reinterpret_cast<const Arguments*>(space.words + Problem::word_count + 1);
   }
 
   /// `where` is what `Space::address` takes.

@@ -39,10 +39,12 @@ SF_DEVICE void large_segment(const u64* words) {
   const bool leads = thread_index() == 0;
 
   Walk<Problem, Config> walk(thread, segment, warp_size);
-  State state = reduce_warps<Phase>(thread, walk.template fold<Phase>(first, count), warps, 0);
+  State state = walk.template fold<Phase>(first, count);
+  constexpr int folded = Config::ordered ? warp_size : 1;
 
   const u64 counter = arguments.counters + segment * arguments.counter_bytes;
   if constexpr (Config::atomic) {
+    state = reduce_team<Phase>(thread, state, folded, Config::threads);
     const u64 cells = counter + sizeof(u64);
     if (leads) {
       for_each_cell<Phase>(state, cells,
@@ -51,14 +53,19 @@ SF_DEVICE void large_segment(const u64* words) {
     if (!arrives_last(counter, parts) || !leads) return;
     for_each_cell<Phase>(state, cells,
                          [](auto cell, u64 at, auto& member) { member = cell.take(at); });
-  } else if (parts > 1) {
-    const u64 partials = arguments.partials + segment * parts * partial_bytes;
-    if (leads) store_record(Global{}, partials + part * partial_bytes, state);
-    if (!arrives_last(counter, parts)) return;
-    const int each = (parts + Config::threads - 1) / Config::threads;
-    const int own = thread_index() * each;
-    state = fold_partials<Phase>(thread, partials, partial_bytes, own, minimum(own + each, parts));
-    state = reduce_warps<Phase>(thread, reduce_lanes<Phase>(thread, state, warp_size), warps, 0);
+  } else {
+    // The last block goes round again, with the partial results of all.
+    SF_NO_UNROLL for (bool has_partials = false;; has_partials = true) {
+      state = reduce_team<Phase>(thread, state, has_partials ? 1 : folded, Config::threads);
+      if (has_partials || parts == 1) break;
+      const u64 partials = arguments.partials + segment * parts * partial_bytes;
+      if (leads) store_record(Global{}, partials + part * partial_bytes, state);
+      if (!arrives_last(counter, parts)) return;
+      const int each = (parts + Config::threads - 1) / Config::threads;
+      const int own = thread_index() * each;
+      state =
+          fold_partials<Phase>(thread, partials, partial_bytes, own, minimum(own + each, parts));
+    }
   }
   if (leads) walk.template finish<Phase>(state, true);
 }

@@ -13,6 +13,8 @@
 #define SF_DEVICE __device__ __forceinline__
 #define SF_UNROLL _Pragma("unroll")
 #define SF_NO_UNROLL _Pragma("unroll 1")
+#define SF_PRAGMA(text) _Pragma(#text)
+#define SF_UNROLL_BY(count) SF_PRAGMA(unroll(count))
 /// Opens a kernel: `SF_KERNEL(sum, 256, 4)(const Words words) { ... }`.
 #define SF_KERNEL(name, threads, min_blocks) \
   extern "C" __global__ void __launch_bounds__(threads, min_blocks) name
@@ -40,60 +42,50 @@ SF_DEVICE T* shared_pointer(u32 offset) {
   return reinterpret_cast<T*>(shared_memory + offset);
 }
 
-/// A value as the 32-bit registers that hold it.
+/// The 32-bit registers that hold a T.
 template <class T>
-struct Registers {
-  u32 word[(sizeof(T) + 3) / 4] = {};
-
-  SF_DEVICE static Registers of(const T& value) {
-    Registers registers;
-    memcpy(registers.word, &value, sizeof(T));
-    return registers;
-  }
-  SF_DEVICE T value() const {
-    T result;
-    memcpy(&result, word, sizeof(T));
-    return result;
-  }
-};
+using Registers = u32[(sizeof(T) + 3) / 4];
 
 }  // namespace detail
 
 // `volatile` keeps an access under its bounds check and in source order in the PTX. It does not
 // reach ptxas, which still batches and predicates.
 // clang-format off
-#define SF_LOAD(instruction, where)                                                           \
-  detail::Registers<T> r;                                                                     \
-  if constexpr (sizeof(T) == 1) {                                                             \
-    asm volatile(instruction ".u8 %0, [%1];" : "=r"(r.word[0]) : where);                      \
-  } else if constexpr (sizeof(T) == 2) {                                                      \
-    asm volatile(instruction ".u16 %0, [%1];" : "=r"(r.word[0]) : where);                     \
-  } else if constexpr (sizeof(T) == 4) {                                                      \
-    asm volatile(instruction ".u32 %0, [%1];" : "=r"(r.word[0]) : where);                     \
-  } else if constexpr (sizeof(T) == 8) {                                                      \
-    asm volatile(instruction ".v2.u32 {%0, %1}, [%2];"                                        \
-                 : "=r"(r.word[0]), "=r"(r.word[1]) : where);                                 \
-  } else {                                                                                    \
-    static_assert(sizeof(T) == 16, "a load has 1, 2, 4, 8 or 16 bytes");                      \
-    asm volatile(instruction ".v4.u32 {%0, %1, %2, %3}, [%4];"                                \
-                 : "=r"(r.word[0]), "=r"(r.word[1]), "=r"(r.word[2]), "=r"(r.word[3]) : where); \
-  }                                                                                           \
-  return r.value()
+#define SF_LOAD(instruction, where)                                                     \
+  detail::Registers<T> r;                                                               \
+  if constexpr (sizeof(T) == 1) {                                                       \
+    asm volatile(instruction ".u8 %0, [%1];" : "=r"(r[0]) : where);                     \
+  } else if constexpr (sizeof(T) == 2) {                                                \
+    asm volatile(instruction ".u16 %0, [%1];" : "=r"(r[0]) : where);                    \
+  } else if constexpr (sizeof(T) == 4) {                                                \
+    asm volatile(instruction ".u32 %0, [%1];" : "=r"(r[0]) : where);                    \
+  } else if constexpr (sizeof(T) == 8) {                                                \
+    asm volatile(instruction ".v2.u32 {%0, %1}, [%2];"                                  \
+                 : "=r"(r[0]), "=r"(r[1]) : where);                                     \
+  } else {                                                                              \
+    static_assert(sizeof(T) == 16, "a load has 1, 2, 4, 8 or 16 bytes");                \
+    asm volatile(instruction ".v4.u32 {%0, %1, %2, %3}, [%4];"                          \
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : where);             \
+  }                                                                                     \
+  T value;                                                                              \
+  memcpy(&value, r, sizeof(T));                                                         \
+  return value
 
-#define SF_STORE(instruction, where)                                                          \
-  const auto r = detail::Registers<T>::of(value);                                             \
-  if constexpr (sizeof(T) == 1) {                                                             \
-    asm volatile(instruction ".u8 [%0], %1;" ::where, "r"(r.word[0]));                        \
-  } else if constexpr (sizeof(T) == 2) {                                                      \
-    asm volatile(instruction ".u16 [%0], %1;" ::where, "r"(r.word[0]));                       \
-  } else if constexpr (sizeof(T) == 4) {                                                      \
-    asm volatile(instruction ".u32 [%0], %1;" ::where, "r"(r.word[0]));                       \
-  } else if constexpr (sizeof(T) == 8) {                                                      \
-    asm volatile(instruction ".v2.u32 [%0], {%1, %2};" ::where, "r"(r.word[0]), "r"(r.word[1])); \
-  } else {                                                                                    \
-    static_assert(sizeof(T) == 16, "a store has 1, 2, 4, 8 or 16 bytes");                     \
-    asm volatile(instruction ".v4.u32 [%0], {%1, %2, %3, %4};"                                \
-                 ::where, "r"(r.word[0]), "r"(r.word[1]), "r"(r.word[2]), "r"(r.word[3]));    \
+#define SF_STORE(instruction, where)                                                    \
+  detail::Registers<T> r = {};                                                          \
+  memcpy(r, &value, sizeof(T));                                                         \
+  if constexpr (sizeof(T) == 1) {                                                       \
+    asm volatile(instruction ".u8 [%0], %1;" ::where, "r"(r[0]));                       \
+  } else if constexpr (sizeof(T) == 2) {                                                \
+    asm volatile(instruction ".u16 [%0], %1;" ::where, "r"(r[0]));                      \
+  } else if constexpr (sizeof(T) == 4) {                                                \
+    asm volatile(instruction ".u32 [%0], %1;" ::where, "r"(r[0]));                      \
+  } else if constexpr (sizeof(T) == 8) {                                                \
+    asm volatile(instruction ".v2.u32 [%0], {%1, %2};" ::where, "r"(r[0]), "r"(r[1]));  \
+  } else {                                                                              \
+    static_assert(sizeof(T) == 16, "a store has 1, 2, 4, 8 or 16 bytes");               \
+    asm volatile(instruction ".v4.u32 [%0], {%1, %2, %3, %4};"                          \
+                 ::where, "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3]));                  \
   }
 
 // Position. Grids and blocks have one dimension.
@@ -176,12 +168,15 @@ SF_DEVICE void sync_warp(u32 mask = all_lanes) { __syncwarp(mask); }
 // Shuffles of a value of any size, within groups of `width` lanes. They do not order memory.
 // `down` and `up` give a lane its own value where the source is outside its group.
 
-#define SF_SHUFFLE(name, intrinsic)                                                         \
-  template <class T>                                                                        \
-  SF_DEVICE T name(const T& value, int lane, int width = warp_size, u32 mask = all_lanes) { \
-    auto registers = detail::Registers<T>::of(value);                                       \
-    SF_UNROLL for (u32 & word : registers.word) word = intrinsic(mask, word, lane, width);  \
-    return registers.value();                                                               \
+#define SF_SHUFFLE(name, intrinsic)                                                  \
+  template <class T>                                                                 \
+  SF_DEVICE T name(T value, int lane, int width = warp_size, u32 mask = all_lanes) { \
+    detail::Registers<T> words = {};                                                 \
+    memcpy(words, &value, sizeof(T));                                                \
+    SF_UNROLL for (int i = 0; i < int(sizeof(words) / 4); ++i) words[i] =            \
+        intrinsic(mask, words[i], lane, width);                                      \
+    memcpy(&value, words, sizeof(T));                                                \
+    return value;                                                                    \
   }
 SF_SHUFFLE(shuffle, __shfl_sync)
 SF_SHUFFLE(shuffle_down, __shfl_down_sync)

@@ -43,8 +43,8 @@ class RaggedWarp {
     } while (tile_ < part_.end);
 
     if (!has_carries()) return;
-    const Carries carries(path_, column_);
-    if (lane_ == 0) carries.put_tail(number_, carry_, part_.ends > 0 ? part_.first_segment : -1);
+    const Tree carries(path_, column_);
+    if (lane_ == 0) carries.put_tail(number_, &carry_, part_.ends > 0 ? part_.first_segment : -1);
     if (carries.completes(number_ / warp_size)) carries.merge(number_ / warp_size);
   }
 
@@ -59,6 +59,7 @@ class RaggedWarp {
   /// memory two or three times.
   static constexpr int offset_rounds = 4;
 
+  using Tree = Carries<Problem, Config, false>;
   using Local = typename Phase::template Local<1>;
   /// 0, or one more than the number of the segment whose piece starts here, if the map needs that.
   using Mark = Conditional<Phase::uses_segment, u32, u8>;
@@ -271,7 +272,7 @@ class RaggedWarp {
       }
       if (segment < next_ || segment >= tile.open) continue;
       if (segment == 0 && has_carries()) {
-        Carries(path_, column_).put_head(number_, state);
+        Tree(path_, column_).put_head(number_, &state);
       } else {
         path_.template finish<1>(part_.first_segment + segment, column_, &state);
       }

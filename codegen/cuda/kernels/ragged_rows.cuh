@@ -14,6 +14,7 @@ class RaggedThread {
  public:
   using Phase = PhaseOf<Problem, 0>;
   using State = StateOf<Phase>;
+  using Tree = Carries<Problem, Config, true>;
 
   SF_DEVICE RaggedThread(Path<Problem, Config>& path, i64 number, i64 column, Cut from, Cut to)
       : path_(path),
@@ -50,10 +51,7 @@ class RaggedThread {
 
     if (!has_carries()) return;
     close_chunks(part_.end);
-    unrolled<vector>([&](int j) {
-      Carries(path_, column_ + j)
-          .put_tail(number_, states_[j], part_.ends > 0 ? part_.first_segment : -1);
-    });
+    Tree(path_, column_).put_tail(number_, states_, part_.ends > 0 ? part_.first_segment : -1);
   }
 
  private:
@@ -113,7 +111,7 @@ class RaggedThread {
   SF_DEVICE void end_segment(int row) {
     close_chunks(row);
     if (next_ == 0 && has_carries()) {
-      unrolled<vector>([&](int j) { Carries(path_, column_ + j).put_head(number_, states_[j]); });
+      Tree(path_, column_).put_head(number_, states_);
     } else {
       path_.template finish<vector>(part_.first_segment + next_, column_, states_);
     }
@@ -154,15 +152,16 @@ SF_DEVICE void ragged_rows(const u64* words) {
   Path<Problem, Config> path(words);
   const auto& arguments = path.arguments;
   const u64 thread = u64(block_index()) * Config::threads + thread_index();
+  const u64 lanes = u64(arguments.columns) / Config::vector;
   if constexpr (PhaseOf<Problem, 0>::reduces) {
     if (arguments.merges) {
-      const i64 group = thread / warp_size / arguments.columns;
-      const i64 column = thread / warp_size - group * arguments.columns;
-      if (group * warp_size < arguments.parts) Carries(path, column).merge(group);
+      const i64 group = thread / warp_size / lanes;
+      const i64 column = (thread / warp_size - group * lanes) * Config::vector;
+      if (group * warp_size < arguments.parts)
+        Carries<Problem, Config, true>(path, column).merge(group);
       return;
     }
   }
-  const u64 lanes = u64(arguments.columns) / Config::vector;
   const i64 part = thread / lanes;
   const i64 first_part = (thread - thread_index()) / lanes;
   share_cuts(path, first_part,

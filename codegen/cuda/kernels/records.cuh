@@ -75,53 +75,39 @@ inline constexpr int record_bytes = (sizeof(Record) + 3) / 4 * 4;
 namespace detail {
 
 /// A record as pieces of `width` bytes.
-template <class Record, int width>
+template <class Record, int width = alignment_of(record_bytes<Record>)>
 struct Pieces {
   using Piece = Several<u32, width / 4>;
   static constexpr int count = record_bytes<Record> / width;
+  static constexpr int unroll = is_bulky<Record> ? 1 : count;
 
   Piece at[count];
-
-  SF_DEVICE static Pieces of(const Record& record) {
-    Pieces pieces;
-    pieces.at[count - 1] = {};
-    memcpy(pieces.at, &record, sizeof(Record));
-    return pieces;
-  }
-  SF_DEVICE Record record() const {
-    Record result;
-    memcpy(&result, at, sizeof(Record));
-    return result;
-  }
-  template <class F>
-  SF_DEVICE void each(F f) {
-    if constexpr (is_bulky<Record>) {
-      SF_NO_UNROLL for (int i = 0; i < count; ++i) f(at[i], i * width);
-    } else {
-      SF_UNROLL for (int i = 0; i < count; ++i) f(at[i], i * width);
-    }
-  }
 };
-
-template <class Record>
-using WidestPieces = Pieces<Record, alignment_of(record_bytes<Record>)>;
 
 }  // namespace detail
 
 template <class Record, class Memory, class Address>
 SF_DEVICE Record load_record(Memory memory, Address address) {
-  using Pieces = detail::WidestPieces<Record>;
+  using Pieces = detail::Pieces<Record>;
   using Piece = typename Pieces::Piece;
   Pieces pieces;
-  pieces.each(
-      [&](Piece& piece, int offset) { piece = memory.template read<Piece>(address + offset); });
-  return pieces.record();
+  SF_UNROLL_BY(Pieces::unroll)
+  for (int i = 0; i < Pieces::count; ++i)
+    pieces.at[i] = memory.template read<Piece>(address + i * int(sizeof(Piece)));
+  Record record;
+  memcpy(&record, &pieces, sizeof(Record));
+  return record;
 }
 
 template <class Record, class Memory, class Address>
 SF_DEVICE void store_record(Memory memory, Address address, const Record& record) {
-  auto pieces = detail::WidestPieces<Record>::of(record);
-  pieces.each([&](const auto& piece, int offset) { memory.write(address + offset, piece); });
+  using Pieces = detail::Pieces<Record>;
+  Pieces pieces;
+  pieces.at[Pieces::count - 1] = {};
+  memcpy(&pieces, &record, sizeof(Record));
+  SF_UNROLL_BY(Pieces::unroll)
+  for (int i = 0; i < Pieces::count; ++i)
+    memory.write(address + i * int(sizeof(pieces.at[0])), pieces.at[i]);
 }
 
 /// Does not branch: the assembler would move the loads behind `value` into the branch, where each
@@ -140,9 +126,14 @@ SF_DEVICE void assign_if(bool condition, Record& record, Record value) {
 /// suits records of any size.
 template <class Record, class Move>
 SF_DEVICE Record shuffle_record(const Record& record, Move move) {
-  auto pieces = detail::Pieces<Record, 4>::of(record);
-  pieces.each([&](auto& piece, int) { piece.at[0] = move(piece.at[0]); });
-  return pieces.record();
+  using Words = detail::Pieces<Record, 4>;
+  u32 words[Words::count];
+  words[Words::count - 1] = 0;
+  memcpy(words, &record, sizeof(Record));
+  SF_UNROLL_BY(Words::unroll) for (int i = 0; i < Words::count; ++i) words[i] = move(words[i]);
+  Record moved;
+  memcpy(&moved, words, sizeof(Record));
+  return moved;
 }
 
 }  // namespace sf

@@ -23,16 +23,23 @@ template <class T, int W>
 using Value = T;
 
 template <class T, class From>
-SF_INLINE T bit_cast(const From& from) {
+SF_INLINE T bit_cast(From from) {
   static_assert(sizeof(T) == sizeof(From));
   T to;
   memcpy(&to, &from, sizeof(T));
   return to;
 }
 
+/// Not by `bit_cast`, whose temporaries slow the compilation of a map with many constants.
 template <class T>
 SF_INLINE T constant(u64 bits) {
-  return bit_cast<T>(Unsigned<sizeof(T)>(bits));
+  if constexpr (is_same<T, f64>) {
+    return __longlong_as_double(i64(bits));
+  } else if constexpr (is_same<T, f32>) {
+    return __uint_as_float(u32(bits));
+  } else {
+    return T(bits);
+  }
 }
 template <int W, class T>
 SF_INLINE T splat(T value) {

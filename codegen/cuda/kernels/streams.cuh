@@ -20,22 +20,15 @@ struct Block {
 
   Piece pieces[piece_count];
 
-  SF_DEVICE Unit& unit(int offset) {
-    return pieces[offset / width].at[offset % width / unit_bytes];
-  }
-
   template <class T>
-  SF_DEVICE T get(int offset) {
+  SF_DEVICE T get(int offset) const {
     using Bits = Unsigned<sizeof(T)>;
-    Bits bits = Bits(unit(offset) >> 8 * (offset % unit_bytes));
-    SF_UNROLL for (int i = unit_bytes; i < int(sizeof(T)); i += unit_bytes) {
-      bits |= Bits(Bits(unit(offset + i)) << 8 * i);
+    Bits bits = 0;
+    SF_UNROLL for (int i = 0; i < int(sizeof(T)); i += unit_bytes) {
+      const Unit unit = pieces[(offset + i) / width].at[(offset + i) % width / unit_bytes];
+      bits |= Bits(Bits(unit >> 8 * (offset % unit_bytes)) << 8 * i);
     }
-    if constexpr (is_same<T, bool>) {
-      return bits != 0;
-    } else {
-      return bit_cast<T>(bits);
-    }
+    return constant<T>(bits);
   }
 
   /// The bytes must be zero before.
@@ -43,7 +36,8 @@ struct Block {
   SF_DEVICE void put(int offset, T value) {
     const auto bits = bit_cast<Unsigned<sizeof(T)>>(value);
     SF_UNROLL for (int i = 0; i < int(sizeof(T)); i += unit_bytes) {
-      unit(offset + i) |= Unit(Unit(bits >> 8 * i) << 8 * (offset % unit_bytes));
+      Unit& unit = pieces[(offset + i) / width].at[(offset + i) % width / unit_bytes];
+      unit |= Unit(Unit(bits >> 8 * i) << 8 * (offset % unit_bytes));
     }
   }
 };

@@ -36,7 +36,8 @@ class Walk {
     thread.enter(segment_, segment_index);
   }
 
-  /// Gives the state of `count` elements from `first` to the group's first lane.
+  /// Folds `count` elements from `first`. If `ordered`, the group's first lane has their state.
+  /// Otherwise each lane has that of its share.
   template <class Phase>
   SF_DEVICE StateOf<Phase> fold(i64 first, Count count) {
     auto state = thread_.template identity<Phase>();
@@ -51,7 +52,7 @@ class Walk {
         first += span;
       }
     }
-    return Config::ordered ? state : across<Phase>(state, lanes_);
+    return state;
   }
 
   /// Every lane that runs a later phase calls this, with the state of the whole segment.
@@ -179,7 +180,11 @@ class Walk {
         const auto item = thread_.template map<Phase>(segment_, elements[slot][i]);
         longer.add(thread_, item, slot * share.spacing * width + i, slot + i == 0);
       }
-      chunk.extend_if(slot == 0 || share.own + slot * share.spacing < share.count, longer);
+      if constexpr (slots == 1) {
+        chunk = longer;
+      } else {
+        chunk.extend_if(slot == 0 || share.own + slot * share.spacing < share.count, longer);
+      }
       Phase::outputs([&](auto stream) { transfer(stream, share, slot, elements[slot]); });
     }
     auto state = thread_.template identity<Phase>();
@@ -196,16 +201,11 @@ class Walk {
         thread_.space.template element_stride<Stream>(), elements);
   }
 
-  template <class Phase>
-  SF_DEVICE StateOf<Phase> across(const StateOf<Phase>& state, int lanes) const {
-    if constexpr (Phase::reduces) return reduce_lanes<Phase>(thread_, state, lanes);
-    return state;
-  }
-
   /// Where order matters, lanes meet before they go on to later elements.
   template <class Phase>
   SF_DEVICE StateOf<Phase> in_order(const StateOf<Phase>& state, int lanes) const {
-    if constexpr (Config::ordered) return across<Phase>(state, lanes);
+    if constexpr (Config::ordered && Phase::reduces)
+      return reduce_lanes<Phase>(thread_, state, lanes);
     return state;
   }
 

@@ -8,6 +8,7 @@
 #define SF_DEVICE inline
 #define SF_UNROLL
 #define SF_NO_UNROLL
+#define SF_UNROLL_BY(count)
 #define SF_KERNEL(name, threads, min_blocks) static void name
 #define SF_LINE int line = __builtin_LINE()
 
