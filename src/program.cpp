@@ -84,7 +84,7 @@ Program Program::tuned(const Profile& profile) const {
 std::vector<Buffer> Program::operator()(Arguments arguments) const {
   ProgramState& state = state_of(state_);
   const Device device = state.device_for(arguments, std::nullopt);
-  const Prepared& prepared = state.prepare(*device.backend, arguments, std::nullopt);
+  const Prepared& prepared = state.prepare(*device.backend, arguments, {});
   std::vector<Buffer> results;
   results.reserve(prepared.results.size());
   for (const View& shape : prepared.results) {
@@ -94,7 +94,7 @@ std::vector<Buffer> Program::operator()(Arguments arguments) const {
   return results;
 }
 
-void Program::into(Outputs outputs, Arguments arguments) const {
+[[gnu::flatten]] void Program::into(Outputs outputs, Arguments arguments) const {
   ProgramState& state = state_of(state_);
   const Device device = state.device_for(arguments, outputs);
   const Prepared& prepared = state.prepare(*device.backend, arguments, outputs);

@@ -25,6 +25,11 @@ struct Recent {
   std::array<std::uint8_t, size> latest{};
 };
 
+[[gnu::noinline]] Recent& recent_calls() {
+  thread_local Recent recent;
+  return recent;
+}
+
 std::atomic<std::int64_t> next_serial;
 
 }  // namespace
@@ -41,14 +46,6 @@ ProgramState::ProgramState(dynamic::Definition definition, Options options, Prof
   if (options.grain < -Options::max_grain || options.grain > Options::max_grain) {
     fail("the grain must lie from -{0} to {0}, and is {1}", Options::max_grain, options.grain);
   }
-}
-
-dynamic::Device ProgramState::device_for(dynamic::Arguments arguments,
-                                         const std::optional<dynamic::Outputs>& outputs) const {
-  signature_.check_counts(arguments, outputs);
-  const std::optional<dynamic::Device> device =
-      device_of(arguments, outputs.value_or(dynamic::Outputs()));
-  return device ? *device : dynamic::Device::best();
 }
 
 Profile::Key ProgramState::profile_key(const codegen::Target& target, const ir::Call& call) const {
@@ -110,21 +107,19 @@ bool ProgramState::visit_key(const Backend& backend, dynamic::Arguments argument
 }
 
 const Prepared& ProgramState::prepare(Backend& backend, dynamic::Arguments arguments,
-                                      const std::optional<dynamic::Outputs>& outputs) {
-  thread_local Recent own;
-  Recent& recent = own;
-  const dynamic::Outputs views = outputs ? *outputs : dynamic::Outputs();
+                                      dynamic::Outputs outputs) {
+  Recent& recent = recent_calls();
   std::uint8_t& latest = recent.latest[serial_ % Recent::size];
   if (const Prepared* call = recent.calls[latest].get()) {
     auto next = call->key.begin();
     const auto end = call->key.end();
     const auto matches = [&](std::int64_t word) { return next != end && word == *next++; };
-    if (visit_key(backend, arguments, views, matches) && next == end) return *call;
+    if (visit_key(backend, arguments, outputs, matches) && next == end) return *call;
   }
 
   recent.key.clear();
   std::uint64_t hash = 0;
-  visit_key(backend, arguments, views, [&](std::int64_t word) {
+  visit_key(backend, arguments, outputs, [&](std::int64_t word) {
     recent.key.push_back(word);
     hash = hash * 31 + word;
     return true;
@@ -136,15 +131,16 @@ const Prepared& ProgramState::prepare(Backend& backend, dynamic::Arguments argum
   return *call;
 }
 
-std::shared_ptr<const Prepared> ProgramState::find_or_make(
-    Key key, Backend& backend, dynamic::Arguments arguments,
-    const std::optional<dynamic::Outputs>& outputs) {
+std::shared_ptr<const Prepared> ProgramState::find_or_make(Key key, Backend& backend,
+                                                           dynamic::Arguments arguments,
+                                                           dynamic::Outputs outputs) {
   {
     const std::lock_guard lock(table_mutex());
     if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
   }
-  const ir::Call call = signature_.describe(arguments, outputs);
-  signature_.check_pointers(arguments, outputs.value_or(dynamic::Outputs()));
+  const ir::Call call =
+      signature_.describe(arguments, outputs.empty() ? std::nullopt : std::optional(outputs));
+  signature_.check_pointers(arguments, outputs);
 
   auto made = std::make_shared<Prepared>();
   made->key = key;
@@ -152,8 +148,7 @@ std::shared_ptr<const Prepared> ProgramState::find_or_make(
   for (const dynamic::Argument& argument : arguments) {
     made->spans.push_back(view_of(argument) != nullptr ? span_of(*view_of(argument)) : Span());
   }
-  for (const dynamic::View* output : outputs.value_or(dynamic::Outputs()))
-    made->spans.push_back(span_of(*output));
+  for (const dynamic::View* output : outputs) made->spans.push_back(span_of(*output));
   const ir::Program& program = dynamic::Access::program(definition_);
   for (const ir::Result& result : program.results) {
     const std::span extents(call.results[made->results.size()].extents.data(),

@@ -32,13 +32,16 @@ class ProgramState {
 
   /// Checks the number of arguments and outputs, and that they share a device.
   dynamic::Device device_for(dynamic::Arguments arguments,
-                             const std::optional<dynamic::Outputs>& outputs) const;
+                             const std::optional<dynamic::Outputs>& outputs) const {
+    signature_.check_counts(arguments, outputs);
+    return device_of(arguments, outputs.value_or(dynamic::Outputs()));
+  }
   Profile::Key profile_key(const codegen::Target& target, const ir::Call& call) const;
   std::optional<Options> tuned(const codegen::Target& target, const ir::Call& call) const;
   codegen::Executable plan(const codegen::Target& target, const ir::Call& call) const;
-  /// Stays valid until this thread's next call of `prepare`, on any program.
-  const Prepared& prepare(Backend& backend, dynamic::Arguments arguments,
-                          const std::optional<dynamic::Outputs>& outputs);
+  /// Without outputs, the results are new buffers. Stays valid until this thread's next call of
+  /// `prepare`, on any program.
+  const Prepared& prepare(Backend& backend, dynamic::Arguments arguments, dynamic::Outputs outputs);
 
  private:
   using Key = std::vector<std::int64_t>;
@@ -49,7 +52,7 @@ class ProgramState {
                  Take take) const;
   std::shared_ptr<const Prepared> find_or_make(Key key, Backend& backend,
                                                dynamic::Arguments arguments,
-                                               const std::optional<dynamic::Outputs>& outputs);
+                                               dynamic::Outputs outputs);
 
   dynamic::Definition definition_;
   Options options_;

@@ -73,15 +73,11 @@ std::uint64_t Signature::scalar_bits(std::size_t parameter, const Argument& argu
   return literal.type == type ? literal.bits : ir::convert(literal, type).bits;
 }
 
-void Signature::check_counts(Arguments arguments, const std::optional<Outputs>& outputs) const {
-  if (arguments.size() != program_.parameters.size()) {
-    fail("the program takes {} arguments, and was given {}", program_.parameters.size(),
-         arguments.size());
+void Signature::refuse_counts(std::size_t arguments) const {
+  if (arguments != program_.parameters.size()) {
+    fail("the program takes {} arguments, and was given {}", program_.parameters.size(), arguments);
   }
-  if (outputs &&
-      (outputs->size() != program_.results.size() || std::ranges::count(*outputs, nullptr) > 0)) {
-    fail("into: the program has {} results, and needs an output for each", program_.results.size());
-  }
+  fail("into: the program has {} results, and needs an output for each", program_.results.size());
 }
 
 ir::Operand Signature::describe_argument(std::size_t parameter, const Argument& argument) const {
@@ -171,27 +167,10 @@ void Signature::check_overlaps(Arguments arguments, Outputs outputs) const {
   }
 }
 
-std::optional<dynamic::Device> device_of(Arguments arguments, Outputs outputs) {
-  std::optional<dynamic::Device> device;
-  const auto meet = [&](const View* view) {
-    if (view == nullptr) return;
-    check_device(*view, "an argument or output");
-    if (device && device->backend != view->device.backend) {
-      fail("the arguments and outputs are on different devices: {} and {}. Put them all on one",
-           device->name(), view->device.name());
-    }
-    if (!device || device->stream == nullptr) device = view->device;
-  };
-  for (const View* output : outputs) meet(output);
-  for (const Argument& argument : arguments) meet(argument.view);
-  // Segments are often made once and used on many streams, so theirs counts only if it is alone.
-  for (const Argument& argument : arguments) {
-    if (argument.segments == nullptr) continue;
-    View offsets = *view_of(argument);
-    if (device && argument.segments->data().checked) offsets.device.stream = nullptr;
-    meet(&offsets);
-  }
-  return device;
+void refuse_device(const View& view, const dynamic::Device& others) {
+  check_device(view, "an argument or output");
+  fail("the arguments and outputs are on different devices: {} and {}. Put them all on one",
+       others.name(), view.device.name());
 }
 
 }  // namespace segfold::runtime

@@ -1,6 +1,7 @@
 // Checks a call against its program, and describes it for planning.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -25,7 +26,12 @@ class Signature {
   std::uint64_t scalar_bits(std::size_t parameter, const dynamic::Argument& argument) const;
 
   void check_counts(dynamic::Arguments arguments,
-                    const std::optional<dynamic::Outputs>& outputs) const;
+                    const std::optional<dynamic::Outputs>& outputs) const {
+    if (arguments.size() != shape_parameters_.size() ||
+        (outputs &&
+         (outputs->size() != program_.results.size() || std::ranges::count(*outputs, nullptr) > 0)))
+      refuse_counts(arguments.size());
+  }
   /// Checks all but the pointers. Without outputs, the results are new row-major buffers.
   ir::Call describe(dynamic::Arguments arguments,
                     const std::optional<dynamic::Outputs>& outputs) const;
@@ -33,6 +39,7 @@ class Signature {
   void check_overlaps(dynamic::Arguments arguments, dynamic::Outputs outputs) const;
 
  private:
+  [[noreturn]] void refuse_counts(std::size_t arguments) const;
   std::string name_of_argument(std::size_t parameter) const;
   ir::Operand describe_argument(std::size_t parameter, const dynamic::Argument& argument) const;
 
@@ -40,7 +47,30 @@ class Signature {
   std::vector<char> shape_parameters_;
 };
 
-/// Where a call runs: on the stream of its first output or argument that has one.
-std::optional<dynamic::Device> device_of(dynamic::Arguments arguments, dynamic::Outputs outputs);
+/// For a view that has no device, or another than the rest of its call.
+[[noreturn]] void refuse_device(const dynamic::View& view, const dynamic::Device& others);
+
+/// Where a call runs: on the stream of its first output or argument that has one, or else on the
+/// best device. Inline, like `check_counts`, since every call passes through it.
+inline dynamic::Device device_of(dynamic::Arguments arguments, dynamic::Outputs outputs) {
+  runtime::Backend* backend = nullptr;
+  void* stream = nullptr;
+  const auto meet = [&](const dynamic::View& view, bool gives_stream) {
+    if (view.device.backend == nullptr || (backend != nullptr && backend != view.device.backend))
+      refuse_device(view, {backend});
+    backend = view.device.backend;
+    if (stream == nullptr && gives_stream) stream = view.device.stream;
+  };
+  for (const dynamic::View* output : outputs) meet(*output, true);
+  for (const dynamic::Argument& argument : arguments) {
+    if (argument.view != nullptr) meet(*argument.view, true);
+  }
+  // Segments are often made once and used on many streams, so theirs counts only if it is alone.
+  for (const dynamic::Argument& argument : arguments) {
+    if (argument.segments != nullptr)
+      meet(*view_of(argument), backend == nullptr || !argument.segments->data().checked);
+  }
+  return backend != nullptr ? dynamic::Device{backend, stream} : dynamic::Device::best();
+}
 
 }  // namespace segfold::runtime

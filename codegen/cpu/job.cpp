@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace segfold::codegen::cpu {
 namespace {
@@ -17,8 +18,35 @@ constexpr double task_weight = 256 << 10;
 /// Less than this is done before a second thread has woken.
 constexpr double least_parallel_weight = 768 << 10;
 
+constexpr double last_level_cache_bytes = 32 << 20;
+
 /// `ProblemOptions::short_chains`.
 constexpr std::int64_t longest_short_chain = 128;
+
+/// Whether no byte is read twice. Two inputs might be views of one array, as in a stencil.
+bool reads_once(const Work& work) {
+  const Layout& layout = work.layout;
+  const auto is_input = [](const Stream& stream) {
+    return stream.per_element && stream.role == Stream::Role::input;
+  };
+  if (work.phases.size() > 1 || std::ranges::count_if(layout.streams, is_input) != 1) return false;
+  const Stream& input = *std::ranges::find_if(layout.streams, is_input);
+
+  std::multimap<std::int64_t, std::int64_t> extents_by_stride;
+  const auto add = [&](const auto& strides, const auto& extents) {
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      if (extents[axis] > 1) extents_by_stride.emplace(std::abs(strides[axis]), extents[axis]);
+    }
+  };
+  add(input.segment_strides, layout.segment_extents);
+  add(input.element_strides, layout.element_extents);
+  std::int64_t reach = input.bytes;
+  for (const auto& [stride, extent] : extents_by_stride) {
+    if (stride < reach) return false;
+    reach += stride * (extent - 1);
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -45,6 +73,10 @@ Job::Job(const Work& stage, const Cpu& processor, const Options& given)
   double segment_bytes = 0;
   for (const Stream& stream : work.layout.streams) {
     if (stream.role == Stream::Role::counter) continue;
+    if (stream.per_element && stream.role == Stream::Role::input) {
+      transposed_inputs += stream.segment_step() == Step::other;
+      streamed_bytes += segments > 1 && stream.segment_step() == Step::none ? 0 : stream.bytes;
+    }
     if (!stream.per_element) {
       segment_bytes += stream.bytes;
     } else if (stream.bytes <= sf::most_staged_bytes) {
@@ -55,6 +87,7 @@ Job::Job(const Work& stage, const Cpu& processor, const Options& given)
   if (const Stream* main = work.layout.largest_stream()) main_bytes = main->bytes;
 
   const auto elements = static_cast<double>(std::max<std::int64_t>(length, 1));
+  from_memory = static_cast<double>(segments) * elements * main_bytes > last_level_cache_bytes;
   const double weight = work.layout.element_bytes() + segment_bytes / elements +
                         static_cast<double>(element_cost + 1) * instruction_weight / lanes;
   const double total = weight * elements * static_cast<double>(segments);
@@ -127,7 +160,8 @@ Selection Job::launch(Design design) const {
                      .tasks = of_pass.tasks_per_tile * tiles,
                      .workspace_bytes = schedule.own_offset + schedule.own_bytes,
                      .maps_once = design.maps_once,
-                     .pairs = design.pairs}));
+                     .pairs = design.pairs,
+                     .streams = design.reads_steadily && from_memory && reads_once(work)}));
   };
 
   const std::int64_t group_bytes =

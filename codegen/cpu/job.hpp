@@ -24,6 +24,8 @@ struct Design {
   bool maps_once = false;
   /// A lane takes several steps in a row, so that costly maps can go two at a time.
   bool pairs = false;
+  /// Memory is read a register at a time, where other kernels read it in bursts.
+  bool reads_steadily = false;
 };
 
 struct Job {
@@ -65,6 +67,12 @@ struct Job {
   int narrowest_bytes = 4;
   int widest_bytes = 4;
   int main_bytes = 4;
+  /// Of one element of the inputs that no two segments share.
+  int streamed_bytes = 0;
+  /// The inputs that are not adjacent from segment to segment.
+  int transposed_inputs = 0;
+  /// The largest stream does not fit a last-level cache.
+  bool from_memory = false;
 
  private:
   std::int64_t task_elements_;

@@ -77,6 +77,7 @@ Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
   launch.source = fmt::format(
       "#define SF_VECTOR_BYTES {vector_bytes}\n"
       "#define SF_PREFETCHES {prefetches:d}\n"
+      "#define SF_LOCALITY {locality}\n"
       "#define SF_OUTLINED_PHASES {outlined}ULL\n"
       "#define SF_PAIRED_PHASES {paired}ULL\n"
       "#include \"codegen/cpu/kernels/{name}.hpp\"\n"
@@ -87,6 +88,7 @@ Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
       "  sf::finish_writes(task.write_policy());\n"
       "}}\n",
       fmt::arg("vector_bytes", cpu.vector_bytes), fmt::arg("prefetches", prefetches(work, cpu)),
+      fmt::arg("locality", call.streams && cpu.prefetches_past_caches ? 0 : 3),
       fmt::arg("outlined", call.maps_once ? 0 : phases_where(work, is_outlined)),
       fmt::arg("paired", call.pairs ? phases_where(work, is_paired) : 0),
       fmt::arg("name", call.name), fmt::arg("problem", problem.source),

@@ -28,6 +28,8 @@ struct KernelCall {
   bool maps_once = false;
   /// The kernel can map two registers of elements at a time.
   bool pairs = false;
+  /// Each line of the inputs is used once, soon after it is prefetched, and none would stay cached.
+  bool streams = false;
 };
 
 Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,

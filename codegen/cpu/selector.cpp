@@ -49,7 +49,6 @@ constexpr std::int64_t most_rows_at_once = 4;
 
 /// A `combine` this cheap is done in the time that a register takes to come from memory.
 constexpr std::int64_t hidden_combine_cost = 3;
-constexpr double last_level_cache_bytes = 32 << 20;
 
 /// The most that a caller can force on small-segment, on any device.
 constexpr std::int64_t longest_forced_small = 4096;
@@ -93,20 +92,10 @@ bool suits_bands(const Job& job) {
          !job.ordered && job.lanes > 1 && has_interleaved_runs(job, long_run_bytes);
 }
 
-std::int64_t transposed_inputs(const Job& job) {
-  return std::ranges::count_if(job.work.layout.streams, [](const Stream& stream) {
-    return stream.role == Stream::Role::input && stream.per_element &&
-           stream.segment_step() == Step::other;
-  });
-}
-
 std::int64_t longest_for_many(const Job& job) {
   if (job.ordered) return job.lanes * longest_transposed_in_order - 1;
   // Transposing reads in bursts, which gets 85% of the speed of memory where steady reads get all.
-  const double bytes =
-      static_cast<double>(job.segments) * static_cast<double>(job.length) * job.main_bytes;
-  if (bytes > last_level_cache_bytes && job.main_bytes >= 4 && job.main_bytes <= 8 &&
-      !job.writes_elements) {
+  if (job.from_memory && job.main_bytes >= 4 && job.main_bytes <= 8 && !job.writes_elements) {
     return job.lanes *
            (job.combine_cost <= hidden_combine_cost ? 1 : longest_transposed_from_memory);
   }
@@ -114,7 +103,7 @@ std::int64_t longest_for_many(const Job& job) {
   // Every input is transposed, but narrow elements go several to a word.
   const std::int64_t elements =
       job.lanes * std::min(registers, 2 * longest_transposed) * (job.main_bytes < 4 ? 2 : 1);
-  return elements / std::clamp<std::int64_t>(transposed_inputs(job), 1, 2) - 1;
+  return elements / std::clamp<std::int64_t>(job.transposed_inputs, 1, 2) - 1;
 }
 
 Choice choose(const Job& job) {
@@ -136,14 +125,15 @@ Choice choose(const Job& job) {
   }
   const bool fills_threads =
       job.length * std::min(lanes, job.segments) <= job.task_elements() || job.groups(lanes) >= 16;
+  const bool few_idle_lanes = 16 * (round_up(job.inner, lanes) - job.inner) <= job.inner;
+  if (job.transposed_inputs == 0 && !job.writes_elements && few_idle_lanes &&
+      (fills_threads || job.work.phases.size() == 1)) {
+    return {Strategy::many_segment, "nothing needs transposing, and the segments fill the lanes"};
+  }
   // Combining a register's worth of segments costs as much as combining a few by themselves.
   if ((!fills_lanes && 3 * job.inner <= lanes) || !fills_threads) {
     return {Strategy::large_segment,
             fmt::format("too few segments to give each of {} lanes its own", lanes)};
-  }
-  const bool few_idle_lanes = 16 * (round_up(job.inner, lanes) - job.inner) <= job.inner;
-  if (transposed_inputs(job) == 0 && !job.writes_elements && few_idle_lanes) {
-    return {Strategy::many_segment, "nothing needs transposing, and the segments fill the lanes"};
   }
   const std::int64_t longest = longest_for_many(job);
   if (fills_lanes && job.run_length <= longest) {

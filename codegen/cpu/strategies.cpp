@@ -51,10 +51,14 @@ std::int64_t accumulators(const Job& job) {
   // Each accumulator needs registers, and enough steps to repay closing it.
   constexpr std::int64_t most_round_cost = 96;
   constexpr std::int64_t most_local_bytes = 64;
+  constexpr std::int64_t most_waiting_cost = 4;
   const std::int64_t vectors = job.run_length / job.lanes;
   // An outbox holds the chunk of one accumulator.
   if (job.lanes == 1 || job.ordered || job.writes_elements) return 1;
-  std::int64_t count = vectors >= 256 ? 4 : vectors >= 24 ? 2 : 1;
+  // Whole registers come from memory no faster than one chain takes them.
+  const bool waits =
+      job.from_memory && job.main_bytes >= 4 && job.element_cost <= most_waiting_cost;
+  std::int64_t count = vectors >= 256 ? 4 : vectors >= 24 && !waits ? 2 : 1;
   while (count > 1 &&
          (count * job.element_cost > most_round_cost || count * job.local_bytes > most_local_bytes))
     count /= 2;
@@ -85,7 +89,8 @@ Design along(const Job& job, const char* kernel, std::int64_t width, std::int64_
   const std::int64_t joins = job.ordered ? vectors / schedule.block_length + 2 * job.runs : 2;
   design.chain = vectors + joins * std::bit_width(unsigned(job.lanes));
 
-  std::int64_t lead = ceil_divide(prefetch_bytes, job.main_bytes);
+  design.reads_steadily = !job.ordered;
+  std::int64_t lead = ceil_divide(prefetch_bytes, std::max(job.main_bytes, job.streamed_bytes));
   if (job.ordered)
     lead = std::max(lead, 2 * job.lanes * schedule.block_length);  // a block is read at once
   const Stream* main = job.work.layout.largest_stream();
@@ -151,10 +156,12 @@ Design many_segment(const Job& job) {
   } else {
     design.schedule.lead_segments = job.lanes * lead;
   }
-  if (job.runs > 1) {
-    job.cut(design.schedule, ceil_divide(job.task_elements(), job.lanes),
-            std::min(job.runs, most_tiled_tasks / design.schedule.groups));
-  }
+  // Runs that are transposed stay whole, since their blocks are read in address order.
+  const std::int64_t most_tiles =
+      job.transposed_inputs == 0 && !job.writes_elements && !fixed ? job.length : job.runs;
+  job.cut(design.schedule, ceil_divide(job.task_elements(), job.lanes),
+          std::min(most_tiles, most_tiled_tasks / design.schedule.groups));
+  design.parameters.push_back(design.schedule.tiles > 1);
   return design;
 }
 
@@ -229,6 +236,7 @@ Design narrow_columns(const Job& job) {
   design.atomic = wants_atomics(job);
   design.parameters = {false, accumulators(job), job.inner, design.atomic};
   design.chain = job.length;
+  design.reads_steadily = true;
   design.schedule.chunk_runs = chunk_runs(job, job.lanes / job.inner);
   design.schedule.lead_elements = ceil_divide(prefetch_bytes, job.inner * job.main_bytes);
   cut_segments(job, design, job.inner);

@@ -38,27 +38,32 @@ struct ThreadMemory {
   Arena scratch;
   Arena workspace;
 };
-thread_local ThreadMemory thread_memory;
+
+/// Not inlined, or the compiler looks the variable up again at each use.
+[[gnu::noinline]] ThreadMemory& thread_memory() {
+  thread_local ThreadMemory memory;
+  return memory;
+}
 
 /// Larger scratch is borrowed for one call, so that idle threads do not hold on to it.
 constexpr std::size_t most_kept_scratch_bytes = 2 << 20;
 
-void run_tasks(const Kernel& kernel, const std::uint64_t* words, std::int64_t begin,
-               std::int64_t end, ThreadMemory& memory) {
+inline void run_tasks(const Kernel& kernel, const std::uint64_t* words, std::int64_t begin,
+                      std::int64_t end, ThreadMemory& memory) {
   void* workspace = memory.workspace.reserve(kernel.workspace_bytes);
   const DefaultFloatMode mode;
   for (std::int64_t task = begin; task < end; ++task) kernel.entry(words, task, workspace);
 }
 
 void launch(const Kernel& kernel, std::span<const std::uint64_t> slots, ThreadMemory& memory) {
-  auto* words = static_cast<std::uint64_t*>(
-      memory.words.reserve(kernel.offsets.size() * sizeof(std::uint64_t)));
-  std::ranges::copy(kernel.offsets, words);
+  const std::size_t bytes = kernel.offsets.size() * sizeof(std::uint64_t);
+  auto* words = static_cast<std::uint64_t*>(memory.words.reserve(bytes));
+  std::memcpy(words, kernel.offsets.data(), bytes);
   for (const Patch& patch : kernel.patches)
     words[patch.word] = kernel.offsets[patch.word] + slots[patch.slot];
   if (kernel.tasks == 1) return run_tasks(kernel, words, 0, 1, memory);
   parallel_for(kernel.tasks, [&kernel, words](std::int64_t begin, std::int64_t end) {
-    run_tasks(kernel, words, begin, end, thread_memory);
+    run_tasks(kernel, words, begin, end, thread_memory());
   });
 }
 
@@ -68,7 +73,7 @@ class LoadedKernels final : public Loaded {
       : kernels_(std::move(kernels)), scratch_bytes_(scratch_bytes) {}
 
   void run(void* /*stream*/, std::span<std::uint64_t> slots) const override {
-    ThreadMemory& memory = thread_memory;
+    ThreadMemory& memory = thread_memory();
     std::shared_ptr<void> borrowed;
     if (scratch_bytes_ > most_kept_scratch_bytes) borrowed = allocate(scratch_bytes_);
     void* scratch = borrowed ? borrowed.get() : memory.scratch.reserve(scratch_bytes_);

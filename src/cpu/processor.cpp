@@ -33,6 +33,9 @@ int vector_bytes() {
 codegen::Cpu describe_processor() {
   codegen::Cpu cpu = {.name = model_name(), .vector_bytes = vector_bytes()};
   if (const long l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); l2_bytes > 0) cpu.l2_bytes = l2_bytes;
+#if defined(__x86_64__)
+  cpu.prefetches_past_caches = __builtin_cpu_is("amd") != 0;  // measured on a Zen 5 only
+#endif
   return cpu;
 }
 
@@ -41,6 +44,7 @@ std::vector<std::string> kernel_options([[maybe_unused]] int vector_bytes) {
                                       "-w",
                                       "-Wno-psabi",
                                       "-fvisibility=hidden",
+                                      "-falign-loops=64",
                                       "-fno-exceptions",
                                       "-fno-math-errno",
                                       "-fno-trapping-math",
@@ -56,6 +60,8 @@ std::vector<std::string> kernel_options([[maybe_unused]] int vector_bytes) {
   if (vector_bytes > 16) options.emplace_back("-fno-tree-vectorize");
   // A narrow description of a wide processor then gets the code that a narrow one would run.
   if (vector_bytes == 64) options.emplace_back("-mprefer-vector-width=512");
+  // GCC 12 tunes for Zen 4 and 5 as for Zen 3, and then copies 512-bit registers through memory.
+  if (vector_bytes == 64) options.emplace_back("-mtune=icelake-server");
   if (vector_bytes == 32) options.emplace_back("-mno-avx512f");
   if (vector_bytes == 16) options.emplace_back("-mno-avx2");
 #endif

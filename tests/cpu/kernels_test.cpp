@@ -192,6 +192,20 @@ TEST_CASE("many-segment cuts segments of many short runs into tiles") {
   CHECK(difference(program, input) == "");
 }
 
+TEST_CASE("many-segment cuts long segments that need no transposing") {
+  const auto program = jit([](Array<int, 1> seeds, Array<int, 1> shared) {
+                         return map(seeds, [&](auto seed) {
+                           return tuple(hash_in_order(shared ^ seed), argmax(shared * seed % 1009));
+                         });
+                       }).with({.grain = -2});
+  const auto seeds = Device::cpu().upload(whole_numbers<int>(32, 0, 1000));
+  const auto shared = Device::cpu().upload(whole_numbers<int>(10'001, 0, 1000, 2));
+  const Plan::Stage stage = program.explain(seeds, shared).stages.at(0);
+  CHECK(stage.strategy == Strategy::many_segment);
+  CHECK(stage.kernels.size() == 2);
+  CHECK(difference(program, seeds, shared) == "");
+}
+
 TEST_CASE("structs are read and written whole") {
   const auto move = jit([](Array<Particle, 1> all) {
     return map(all, [](auto one) {
@@ -244,7 +258,7 @@ TEST_CASE("results too large for the cache are exact at any alignment and row le
     CAPTURE(length, offset, adds_sum);
     const std::int64_t rows = most / length;
     std::vector<std::int64_t> expected(most + 16, untouched);
-    auto written = expected;
+    const auto written = device.upload(expected);
     for (std::int64_t first = 0; first < rows * length; first += length) {
       const auto* row = values.data() + first;
       const std::int64_t total = adds_sum ? std::accumulate(row, row + length, 0) : 0;
@@ -252,11 +266,14 @@ TEST_CASE("results too large for the cache are exact at any alignment and row le
     }
     program.into(device.view(written.data() + offset, rows, length))(
         device.view(values.data(), rows, length));
-    CHECK(std::memcmp(written.data(), expected.data(), written.size() * 8) == 0);
+    CHECK(std::memcmp(written.data(), expected.data(), expected.size() * 8) == 0);
   };
   check(row_ends, 3, 1, true);
   check(row_ends, 9001, 3, true);
   check(widen, 1001, 0, false);
+  // Whole registers need no outbox, so with 1,004 only some rows use one.
+  for (const std::int64_t length : {4, 1004, 1024}) check(row_ends, length, 0, true);
+  check(widen, 1024, 0, false);
   check(widen, 1001, 5, false);
 }
 

@@ -99,7 +99,7 @@ TEST_CASE("exact primitives match the reference in narrower registers too") {
 
 TEST_CASE("every primitive compiles for pairs of registers") {
   std::string source =
-      "#define SF_VECTOR_BYTES 16\n#define SF_PREFETCHES 0\n"
+      "#define SF_VECTOR_BYTES 16\n#define SF_PREFETCHES 0\n#define SF_LOCALITY 3\n"
       "#include \"codegen/cpu/kernels/pairs.hpp\"\nusing namespace sf;\n"
       "SF_KERNEL void all(Pair<bool> on_bool, Pair<i16> on_i16, Pair<f32> on_f32) {\n"
       "  bf16_to_f32(f32_to_bf16(f16_to_f32(f32_to_f16(on_f32))));\n";

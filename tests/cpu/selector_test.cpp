@@ -96,6 +96,26 @@ TEST_CASE("phases share a kernel while a row fits the cache") {
   CHECK(plan_for(centre, 2, 1 << 26).stages.size() == 2);
 }
 
+TEST_CASE("only a large input that is read once is prefetched past the caches") {
+  const auto passes_caches = [](const auto& program, const auto& view) {
+    const runtime::ProgramState state(program.handle().definition(), {});
+    const codegen::Cpu cpu = {.name = "AMD", .prefetches_past_caches = true};
+    const std::array<dynamic::Argument, 1> arguments = {view.handle()};
+    const auto launches =
+        state.plan(cpu, state.signature().describe(arguments, std::nullopt)).launches;
+    return launches.at(0).source.find("SF_LOCALITY 0") != std::string::npos;
+  };
+  const auto differences = jit([](Array<int, 2> xs) {
+    return sum(slice(xs, 1, length(xs)) - slice(xs, 0, length(xs) - 1));
+  });
+  static const int never_read = 0;
+  const auto large = Device::cpu().view(&never_read, 1 << 16, 1 << 10);
+  CHECK(passes_caches(row_sums(), large));
+  CHECK(!passes_caches(row_sums(), Device::cpu().view(&never_read, 1 << 11, 1 << 10)));
+  CHECK(!passes_caches(row_sums(), large.with_strides(1 << 9, 1)));
+  CHECK(!passes_caches(differences, large));
+}
+
 TEST_CASE("all row lengths to 4,096 need at most 64 kernels") {
   const auto program = jit([](Array<float, 2> xs) { return segmented_reduce(xs, add); });
   const runtime::ProgramState state(program.handle().definition(), {});

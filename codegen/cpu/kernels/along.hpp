@@ -94,7 +94,7 @@ struct Interleaved {
 
     const i64 first = walk.index_of(chunk.first_run, chunk.begin);
     auto place = walk.seek(start, chunk.first_run, chunk.begin);
-    walk.template open_outputs<Phase>(place);
+    walk.template open_outputs<Phase>(place, length);
     auto local =
         Phase::template start<W>(context, map<Phase>(place, 0, wholes > 0 ? W : last_count));
     auto others = walk.template identity<Phase>();
@@ -145,7 +145,7 @@ struct Interleaved {
     typename Phase::template Local<W> local;
     SF_ROLLED for (int run = 0; run < runs; ++run) {
       auto place = walk.seek(start, chunk.first_run + run, chunk.begin);
-      walk.template open_outputs<Phase>(place);
+      walk.template open_outputs<Phase>(place, length);
       SF_ROLLED for (int done = 0; done < length; done += paired) {
         Both both = {place, done, length};
         typename Phase::template Item<W> items[2];
@@ -184,10 +184,6 @@ struct Interleaved {
   }
 
  private:
-  /// Never true for narrow columns, whose elements are not adjacent.
-  template <class Stream>
-  static constexpr bool is_boxed = Walk<Problem, W>::template is_boxed<Stream>;
-
   template <class Stream>
   static constexpr Step lane_step = width > 1 ? Step::unit : Stream::element_step;
   template <class Stream>
@@ -227,7 +223,7 @@ struct Interleaved {
     return [this, &place, element, count]<class Stream>(Stream stream,
                                                         const auto& record) SF_LAMBDA {
       store<Stream, lane_step<Stream>>(record, address(stream, place, element), lane_stride(stream),
-                                       count, is_boxed<Stream> ? WritePolicy{} : walk.policy);
+                                       count, walk.template policy_of<Stream>());
     };
   }
 

@@ -39,7 +39,10 @@ struct Block {
 
   template <class Phase>
   SF_INLINE auto fold(const typename Problem::template Segment<W>& segment) {
-    if (pieces || is_only) walk.template open_outputs<Phase, !pieces>(place);
+    // Packed rows of a power of two are written several to a register.
+    constexpr bool shares_registers = fixed_length > 0 && (fixed_length & fixed_length - 1) == 0;
+    if (pieces || is_only)
+      walk.template open_outputs<Phase, !pieces>(place, shares_registers ? count * length : length);
     Phase::inputs([&](auto stream) SF_LAMBDA { stage_input<Phase>(stream); });
     Phase::outputs([&](auto stream) SF_LAMBDA { clear_output(stream); });
 
@@ -110,7 +113,7 @@ struct Block {
 
   template <class Stream>
   SF_INLINE WritePolicy policy(Stream) const {
-    return Walk<Problem, W>::template is_boxed<Stream, !pieces> ? WritePolicy{} : walk.policy;
+    return walk.template policy_of<Stream, !pieces>();
   }
 
   template <class Stream>
@@ -172,6 +175,12 @@ struct Block {
 
   template <class Phase>
   SF_INLINE void prefetch(u64 k, int turn) const {
+    // Narrow elements take long enough to unpack for the prefetches of `stage_input` to suffice.
+    bool has_wide = Problem::phase_count > 1;
+    Phase::inputs([&]<class Stream>(Stream) SF_LAMBDA {
+      has_wide |= Stream::role == Role::input && (!is_staged<Stream> || Stream::bytes >= 4);
+    });
+    if (!has_wide) return;
     walk.template prefetch_inputs<Phase>(turn,
                                          [&](auto stream) SF_LAMBDA { return ahead(stream, k); });
   }

@@ -18,7 +18,7 @@ SF_INLINE void elementwise(const Task<Problem>& task) {
     for (i64 begin = walk.tile.begin; begin < walk.tile.end; begin += piece_length) {
       const i64 length = lesser(piece_length, walk.tile.end - begin);
       auto place = walk.seek(start, 0, begin);
-      walk.template open_outputs<Phase>(place);
+      walk.template open_outputs<Phase>(place, length);
       if constexpr (Task<Problem>::template is_paired<Phase>()) {
         typename Phase::template Item<W> items[2];
         SF_ROLLED for (int done = 0; done < length; done += paired) {

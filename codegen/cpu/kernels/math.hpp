@@ -20,10 +20,10 @@ struct FloatFormat {
   static constexpr T ln2_low = single ? 0x1.0bfbe8p-15 : 0x1.a39ef35793c76p-33;
 };
 
-template <class V, class T>
-SF_INLINE V multiply_add(V a, V b, T c) {
+template <class V>
+SF_INLINE V multiply_add(V a, V b, V c) {
 #if __FMA__ || __ARM_FEATURE_FMA
-  return fma_part(a, b, filled<V>(c));
+  return fma_part(a, b, c);
 #else
   return a * b + c;
 #endif
@@ -37,7 +37,7 @@ SF_INLINE V polynomial(V x) {
     constexpr T coefficient = Series::term(first);
     return filled<V>(coefficient);
   } else {
-    constexpr int half = 1 << (31 - __builtin_clz(count - 1));
+    constexpr int half = count == 3 ? 1 : 1 << (31 - __builtin_clz(count - 1));
     V power = x;
     SF_UNROLL for (int exponent = 1; exponent < half; exponent *= 2) power *= power;
     return multiply_add(polynomial<Series, T, first + half, count - half>(x), power,
@@ -53,6 +53,8 @@ struct ExpSeries {
 };
 
 #if SF_AVX512
+/// `exp` and `log` use instructions that take no single values.
+inline constexpr bool needs_registers = true;
 /// A table of 2^(i / 16) fits the registers, and halves the series.
 inline constexpr int exp_steps = 16;
 
@@ -66,6 +68,7 @@ struct PowersOfTwo {
   }
 };
 #else
+inline constexpr bool needs_registers = false;
 inline constexpr int exp_steps = 1;
 #endif
 
@@ -78,7 +81,7 @@ SF_INLINE V exp_part(V x) {
   x = first_if_beyond<true, T>(filled<V>(-saturated), x);
   // e^x = 2^n e^rest, where n is a multiple of 1 / exp_steps.
   constexpr T rounder = Format::rounder / exp_steps;
-  const V shifted = multiply_add(x, filled<V>(T(0x1.71547652b82fep0)), rounder);
+  const V shifted = multiply_add(x, filled<V>(T(0x1.71547652b82fep0)), filled<V>(rounder));
   const V n = shifted - rounder;
   const V rest = multiply_add(n, filled<V>(-Format::ln2_low),
                               multiply_add(n, filled<V>(-Format::ln2_high), x));
@@ -93,7 +96,7 @@ SF_INLINE V exp_part(V x) {
   return result;
 #else
   const V result =
-      multiply_add(polynomial<ExpSeries<Format::single ? 7 : 12>, T>(rest), rest, T(1));
+      multiply_add(polynomial<ExpSeries<Format::single ? 7 : 12>, T>(rest), rest, filled<V>(T(1)));
   // 2^n as two factors, since it may lie outside the format's range.
   const Bits exponents =
       bits_as<Bits>(shifted) - bits_as<Unsigned<sizeof(T)>>(Format::rounder) + 2 * Format::bias;
@@ -102,15 +105,39 @@ SF_INLINE V exp_part(V x) {
 #endif
 }
 
-/// log((1 + s) / (1 - s)) = 2s + s^3 (2/3 + 2s^2/5 + ...), for |s| up to 0.172.
+/// log((1 + s) / (1 - s)) = 2s + s^3 (2/3 + 2s^2/5 + ...), for |s| up to 0.2.
 template <class T>
 struct LogSeries {
-  static constexpr int terms = sizeof(T) == 4 ? 4 : 9;
+  static constexpr int terms = sizeof(T) == 4 ? 4 : 10;
   static constexpr double term(int k) { return 2.0 / (2 * k + 3); }
 };
 
+/// log(2^exponent mantissa), for a mantissa from 0.7 to 1.5.
+template <class T, class V>
+SF_INLINE V log_of_split(V exponent, V mantissa) {
+  using Format = FloatFormat<T>;
+  const V f = mantissa - T(1);
+  const V s = f / (mantissa + T(1));
+  const V square = s * s;
+  const V small = multiply_add(s, multiply_add(square, polynomial<LogSeries<T>, T>(square), -f),
+                               exponent * Format::ln2_low);
+  return multiply_add(exponent, filled<V>(Format::ln2_high), f + small);
+}
+
 template <class T, int W, class V>
 SF_INLINE V log_part(V x) {
+#if SF_AVX512
+  // The mantissa is from 0.75 to 1.5, or NaN below zero. Zero and infinity get infinite exponents.
+  V mantissa;
+  if constexpr (sizeof(T) == 4) asm("vgetmantps $11, %1, %0" : "=v"(mantissa) : "v"(x));
+  if constexpr (sizeof(T) == 8) asm("vgetmantpd $11, %1, %0" : "=v"(mantissa) : "v"(x));
+  const auto exponent_of = [](V value) SF_LAMBDA {
+    if constexpr (sizeof(T) == 4) asm("vgetexpps %1, %0" : "=v"(value) : "v"(value));
+    if constexpr (sizeof(T) == 8) asm("vgetexppd %1, %0" : "=v"(value) : "v"(value));
+    return value;
+  };
+  return log_of_split<T>(exponent_of(x) - exponent_of(mantissa), mantissa);
+#else
   using Format = FloatFormat<T>;
   using Bits = typename Value<T, W>::Bits;
   using U = Unsigned<sizeof(T)>;
@@ -118,27 +145,23 @@ SF_INLINE V log_part(V x) {
   constexpr T least_normal = Format::single ? 0x1p-126 : 0x1p-1022;
   const U root_half = bits_as<U>(T(0x1.6a09e667f3bcdp-1));
 
-  // x = 2^exponent (1 + f), with 1 + f between the square roots of 1/2 and 2.
+  // The mantissa is between the square roots of 1/2 and 2.
   auto tiny = x < least_normal;
   const Bits bits = bits_as<Bits>(tiny ? x * T(0x1p64) : x) + (bits_as<U>(T(1)) - root_half);
   const V exponent = bits_as<V>((bits >> Format::fraction_bits) + bits_as<U>(Format::rounder)) -
                      (tiny ? filled<V>(Format::rounder + (Format::bias + 64))
                            : filled<V>(Format::rounder + Format::bias));
-  const V f = bits_as<V>((bits & ((U(1) << Format::fraction_bits) - 1)) + root_half) - T(1);
-
-  const V s = f / (f + T(2));
-  const V square = s * s;
-  const V small = multiply_add(s, multiply_add(square, polynomial<LogSeries<T>, T>(square), -f),
-                               exponent * Format::ln2_low);
-  const V result = multiply_add(exponent, filled<V>(Format::ln2_high), f + small);
+  const V result = log_of_split<T>(
+      exponent, bits_as<V>((bits & ((U(1) << Format::fraction_bits) - 1)) + root_half));
   const V edge = x == T(0) ? filled<V>(-infinity) : filled<V>(T(__builtin_nan("")));
   return x > T(0) ? (x < infinity ? result : x) : edge;
+#endif
 }
 
 template <class T, int W>
 SF_INLINE Value<T, W> exp(Value<T, W> a) {
   using Result = Value<T, W>;
-  if constexpr (W == 1 && exp_steps > 1) {
+  if constexpr (W == 1 && needs_registers) {
     return scalar(lane(exp(splat<lanes>(a)), 0));
   } else {
     SF_RETURN_PARTS(Result, exp_part<T, W>(a.part[p]));
@@ -148,7 +171,11 @@ SF_INLINE Value<T, W> exp(Value<T, W> a) {
 template <class T, int W>
 SF_INLINE Value<T, W> log(Value<T, W> a) {
   using Result = Value<T, W>;
-  SF_RETURN_PARTS(Result, log_part<T, W>(a.part[p]));
+  if constexpr (W == 1 && needs_registers) {
+    return scalar(lane(log(splat<lanes>(a)), 0));
+  } else {
+    SF_RETURN_PARTS(Result, log_part<T, W>(a.part[p]));
+  }
 }
 
 // The x86 vector function ABI names a variant by its instruction set and its number of lanes.

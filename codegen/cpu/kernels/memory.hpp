@@ -20,9 +20,10 @@ SF_INLINE void write(u64 address, T value) {
 }
 
 /// A hint, which may name any address. A call whose data fits the cache goes faster without.
+/// SF_LOCALITY is 0 if the lines will not be wanted again, and otherwise 3.
 SF_INLINE void prefetch(u64 address) {
   if constexpr (SF_PREFETCHES) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address));
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, SF_LOCALITY);
     asm volatile("");  // or GCC drops the calls of any function that only prefetches
   }
 }

@@ -92,15 +92,15 @@ SF_INLINE void load_packed_rows(Words* columns, u64 address, u64 ahead) {
     SF_UNROLL for (int r = 0; r < Rows::width; ++r) {
       const int offset = r * Rows::register_stride + 4 * first;
       const int left = lanes * bytes - offset;
-      tile[r] =
+      Words rows =
           left < vector_bytes ? read_first(address + offset, left) : read<Words>(address + offset);
       const int read_so_far = (first / lanes * Rows::width + r) * vector_bytes;
       if (read_so_far < lanes * bytes) prefetch(ahead + read_so_far);
 #if SF_AVX512 || SF_AVX2
-      asm volatile("" : "+v"(tile[r]));  // keeps each load between its prefetches
+      asm volatile("" : "+v"(rows));  // keeps each load between its prefetches
 #endif
-
-      if constexpr (Rows::padded) tile[r] = respace<bytes, 4 * Rows::width>(tile[r]);
+      if constexpr (Rows::padded) rows = respace<bytes, 4 * Rows::width>(rows);
+      tile[r] = rows;
     }
     transpose_narrow<true>(tile);
     SF_UNROLL for (int c = 0; c < Rows::width; ++c) {
@@ -181,6 +181,27 @@ SF_OUTLINED void store_rows(const Words* columns, Rows rows, int bytes, WritePol
   }
 }
 
+/// The first byte of each word, as the byte shuffle of x86 numbers it.
+struct WordStarts {
+  static constexpr int at(int lane, int) { return lane % 4 * 4; }
+};
+
+/// The U at byte `offset` of each word.
+template <class U>
+SF_INLINE Value<U, lanes> part_of_words(Words words, unsigned offset) {
+  if (offset + sizeof(U) == 4) return {{words >> 8 * offset}};
+#if SF_AVX512 || SF_AVX2
+  if (sizeof(U) == 1 && offset > 0) {
+    constexpr u32 zero_bytes = 0x80808000;
+    const Words sources =
+        pattern_vector<WordStarts, u32>(CountTo<lanes>::Type{}) + (zero_bytes + offset);
+    asm("vpshufb %2, %1, %0" : "=v"(words) : "v"(words), "v"(sources));
+    return {{words}};
+  }
+#endif
+  return cast<U>(Value<u32, lanes>{{words >> 8 * offset}});
+}
+
 /// The T that each row has at byte `offset`, which is a multiple of its size.
 template <class T>
 SF_INLINE Value<T, lanes> read_column(const Words* columns, unsigned offset) {
@@ -188,8 +209,10 @@ SF_INLINE Value<T, lanes> read_column(const Words* columns, unsigned offset) {
   if constexpr (sizeof(T) == 8) {
     using Result = Value<T, lanes>;
     SF_RETURN_PARTS(Result, Vector<T>(shuffle<Zip<p>>(column[0], column[1])));
+  } else if constexpr (sizeof(T) == 4) {
+    return from_bits<T>(Value<u32, lanes>{{*column}});
   } else {
-    return from_bits<T>(Value<u32, lanes>{{sizeof(T) < 4 ? *column >> offset % 4 * 8 : *column}});
+    return bit_cast<T>(part_of_words<Unsigned<sizeof(T)>>(*column, offset % 4));
   }
 }
 
