@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <fstream>
+#include <map>
 
 #include "bench/latency/isolated.hpp"
 #include "bench/suite/suite.hpp"
@@ -81,35 +82,43 @@ void report(const std::string& what, double value, std::string_view unit, double
              value <= limit ? "met" : "missed");
 }
 
-/// From tracing to the result, for the slowest of three shapes. Each is a median.
-void first_calls(const Target& target) {
+/// From tracing to the result.
+double first_call(const Target& target, Operator op, std::int64_t length) {
   constexpr int size = 12;
-  constexpr int repeats = 5;
-  for (const Operator op : published) {
-    double cold = 0, cached = 0;
-    for (const std::int64_t length : {4, 128, 1 << size}) {
-      const auto first_call = [&] {
-        const Ready ready(regular_case(op, size, length), target.device());
-        return seconds_of([&] {
-          if (!target.runs)
-            return target.compile(ready.item.workload().program, ready.inputs.arguments());
-          ready.typed_call()();
-          target.device().synchronize();
-        });
-      };
-      std::vector<double> colds, cacheds;
-      for (int repeat = 0; repeat < repeats; ++repeat) {
+  const Ready ready(regular_case(op, size, length), target.device());
+  return seconds_of([&] {
+    if (!target.runs)
+      return target.compile(ready.item.workload().program, ready.inputs.arguments());
+    ready.typed_call()();
+    target.device().synchronize();
+  });
+}
+
+/// The median for the slowest of three shapes. Cases take turns, since a machine's speed drifts.
+void first_calls(const Target& target) {
+  constexpr int rounds = 9;
+  using SamplesByLength = std::map<std::int64_t, std::vector<double>>;
+  std::map<Operator, SamplesByLength> cold, cached;
+  for (int round = 0; round < rounds; ++round) {
+    for (const Operator op : published) {
+      for (const std::int64_t length : {4, 128, 4096}) {
         const EmptyCache cache;
-        colds.push_back(in_new_process(first_call));
-        cacheds.push_back(in_new_process(first_call));
+        for (auto* samples : {&cold, &cached})
+          (*samples)[op][length].push_back(
+              in_new_process([&] { return first_call(target, op, length); }));
       }
-      cold = std::max(cold, median(colds));
-      cached = std::max(cached, median(cacheds));
     }
-    report(fmt::format("First call, {}, {}", target.name, name_of(op)), cold * 1e3, "ms",
-           target.is_gpu ? 200 : 500);
+  }
+  const auto milliseconds = [](const SamplesByLength& by_length) {
+    double slowest = 0;
+    for (const auto& [length, samples] : by_length) slowest = std::max(slowest, median(samples));
+    return slowest * 1e3;
+  };
+  for (const Operator op : published) {
+    report(fmt::format("First call, {}, {}", target.name, name_of(op)), milliseconds(cold[op]),
+           "ms", target.is_gpu ? 200 : 500);
     report(fmt::format("First call from the disk cache, {}, {}", target.name, name_of(op)),
-           cached * 1e3, "ms", 5);
+           milliseconds(cached[op]), "ms", 5);
   }
 }
 

@@ -75,6 +75,19 @@ std::int64_t busy_phase(const Work& work) {
   return busy == work.phases.end() ? -1 : busy - work.phases.begin();
 }
 
+/// Fetching a plane costs more than a light map does, so one that makes more planes than it reads
+/// is left to the folds. It has no gather, and so is safe on what lies past a segment's end.
+bool holds_inputs(const Work& work) {
+  int plane_bytes = 0;
+  for (const Stream& stream : work.layout.streams) {
+    if (!stream.per_element) continue;
+    for (const StreamField& field : stream.fields) plane_bytes += std::max(size_of(field.type), 4);
+  }
+  const PhaseFacts& phase = work.phases.front();
+  return work.phases.size() == 1 && busy_phase(work) < 0 && !phase.uses_segment &&
+         plane_bytes < phase.item_bytes;
+}
+
 }  // namespace
 
 // A segment that fits a tile is read from memory once. Giants take a pass per phase, on all
@@ -103,7 +116,7 @@ Selection select_ragged(Work& work, const Cpu& cpu, const Options& options) {
   if (in_batches)
     call = {.name = "ragged",
             .lanes = job.lanes,
-            .parameters = {busy_phase(work), ignores_segments(work)},
+            .parameters = {busy_phase(work), ignores_segments(work), holds_inputs(work)},
             .workspace_bytes = batch_workspace(job, keep_values)};
 
   Selection selection;

@@ -40,6 +40,8 @@ constexpr std::int64_t longest_transposed = 4;
 /// Transposing one more costs as much as this many instructions of `combine`.
 constexpr std::int64_t combine_cost_per_register = 6;
 constexpr std::int64_t longest_transposed_in_order = 16;
+/// If the lanes shared a run of no whole number of registers, its end would be a block by itself.
+constexpr std::int64_t longest_uneven_in_order = 48;
 constexpr std::int64_t longest_transposed_from_memory = 3;
 constexpr std::int64_t longest_small = 256;
 /// With several phases, a register's worth of segments should stay in the first-level cache.
@@ -93,7 +95,10 @@ bool suits_bands(const Job& job) {
 }
 
 std::int64_t longest_for_many(const Job& job) {
-  if (job.ordered) return job.lanes * longest_transposed_in_order - 1;
+  if (job.ordered) {
+    const bool is_even = job.run_length % job.lanes == 0;
+    return job.lanes * (is_even ? longest_transposed_in_order : longest_uneven_in_order) - 1;
+  }
   // Transposing reads in bursts, which gets 85% of the speed of memory where steady reads get all.
   if (job.from_memory && job.main_bytes >= 4 && job.main_bytes <= 8 && !job.writes_elements) {
     return job.lanes *
@@ -131,7 +136,7 @@ Choice choose(const Job& job) {
     return {Strategy::many_segment, "nothing needs transposing, and the segments fill the lanes"};
   }
   // Combining a register's worth of segments costs as much as combining a few by themselves.
-  if ((!fills_lanes && 3 * job.inner <= lanes) || !fills_threads) {
+  if ((!fills_lanes && (job.ordered ? 3 : 5) * job.inner <= lanes) || !fills_threads) {
     return {Strategy::large_segment,
             fmt::format("too few segments to give each of {} lanes its own", lanes)};
   }

@@ -77,6 +77,22 @@ TEST_CASE("ragged chunk folds count and index within their segment") {
   });
 }
 
+TEST_CASE("a light map that widens its inputs is done by the folds") {
+  const Device device = cpu_up_to(GENERATE(64, 16));
+  const auto program =
+      jit([](Segments rows, Array<std::int8_t, 1> x, Array<bool, 1> flags) {
+        return tuple(segmented_reduce(tuple(cast<int>(x), select(flags, cast<int>(x), 3) | 1), rows,
+                                      polynomial_hash()),
+                     max(cast<int>(x) + 1, rows));
+      }).with(fine);
+  for_each_distribution(device, scalar_scale, [&](const Segments& rows, int elements) {
+    const auto x = device.upload(whole_numbers<std::int8_t>(elements, -128, 127));
+    const auto bytes = device.upload(whole_numbers<std::uint8_t>(elements, 0, 1, 2));
+    CHECK(difference(program, rows, x,
+                     device.view(reinterpret_cast<const bool*>(bytes.data()), elements)) == "");
+  });
+}
+
 TEST_CASE("ragged softmax is one stage, giants included") {
   const Device device = Device::cpu();
   const auto program = softmax();

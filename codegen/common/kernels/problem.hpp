@@ -55,8 +55,8 @@
 //
 // `map` sets `element.index_fault` and `element.key_fault`, and `finish` sets `segment.fault` (an
 // index fault), if the phase's flags say so: report those of real elements and segments. Every
-// function is safe on a copy of a real element or segment, and all but `map` and `enter` on
-// anything.
+// function is safe on a copy of a real element or segment, and all but `enter` and a `map` that
+// gathers on anything.
 //
 // struct StreamN {
 //   Role role;  int bytes, alignment;  Step element_step, segment_step;  bool packed;

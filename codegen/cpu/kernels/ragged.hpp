@@ -15,7 +15,7 @@ namespace sf {
 
 /// The map of `busy_phase` takes so long that it does all the prefetching. If that is -1, folds do.
 /// `drops_empty` is for stages that neither read nor write anything per segment.
-template <class Problem, int busy_phase, bool drops_empty>
+template <class Problem, int busy_phase, bool drops_empty, bool holds_inputs>
 class BatchFolder {
  public:
   using Strip = RaggedStrip<Problem, lanes, 1>;
@@ -73,7 +73,7 @@ class BatchFolder {
   using Segment = typename Problem::template Segment<lanes>;
   using Element = typename Problem::template Element<lanes>;
   template <class Phase>
-  using ItemsOf = Items<Problem, Phase, (busy_phase < 0)>;
+  using ItemsOf = Items<Problem, Phase, (busy_phase < 0), holds_inputs>;
 
   /// Above these lengths, the lanes are better off sharing a segment. Measured on a Zen 5.
   template <class Phase>
@@ -184,8 +184,8 @@ class BatchFolder {
       } else {
         column.template recompute_kept<Phase>(task_, segment, element, origin + position, count);
       }
-      buffer.put(position,
-                 column.template map<Phase>(task_, segment, element, origin + position, count));
+      auto item = column.template map<Phase>(task_, segment, element, origin + position, count);
+      buffer.put(position, element, item);
       if constexpr (stays) {
         Phase::keeps([&](auto number, const auto& value)
                          SF_LAMBDA { kept(number.value).put(position, value); },
@@ -331,11 +331,11 @@ class BatchFolder {
   u8 owners_[keeps_segments ? batch_elements + vector_bytes : 1];
 };
 
-template <class Problem, int W, int busy_phase, bool drops_empty>
+template <class Problem, int W, int busy_phase, bool drops_empty, bool holds_inputs>
 SF_INLINE void ragged(const Task<Problem>& task) {
   const RaggedTask<Problem, W, 1> tile(task);
   RaggedStrip<Problem, W, 1> strip(task, {task.space, 0, 1});
-  BatchFolder<Problem, busy_phase, drops_empty> folder(task);
+  BatchFolder<Problem, busy_phase, drops_empty, holds_inputs> folder(task);
   tile.run(folder, strip);
 }
 

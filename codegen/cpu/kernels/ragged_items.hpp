@@ -28,9 +28,11 @@ struct Lookahead {
 
 /// Folds read past a segment's end, where they find other items or none, and discard what that
 /// gives. With `prefetches` they advance a lookahead by about as many elements as they fold.
-template <class Problem, class Phase, bool prefetches>
+/// With `holds_inputs` they find inputs in place of items, and map them on the way.
+template <class Problem, class Phase, bool prefetches, bool holds_inputs>
 class Items {
  public:
+  using Element = typename Problem::template Element<lanes>;
   using Item = typename Phase::template Item<lanes>;
   using Local = typename Phase::template Local<lanes>;
   using State = typename Phase::template State<lanes>;
@@ -42,9 +44,14 @@ class Items {
   SF_INLINE Items(const typename Problem::Context& context, Planes planes)
       : context_(context), planes_(planes) {}
 
-  SF_INLINE void put(int position, const Item& item) const {
-    each_member([&](Planes planes, const auto& value) SF_LAMBDA { planes.put(position, value); },
-                item);
+  SF_INLINE void put(int position, const Element& element, const Item& item) const {
+    const auto put_member = [&](Planes planes, const auto& value)
+                                SF_LAMBDA { planes.put(position, value); };
+    if constexpr (holds_inputs) {
+      each_member(put_member, element);
+    } else {
+      each_member(put_member, item);
+    }
   }
 
   /// Lane i of `ways` registers folds `lengths[i]` items in order, from the position in the low
@@ -62,7 +69,7 @@ class Items {
     const auto fold_quads = [&](auto is_first, int done) SF_LAMBDA {
       lookahead.advance(prefetches ? ways * quad * lanes / 2 : 0);
       asm("" : "+r"(begins));  // there are too few registers to hold them all
-      Item items[ways][quad];
+      Held items[ways][quad];
       SF_UNROLL for (int w = 0; w < ways; ++w) {
         each_member([&](Planes planes, auto&... values)
                         SF_LAMBDA { planes.get_quads(begins + w * lanes, done, values...); },
@@ -106,22 +113,38 @@ class Items {
   }
 
  private:
-  /// Calls `f(planes, members...)` for each member of the items.
+  using Held = Conditional<holds_inputs, Element, Item>;
+
+  /// Calls `f(planes, members...)` for each member that is held.
   template <class F, class... Records>
-  SF_INLINE void each_member(F f, Records&... items) const {
+  SF_INLINE void each_member(F f, Records&... held) const {
     Planes planes = planes_;
-    Item::each(
-        [&](auto& value, auto&... others) SF_LAMBDA {
-          f(planes, value, others...);
-          planes = planes.skip(sizeof(value) == 2 * vector_bytes ? 2 : 1);
-        },
-        items...);
+    const auto visit = [&](auto& value, auto&... others) SF_LAMBDA {
+      f(planes, value, others...);
+      planes = planes.skip(sizeof(value) == 2 * vector_bytes ? 2 : 1);
+    };
+    if constexpr (holds_inputs) {
+      Phase::inputs([&](auto stream) SF_LAMBDA {
+        stream.fields([&](auto, auto&... values) SF_LAMBDA { visit(values...); }, held...);
+      });
+    } else {
+      Item::each(visit, held...);
+    }
   }
 
-  SF_INLINE Item get(int position) const {
-    Item item;
-    each_member([&](Planes planes, auto& value) SF_LAMBDA { planes.get(position, value); }, item);
-    return item;
+  SF_INLINE Held get(int position) const {
+    Held held;
+    each_member([&](Planes planes, auto& value) SF_LAMBDA { planes.get(position, value); }, held);
+    return held;
+  }
+
+  SF_INLINE Item item_of(const Held& held) const {
+    if constexpr (holds_inputs) {
+      Element element = held;
+      return Phase::template map<lanes>(context_, {}, element);
+    } else {
+      return held;
+    }
   }
 
   SF_INLINE State fold_interleaved(int begin, int length, i64 first,
@@ -150,11 +173,11 @@ class Items {
     return total;
   }
 
-  SF_INLINE Local start(const Item& item) const {
-    return Phase::template start<lanes>(context_, item);
+  SF_INLINE Local start(const Held& held) const {
+    return Phase::template start<lanes>(context_, item_of(held));
   }
-  SF_INLINE Local step(const Local& local, const Item& item, Numbers offset) const {
-    return Phase::template step<lanes>(context_, local, item, offset);
+  SF_INLINE Local step(const Local& local, const Held& held, Numbers offset) const {
+    return Phase::template step<lanes>(context_, local, item_of(held), offset);
   }
 
   const typename Problem::Context& context_;

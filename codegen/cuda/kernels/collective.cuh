@@ -39,14 +39,16 @@ SF_DEVICE StateOf<Phase> reduce_team(const Thread<Problem>& thread, StateOf<Phas
                                      int folded, int team) {
   using State = StateOf<Phase>;
   // One loop for lanes and warps, so that `combine` is compiled once.
-  SF_NO_UNROLL for (int left = team >> lowest_set_bit(folded), distance = folded; left > 1;
-                    left /= 2, distance *= 2) {
-    if (distance == warp_size) {
+  SF_NO_UNROLL for (int joined = folded, distance = folded; joined < team;
+                    joined *= 2, distance *= 2) {
+    if (joined == warp_size) {
+      const u32 warps = u32(team) / warp_size;
       const u32 warp = u32(thread_index()) / warp_size;
       const u32 lane = u32(thread_index()) % warp_size;
       if (lane == 0) store_record(Shared{}, warp * record_bytes<State>, state);
       sync_block();
-      state = load_record<State>(Shared{}, (warp & -left | lane & left - 1) * record_bytes<State>);
+      state =
+          load_record<State>(Shared{}, (warp & -warps | lane & (warps - 1)) * record_bytes<State>);
       distance = 1;
     }
     state = combine_down<Phase>(thread, state, distance);
