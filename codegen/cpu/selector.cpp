@@ -101,8 +101,9 @@ std::int64_t longest_for_many(const Job& job) {
   }
   // Transposing reads in bursts, which gets 85% of the speed of memory where steady reads get all.
   if (job.from_memory && job.main_bytes >= 4 && job.main_bytes <= 8 && !job.writes_elements) {
-    return job.lanes *
-           (job.combine_cost <= hidden_combine_cost ? 1 : longest_transposed_from_memory);
+    // A sum this short combines as it steps, where a long one would also keep its rounding error.
+    const bool is_hidden = std::min(job.combine_cost, job.element_cost) <= hidden_combine_cost;
+    return job.lanes * (is_hidden ? 1 : longest_transposed_from_memory);
   }
   const std::int64_t registers = longest_transposed + job.combine_cost / combine_cost_per_register;
   // Every input is transposed, but narrow elements go several to a word.

@@ -205,8 +205,10 @@ Part byte_variance_part(const Math& m) {
     const Value count = m.to(Type::f64, elements);
     const Value spread =
         m(subtract, m(multiply, elements, local[1]), m(multiply, local[0], local[0]));
+    // The mean is divided, so that equal bytes give it exactly. Short rows share the reciprocal.
+    const Value share = m(divide, m.number(Type::f64, 1), count);
     return Values{count, m(divide, m.to(Type::f64, local[0]), count),
-                  m(divide, m.to(Type::f64, spread), count)};
+                  m(multiply, m.to(Type::f64, spread), share)};
   };
   return {monoid, 2};
 }
