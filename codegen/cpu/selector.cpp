@@ -97,7 +97,7 @@ bool suits_bands(const Job& job) {
 std::int64_t longest_for_many(const Job& job) {
   if (job.ordered) {
     const bool is_even = job.run_length % job.lanes == 0;
-    return job.lanes * (is_even ? longest_transposed_in_order : longest_uneven_in_order) - 1;
+    return job.lanes * (is_even ? longest_transposed_in_order : longest_uneven_in_order);
   }
   // Transposing reads in bursts, which gets 85% of the speed of memory where steady reads get all.
   if (job.from_memory && job.main_bytes >= 4 && job.main_bytes <= 8 && !job.writes_elements) {
