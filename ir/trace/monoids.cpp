@@ -129,27 +129,27 @@ Part arg_part(const Math& m, Primitive extreme, Type element) {
   return {monoid, 2};
 }
 
-/// A byte's rank and its offset fit in one word, whose minimum then decides both.
+/// A byte's rank and its offset fit in one word, whose maximum then decides both.
 Part byte_arg_part(const Math& m, Primitive extreme, Type element) {
   constexpr int offset_bits = std::bit_width(unsigned{ChunkFold::max_offset});
   const Value shift = m.number(Type::u32, offset_bits);
   const Value last = m.number(Type::u32, ChunkFold::max_offset);
-  const unsigned flip = (is_signed(element) ? 0x80U : 0) ^ (extreme == maximum ? 0xffU : 0);
-  // Flipped after the shift, where both exclusive ors are one instruction.
-  const auto word = [=](const Value& byte, const Value& offset) {
-    const Value rank = m(bit_xor, m(shift_left, m.to(Type::u32, byte), shift),
-                         m.number(Type::u32, flip << offset_bits));
-    return m(bit_xor, rank, m.to(Type::u32, offset));
+  const int flip = (is_signed(element) ? 0x80 : 0) ^ (extreme == minimum ? 0xff : 0);
+  const auto word = [=](const Value& rank, const Value& offset) {
+    return m(bit_or, m(shift_left, m.to(Type::u32, rank), shift),
+             m(subtract, last, m.to(Type::u32, offset)));
   };
 
-  Monoid monoid = arg_part(m, minimum, Type::u32).monoid;
-  monoid.prepare = casts_to(m, Type::u8);
+  Monoid monoid = arg_part(m, maximum, Type::u32).monoid;
+  monoid.prepare = [=](const Values& x) {
+    return Values{m(bit_xor, m.to(Type::u8, x[0]), m.number(Type::u8, flip))};
+  };
   monoid.fold->start = [=](const Values& x) { return Values{word(x[0], m.number(Type::i32, 0))}; };
   monoid.fold->step = [=](const Values& local, const Values& x, const Value& offset) {
-    return Values{m(minimum, local[0], word(x[0], offset))};
+    return Values{m(maximum, local[0], word(x[0], offset))};
   };
   monoid.fold->close = [=](const Values& local, const Value&, const Value& first) {
-    const Value offset = m(bit_and, local[0], last);
+    const Value offset = m(bit_and, m(bit_not, local[0]), last);
     return Values{m(shift_right, local[0], shift), m(add, first, m.to(Type::i64, offset))};
   };
   return {monoid};
@@ -205,10 +205,8 @@ Part byte_variance_part(const Math& m) {
     const Value count = m.to(Type::f64, elements);
     const Value spread =
         m(subtract, m(multiply, elements, local[1]), m(multiply, local[0], local[0]));
-    // The mean is divided, so that equal bytes give it exactly. Short rows share the reciprocal.
-    const Value share = m(divide, m.number(Type::f64, 1), count);
     return Values{count, m(divide, m.to(Type::f64, local[0]), count),
-                  m(multiply, m.to(Type::f64, spread), share)};
+                  m(divide, m.to(Type::f64, spread), count)};
   };
   return {monoid, 2};
 }

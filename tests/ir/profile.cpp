@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "segfold/segfold.hpp"
+#include "src/cache/cache.hpp"
 #include "tests/support/catch.hpp"
 
 namespace segfold::test {
@@ -62,6 +63,21 @@ TEST_CASE("a profile of version 1 applies to its own program and shapes only") {
   CHECK(strategy(row_sums(), 9001) != Strategy::many_segment);
   CHECK(strategy(jit([](Array<int, 2> rows) { return segmented_reduce(rows, maximum); }), 9000) !=
         Strategy::many_segment);
+}
+
+// Profiles find programs by such digests, so tracing a reduction differently orphans their entries.
+TEST_CASE("the named reductions are traced to the text that stored profiles know") {
+  std::string texts;
+  const auto add_texts = [&]<class T>(T /*type*/) {
+    texts += jit([](Array<T, 1> xs) {
+               return tuple(sum(xs), product(xs), min(xs), max(xs), argmin(xs), argmax(xs),
+                            mean(xs), variance(xs), logsumexp(xs), any(xs), all(xs));
+             }).text();
+  };
+  std::apply([&](auto... types) { (add_texts(types), ...); },
+             std::tuple<std::int8_t, std::uint8_t, std::int16_t, int, std::uint64_t, Half, float,
+                        double>());
+  CHECK(runtime::digest({texts}) == "89a728db5f1e3dd6989e5e0847bc3c58");
 }
 
 TEST_CASE("a bad profile is refused with its cause") {
