@@ -97,13 +97,14 @@ bool suits_bands(const Job& job) {
 std::int64_t longest_for_many(const Job& job) {
   if (job.ordered) {
     const bool is_even = job.run_length % job.lanes == 0;
-    return job.lanes * (is_even ? longest_transposed_in_order : longest_uneven_in_order);
+    // At the limit itself, a lane for each row wins only in the cache.
+    return job.lanes * (is_even ? longest_transposed_in_order : longest_uneven_in_order) -
+           (job.from_memory ? 1 : 0);
   }
   // Transposing reads in bursts, which gets 85% of the speed of memory where steady reads get all.
   if (job.from_memory && job.main_bytes >= 4 && job.main_bytes <= 8 && !job.writes_elements) {
-    // A sum this short combines as it steps, where a long one would also keep its rounding error.
-    const bool is_hidden = std::min(job.combine_cost, job.element_cost) <= hidden_combine_cost;
-    return job.lanes * (is_hidden ? 1 : longest_transposed_from_memory);
+    return job.lanes *
+           (job.combine_cost <= hidden_combine_cost ? 1 : longest_transposed_from_memory);
   }
   const std::int64_t registers = longest_transposed + job.combine_cost / combine_cost_per_register;
   // Every input is transposed, but narrow elements go several to a word.

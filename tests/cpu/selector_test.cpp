@@ -41,6 +41,10 @@ TEST_CASE("the strategy follows the shape") {
   CHECK(strategy_for(hashes, 1 << 20, 50) == Strategy::many_segment);
   CHECK(strategy_for(sums, 1 << 20, 50) == Strategy::small_segment);
 
+  const auto variances =
+      jit([](Array<int, 2> xs) { return segmented_reduce(cast<float>(xs), variance); });
+  CHECK(strategy_for(variances, 1 << 24, 5) == Strategy::many_segment);
+
   const auto column_sums = jit([](Array<int, 2> xs) { return reduce(xs, add); });
   for (const std::int64_t width : {2, 100, 1 << 20}) {
     CHECK(strategy_for(column_sums, 1000, width) == Strategy::columns);
