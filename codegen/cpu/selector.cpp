@@ -138,7 +138,8 @@ Choice choose(const Job& job) {
     return {Strategy::many_segment, "nothing needs transposing, and the segments fill the lanes"};
   }
   // Combining a register's worth of segments costs as much as combining a few by themselves.
-  if ((!fills_lanes && (job.ordered ? 3 : 5) * job.inner <= lanes) || !fills_threads) {
+  const std::int64_t few = std::max<std::int64_t>(lanes / (job.ordered ? 3 : 5), 1);
+  if ((!fills_lanes && job.inner <= few) || !fills_threads) {
     return {Strategy::large_segment,
             fmt::format("too few segments to give each of {} lanes its own", lanes)};
   }
