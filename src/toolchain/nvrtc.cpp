@@ -13,6 +13,7 @@
 #include "src/cache/file.hpp"
 #include "src/toolchain.hpp"
 #include "src/toolchain/recipe.hpp"
+#include "src/toolchain/shielded.hpp"
 
 #define NVRTC_FUNCTION(function) find<decltype(function)>(#function)
 
@@ -57,11 +58,13 @@ class Nvrtc {
     const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(
         &program, NVRTC_FUNCTION(nvrtcDestroyProgram));
 
-    std::vector<const char*> options;
-    options.reserve(recipe.options.size() + 1);
+    // The limit is that of the whole process, and does not help a thread.
+    std::vector<const char*> options = {"-modify-stack-limit=false"};
     for (const std::string& option : recipe.options) options.push_back(option.c_str());
     // It skips declarations that no kernel uses, which saves 10 ms and leaves the code the same.
     if (version >= Version{12, 4}) options.push_back("-minimal");
+    // Its own cache would start the driver, and keep a second copy of every kernel.
+    if (version >= Version{12, 9}) options.push_back("-no-cache");
     const nvrtcResult result = NVRTC_FUNCTION(nvrtcCompileProgram)(
         program, static_cast<int>(options.size()), options.data());
     if (result != NVRTC_SUCCESS) {
@@ -127,7 +130,10 @@ std::string compile_cubin(const std::string& source, int architecture) {
           "Toolkit, or set SEGFOLD_NVRTC to the path of that library",
           fmt::join(nvrtc_paths(), ", "));
     }
-    return Nvrtc(*nvrtc).compile(recipe);
+    // While it parses, NVRTC would exit on SIGINT and SIGTERM, and it would then put the host's
+    // handlers back without their flags.
+    const Nvrtc compiler(*nvrtc);
+    return run_shielded([&] { return compiler.compile(recipe); });
   });
 }
 

@@ -1,0 +1,12 @@
+// Keeps a library that behaves like a whole program away from the host's signal handlers.
+#pragma once
+
+#include <functional>
+#include <string>
+
+namespace segfold::runtime {
+
+/// Runs `work` on a thread that has a deep stack and cannot change the action of any signal.
+std::string run_shielded(const std::function<std::string()>& work);
+
+}  // namespace segfold::runtime
