@@ -76,8 +76,11 @@ class Parts {
       level = ceil_divide(level, warp_size);
     Word carries;
     if (have_carries()) {
-      carries = take_scratch(selection, pass_.columns * nodes * node_bytes());
-      selection.counter_bytes = pass_.columns * (nodes - count()) * std::int64_t{sizeof(sf::u32)};
+      // Columns have their own states, but those of a tree share its segment numbers and counters.
+      const std::int64_t trees = pass_.columns / (pass_.by_rows ? pass_.vector : 1);
+      carries = take_scratch(selection, nodes * (pass_.columns * (node_bytes() - segment_bytes) +
+                                                 trees * segment_bytes));
+      selection.counter_bytes = trees * (nodes - count()) * std::int64_t{sizeof(sf::u32)};
     }
     return {.segments = number(pass_.segments),
             .columns = number(pass_.columns),
@@ -92,9 +95,11 @@ class Parts {
   }
 
  private:
+  static constexpr int segment_bytes = sizeof(sf::i64);
+
   /// Two states and a segment's number.
   std::int64_t node_bytes() const {
-    return round_up(2 * pass_.demand.state_bytes + 8, vector_bytes);
+    return round_up(2 * pass_.demand.state_bytes + segment_bytes, vector_bytes);
   }
 
   const RaggedPass& pass_;
