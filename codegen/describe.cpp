@@ -46,7 +46,7 @@ class Describer {
     Ids combined;
     Ids locals;
     for (const Id fold : phase.folds) {
-      const Id monoid = index_.monoid(fold, false);
+      const Id monoid = index_.monoid(fold);
       const auto append = [&](Ids& list, ir::MonoidPart part) {
         const Ids& results = ir::results_of(graph_, monoid, part);
         list.insert(list.end(), results.begin(), results.end());

@@ -22,6 +22,11 @@ std::int64_t Layout::segment_count() const { return ir::checked_product(segment_
 
 std::int64_t Layout::segment_length() const { return ir::checked_product(element_extents); }
 
+bool Stream::is_scalar() const {
+  return fields.size() == 1 && fields[0].offset == 0 &&
+         (role == Role::counter || size_of(fields[0].type) == bytes);
+}
+
 bool Layout::is_packed(const Stream& stream) const {
   return element_extents.size() == 1 && stream.element_step() == Step::unit &&
          (segment_count() == 1 || stream.segment_strides.back() == run_length() * stream.bytes);

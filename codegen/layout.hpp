@@ -43,6 +43,8 @@ struct Stream {
   /// Along the innermost axis of each kind.
   Step element_step() const;
   Step segment_step() const;
+  /// Whether a record is a single value.
+  bool is_scalar() const;
 };
 
 /// Each list of extents has at least one, outermost first. Axes that every stream crosses evenly
@@ -65,6 +67,10 @@ struct Layout {
   std::int64_t run_length() const { return element_extents.back(); }
   /// Whether the runs of consecutive segments follow each other with no gap.
   bool is_packed(const Stream& stream) const;
+  /// Whether neighbouring segments read the same elements of it, as of a vector of weights.
+  bool is_shared(const Stream& stream) const {
+    return segment_count() > 1 && stream.segment_step() == Step::none;
+  }
   /// The per-element stream that covers the most memory, or null.
   const Stream* largest_stream() const;
   /// Bytes that per-element streams move for one element, each counted once.

@@ -50,6 +50,7 @@ Executable plan(const ir::Program& program, const ir::Call& call, const Target& 
     Work work = describe(schedule, stage, call);
     if (work.layout.segment_count() == 0 || (!work.reduces() && work.layout.segment_length() == 0))
       continue;
+    work.plain_values = gpu != nullptr;
     Selection selection =
         gpu != nullptr ? cuda::select(work, *gpu, options) : cpu::select(work, *cpu, options);
     executable.plan.stages.push_back(summarise(work, selection));

@@ -75,9 +75,9 @@ Ids StageIndex::segment_roots(const ir::Phase& phase) {
   return roots;
 }
 
-Id StageIndex::monoid(Id fold, bool short_chains) const {
+Id StageIndex::monoid(Id fold, std::int64_t chain) const {
   const Id written = graph_[fold].operands[2];
-  return short_chains || stage_.any_order ? written : ir::widen(graph_, written);
+  return stage_.any_order ? written : ir::widen(graph_, written, chain);
 }
 
 std::vector<KeptValue> StageIndex::kept_values() {

@@ -6,10 +6,11 @@
 
 #include "codegen/layout.hpp"
 #include "codegen/target.hpp"
+#include "ir/accumulators.hpp"
 
 namespace segfold::codegen {
 
-/// Sizes are with long chains: see `ProblemOptions::short_chains`.
+/// Sizes are with an endless chain: see `ProblemOptions::chain`.
 struct PhaseFacts {
   bool reduces = false;
   bool commutative = true;
@@ -49,6 +50,8 @@ struct Work {
   int kept_bytes = 0;
   /// Whether the key differs along the kept axes, as for one histogram per row.
   bool key_per_column = false;
+  /// Whether the target's `Value<T, W>` is T itself, as CUDA's is.
+  bool plain_values = false;
 
   bool is_ragged() const { return stage->segments.has_value(); }
   bool is_keyed() const { return stage->key != ir::no_node; }
@@ -57,9 +60,9 @@ struct Work {
 };
 
 struct ProblemOptions {
-  /// Promises that no element passes through more than 128 steps and combines. Float sums then
-  /// keep their own type, where otherwise their `State` is wider.
-  bool short_chains = false;
+  /// Promises that no element passes through more steps and combines. Float sums keep their own
+  /// type if that is few enough, and otherwise their `State` is wider.
+  std::int64_t chain = ir::endless_chain;
   /// Promises to hand every phase the same `Element`, in which `map` then leaves costly values for
   /// later phases.
   bool keep_values = false;

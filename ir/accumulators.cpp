@@ -10,6 +10,10 @@ namespace {
 
 using Parts = std::vector<Ids>;
 
+/// So many roundings stay within the promised error: 7.6e-6 of 1e-5, and 2.3e-13 of 1e-12.
+constexpr std::int64_t longest_f32_chain = 128;
+constexpr std::int64_t longest_f64_chain = 2048;
+
 /// Rewrites a lambda's f32 arithmetic in f64. With `wide_arguments`, so are its components.
 class Retyper {
  public:
@@ -128,7 +132,8 @@ bool is_commutative(const Graph& graph, Id monoid) {
                              [](auto found) { return found.has_value(); });
 }
 
-Id widen(Graph& graph, Id monoid) {
+Id widen(Graph& graph, Id monoid, std::int64_t chain) {
+  if (chain <= longest_f32_chain) return monoid;
   const Id variable = graph[graph[monoid].operands[combine_part]].operands[0];
   Parts parts;
   for (int part = identity_part; part <= narrow_part; ++part) {
@@ -140,10 +145,9 @@ Id widen(Graph& graph, Id monoid) {
   } else {
     const auto operators = operators_of(graph, monoid);
     for (std::size_t member = 0; member < operators.size(); ++member) {
-      if (operators[member] == Primitive::add &&
-          is_float(graph[before[identity_part][member]].type)) {
-        widen_sum(graph, variable, member, parts);
-      }
+      const Type type = graph[before[identity_part][member]].type;
+      const bool drifts = type == Type::f32 || (type == Type::f64 && chain > longest_f64_chain);
+      if (operators[member] == Primitive::add && drifts) widen_sum(graph, variable, member, parts);
     }
   }
   if (parts == before) return monoid;

@@ -1,6 +1,7 @@
 // What back ends may assume of a lowered monoid, and how its float sums stay accurate.
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -14,8 +15,11 @@ std::vector<std::optional<Primitive>> operators_of(const Graph& graph, Id monoid
 /// Declared so, or made of such operators.
 bool is_commutative(const Graph& graph, Id monoid);
 
-/// The monoid with a state that does not drift, however long a chain of `combine` gets: an f32 sum
-/// is kept in f64, and an f64 sum with its rounding error. Chunks still sum in the narrow type.
-Id widen(Graph& graph, Id monoid);
+/// A *chain* is the most steps and combines that one element passes through.
+inline constexpr std::int64_t endless_chain = std::numeric_limits<std::int64_t>::max();
+
+/// The monoid with a state that does not drift over such a chain. Where it would, an f32 sum is
+/// kept in f64, and an f64 sum with its rounding error. Chunks still sum in the narrow type.
+Id widen(Graph& graph, Id monoid, std::int64_t chain = endless_chain);
 
 }  // namespace segfold::ir

@@ -31,7 +31,7 @@ std::int64_t state_size(const Work& work, int lanes) {
     std::int64_t bytes = 0;
     int alignment = 4;
     for (const ir::Id fold : phase.folds) {
-      const ir::Id monoid = index.monoid(fold, false);
+      const ir::Id monoid = index.monoid(fold);
       for (const ir::Id member : ir::results_of(index.graph(), monoid, ir::identity_part)) {
         const int lane_bytes = std::max(size_of(index.graph()[member].type), 4);
         bytes += lane_bytes;

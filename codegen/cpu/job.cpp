@@ -20,9 +20,6 @@ constexpr double least_parallel_weight = 768 << 10;
 
 constexpr double last_level_cache_bytes = 32 << 20;
 
-/// `ProblemOptions::short_chains`.
-constexpr std::int64_t longest_short_chain = 128;
-
 /// Whether no byte is read twice. Two inputs might be views of one array, as in a stencil.
 bool reads_once(const Work& work) {
   const Layout& layout = work.layout;
@@ -75,7 +72,7 @@ Job::Job(const Work& stage, const Cpu& processor, const Options& given)
     if (stream.role == Stream::Role::counter) continue;
     if (stream.per_element && stream.role == Stream::Role::input) {
       transposed_inputs += stream.segment_step() == Step::other;
-      streamed_bytes += segments > 1 && stream.segment_step() == Step::none ? 0 : stream.bytes;
+      streamed_bytes += work.layout.is_shared(stream) ? 0 : stream.bytes;
     }
     if (!stream.per_element) {
       segment_bytes += stream.bytes;
@@ -134,8 +131,7 @@ Selection Job::launch(Design design) const {
   // Values that would not stay in the cache are cheaper to compute again.
   const bool keep_values = work.kept_bytes > 0 && design.kept_vectors > 0 &&
                            design.kept_vectors <= cpu.l2_bytes / 4 / lanes / work.kept_bytes;
-  const Problem problem = print_problem(
-      work, {.short_chains = design.chain <= longest_short_chain, .keep_values = keep_values});
+  const Problem problem = print_problem(work, {.chain = design.chain, .keep_values = keep_values});
 
   const std::int64_t streams = std::ssize(work.layout.streams);
   schedule.outbox_offset = streams * lanes * sf::block_bytes;

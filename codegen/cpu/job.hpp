@@ -15,7 +15,7 @@ struct Design {
   const char* kernel = nullptr;
   std::vector<std::int64_t> parameters = {};
   Schedule schedule = {};
-  /// The most steps and combines that one element passes through.
+  /// `ProblemOptions::chain`.
   std::int64_t chain = 0;
   /// The registers of elements that one phase maps before the next starts. 0 keeps no values.
   std::int64_t kept_vectors = 0;

@@ -175,7 +175,6 @@ Design small_segment(const Job& job) {
 
 Design small_segment_in_bands(const Job& job) {
   Design design = small_segment(job);
-  design.chain += job.runs;
   Schedule& schedule = design.schedule;
 
   const std::int64_t run_bytes = job.run_length * job.main_bytes;
@@ -196,6 +195,10 @@ Design small_segment_in_bands(const Job& job) {
   const bool one_chunk =
       accumulators(job) == 1 && schedule.band_runs * (job.run_length / job.lanes + 1) <= max_chunk;
   design.parameters = {false, accumulators(job), one_chunk, true};
+  // An element meets those of its own band in the kernel's lanes, and then one state per band.
+  design.chain = std::min(schedule.band_runs, job.runs) * ceil_divide(job.run_length, job.lanes) +
+                 ceil_divide(job.runs, schedule.band_runs) + schedule.tiles +
+                 2 * std::bit_width(unsigned(job.lanes));
   if (strip_bytes > prefetch_bytes) {
     schedule.lead_segments = ceil_divide(prefetch_bytes, schedule.band_runs * run_bytes);
   } else {

@@ -12,7 +12,7 @@ inline constexpr int block_threads = 256;
 /// 32 KiB per multiprocessor that an H100's bandwidth and latency ask for.
 inline constexpr int bytes_in_flight = 64;
 inline constexpr int base_registers = 64;
-/// `max_chunk` of common/kernels/problem.hpp, which is also the limit of short chains.
+/// `max_chunk` of common/kernels/problem.hpp.
 inline constexpr int max_chunk = 128;
 
 /// Each is the largest over the phases, except that `element_cost` is their sum.

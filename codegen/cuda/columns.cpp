@@ -136,14 +136,14 @@ Selection plan_columns(Work& work, const Gpu& gpu, const Options& options) {
       .threads = grid.threads,
       .resident_blocks = resident,
       .shared_bytes = meets ? static_cast<int>(slots) * demand.state_bytes : 0};
-  const bool short_chains =
-      parts == 1 && part_length / rows + std::bit_width(std::uint64_t(rows)) + 1 < max_chunk;
+  const std::int64_t chain =
+      parts == 1 ? part_length / rows + std::bit_width(std::uint64_t(rows)) + 2 : ir::endless_chain;
 
   Selection selection;
   selection.reason = fmt::format(
       "blocks of {} columns{} by {} rows, {} columns per thread, {} block{} down each column",
       columns, grid.flat ? ", read flat," : "", rows, grid.vector, parts, parts == 1 ? "" : "s");
-  selection.launches = {assemble(print_problem(work, {.short_chains = short_chains}), kernel)};
+  selection.launches = {assemble(print_problem(work, {.chain = chain}), kernel)};
   if (parts > 1) {
     selection.scratch_bytes = 2 * kernel.blocks * columns * demand.state_bytes;
     selection.counter_bytes = 2 * kernel.blocks * std::int64_t{sizeof(std::uint32_t)};

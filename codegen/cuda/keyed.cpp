@@ -43,7 +43,7 @@ int cell_bytes(const Work& work) {
   int bytes = 0;
   for (const ir::Id fold : work.stage->phases.front().folds) {
     for (const ir::Id member :
-         ir::results_of(index.graph(), index.monoid(fold, false), ir::identity_part)) {
+         ir::results_of(index.graph(), index.monoid(fold), ir::identity_part)) {
       bytes += std::max(4, size_of(index.graph()[member].type));
     }
   }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "codegen/cuda/kernels/arguments.hpp"
 #include "codegen/cuda/select.hpp"
@@ -73,7 +74,11 @@ Selection plan_large_segment(Work& work, const Gpu& gpu, const Options& options)
   selection.finish = atomic ? Finish::atomic : Finish::tree;
   selection.reason =
       fmt::format("{} block{} per segment, {}", parts, parts == 1 ? "" : "s", walk.describe());
-  selection.launches = {assemble(print_problem(work, {}), kernel)};
+  // The last block's threads fold a share of the partial results each, and meet again.
+  const std::int64_t last_combines =
+      ceil_divide(parts, block_threads) + std::countr_zero(unsigned{block_threads});
+  const std::int64_t chain = walk.chain(warp_length, warp_size, last_combines);
+  selection.launches = {assemble(print_problem(work, {.chain = chain}), kernel)};
   if (atomic || parts > 1) selection.counter_bytes = segments * counter_bytes;
   if (!atomic && parts > 1) selection.scratch_bytes = kernel.blocks * demand.state_bytes;
   return selection;

@@ -85,7 +85,8 @@ Selection plan_many_segment(Work& work, const Gpu& gpu, const Options& options) 
   Selection selection;
   selection.reason = fmt::format("1 thread per segment, {} segments per block{}", rows,
                                  bytes > 0 ? " through shared memory" : "");
-  selection.launches = {assemble(print_problem(work, {.short_chains = true}), kernel)};
+  selection.launches = {
+      assemble(print_problem(work, {.chain = work.layout.segment_length()}), kernel)};
   return selection;
 }
 

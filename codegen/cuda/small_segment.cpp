@@ -24,8 +24,6 @@ constexpr int compute_bound_elements = 16;
 constexpr int max_tiles = 4;
 /// With fewer threads than this per multiprocessor, latency counts for more than meetings.
 constexpr int busy_threads = 512;
-/// The combines after a lane's own elements: head, tail, 5 in a warp and 5 between warps.
-constexpr int meeting_combines = 12;
 /// What a block moves of its own segments, for each byte that every block reads.
 constexpr std::int64_t own_per_shared_byte = 32;
 
@@ -86,7 +84,7 @@ int rounds_per_block(const Layout& layout, int teams) {
   int own_bytes = 0;
   for (const Stream& stream : layout.streams) {
     if (moves_elements(stream))
-      (stream.segment_step() == Step::none ? shared_bytes : own_bytes) += stream.bytes;
+      (layout.is_shared(stream) ? shared_bytes : own_bytes) += stream.bytes;
   }
   return own_bytes == 0
              ? 1
@@ -106,8 +104,7 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
 
   const int lanes = std::min(team, warp_size);
   const std::int64_t warp_length = walk.part_length(length, team / lanes);
-  bool short_chains = false;
-  if (walk.short_runs || !demand.has_runs) {
+  if (walk.is_one_span) {
     const std::int64_t vectors =
         std::max<std::int64_t>(1, ceil_divide(warp_length / walk.vector, lanes));
     const std::int64_t tiles = ceil_divide(vectors, held);
@@ -118,8 +115,6 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
     if (tiles <= (work.phases.size() > 1 ? 1 : max_tiles)) {
       walk.unroll = static_cast<int>(ceil_divide(vectors, tiles));
     }
-    const std::int64_t combines = ceil_divide(vectors, walk.unroll) + meeting_combines;
-    short_chains = walk.unroll * walk.vector + combines <= max_chunk;
   }
 
   const int threads = std::max(team, block_threads);
@@ -143,7 +138,7 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
                 .shared_bytes = team > warp_size ? threads / warp_size * demand.state_bytes : 0};
   kernel.config.emplace_back("repeats", blocks < groups);
   const Problem problem =
-      print_problem(work, {.short_chains = short_chains, .keep_values = walk.resident});
+      print_problem(work, {.chain = walk.chain(warp_length, lanes), .keep_values = walk.resident});
 
   Selection selection;
   selection.reason = fmt::format(

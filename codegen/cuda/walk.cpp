@@ -77,6 +77,12 @@ std::int64_t Walk::part_length(std::int64_t length, std::int64_t parts) const {
   return round_up(ceil_divide(length, parts), has_edges ? 1 : vector);
 }
 
+std::int64_t Walk::chain(std::int64_t length, int lanes, std::int64_t later) const {
+  constexpr int meetings = 12;  // head, tail, 5 in a warp and 5 between warps
+  if (!is_one_span) return ir::endless_chain;
+  return unroll * vector + ceil_divide(length / vector, lanes * unroll) + meetings + later;
+}
+
 std::vector<std::pair<std::string_view, int>> Walk::config(int lanes) const {
   const int edge = lanes >= vector ? 1 : vector / min_lanes();
   return {{"vector", vector},
@@ -111,6 +117,7 @@ Walk plan_walk(Layout& layout, const Demand& demand, bool may_peel) {
     walk.vector = static_cast<int>(std::gcd<std::int64_t>(walk.vector, run_length));
   }
   walk.short_runs = has_runs && !walk.has_edges;
+  walk.is_one_span = walk.short_runs || !has_runs;
   walk.unroll = loop_unroll(demand, walk.vector, register_cap(demand, 1));
   for (Stream& stream : layout.streams)
     stream.alignment = alignment_after_peeling(stream, anchor, walk.vector);

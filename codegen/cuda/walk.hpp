@@ -5,7 +5,7 @@
 
 namespace segfold::codegen::cuda {
 
-/// The members are those of the kernel's `Config`.
+/// The members up to `resident` are those of the kernel's `Config`.
 struct Walk {
   int vector = 1;
   int unroll = 1;
@@ -15,11 +15,15 @@ struct Walk {
   bool short_runs = false;
   bool huge = false;
   bool resident = false;
+  /// A range is not cut at the ends of runs.
+  bool is_one_span = true;
 
   /// The fewest lanes that can share a head or a tail.
   int min_lanes() const;
   /// The length of each of `parts` ranges that cover a segment.
   std::int64_t part_length(std::int64_t length, std::int64_t parts) const;
+  /// `ProblemOptions::chain`, for ranges of this length and so many combines after a block's own.
+  std::int64_t chain(std::int64_t length, int lanes, std::int64_t later = 0) const;
   std::vector<std::pair<std::string_view, int>> config(int lanes) const;
   /// "4 vectors of 4 elements per lane, heads and tails peeled"
   std::string describe() const;

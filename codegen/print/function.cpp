@@ -1,5 +1,8 @@
 #include "codegen/print/function.hpp"
 
+#include <cmath>
+#include <limits>
+
 #include "ir/accumulators.hpp"
 #include "ir/fail.hpp"
 #include "ir/lower/scalars.hpp"
@@ -14,12 +17,42 @@ using ir::Primitive;
 
 namespace {
 
-std::string constant(Type type, std::uint64_t bits) {
-  return fmt::format("constant<{}>({:#x}ull)", type_name(type), bits);
+/// Exact, and with no decimal point for a locale to change. Infinities and NaNs have no literal,
+/// and a compiler may flush a subnormal one.
+std::optional<std::string> float_literal(Literal literal) {
+  constexpr int digits = std::numeric_limits<double>::digits;
+  const bool is_single = literal.type == Type::f32;
+  const int kind =
+      is_single ? std::fpclassify(literal.as<float>()) : std::fpclassify(literal.as<double>());
+  if (kind != FP_NORMAL && literal.bits != 0) return std::nullopt;
+  int exponent = 0;
+  const double fraction = std::frexp(double(ir::value_of(literal)), &exponent);
+  return fmt::format("{:#x}p{}", std::int64_t(std::ldexp(fraction, digits)), exponent - digits);
 }
 
-std::string splat_if(bool wide, const std::string& value) {
-  return wide ? fmt::format("splat<W>({})", value) : value;
+/// The primitive as a C++ expression on plain values, where that has the same meaning.
+std::optional<std::string> as_operator(Primitive primitive, Type type, const Names& operands) {
+  const auto infix = [&](std::string_view symbol) {
+    return fmt::format("{} {} {}", operands[0], symbol, operands[1]);
+  };
+  switch (primitive) {
+    case Primitive::equal: return infix("==");
+    case Primitive::not_equal: return infix("!=");
+    case Primitive::less: return infix("<");
+    case Primitive::less_equal: return infix("<=");
+    case Primitive::select:
+      return fmt::format("{} ? {} : {}", operands[0], operands[1], operands[2]);
+    default: break;
+  }
+  if (ir::class_of(type) != ir::floats) return std::nullopt;
+  switch (primitive) {
+    case Primitive::add: return infix("+");
+    case Primitive::subtract: return infix("-");
+    case Primitive::multiply: return infix("*");
+    case Primitive::divide: return infix("/");
+    case Primitive::negate: return "-" + operands[0];
+    default: return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -45,6 +78,20 @@ FunctionPrinter::FunctionPrinter(const Work& work, StageIndex& index, Surroundin
 
 void FunctionPrinter::assign(const std::string& target, const std::string& value) {
   body_.text += fmt::format("  {} = {};\n", target, value);
+}
+
+std::string FunctionPrinter::constant(Type type, std::uint64_t bits) const {
+  const std::string_view name = type_name(type);
+  if (work_.plain_values) {
+    if (ir::class_of(type) != ir::floats) return fmt::format("{}({:#x}ull)", name, bits);
+    if (const auto literal = float_literal({type, bits}))
+      return fmt::format("{}({})", name, *literal);
+  }
+  return fmt::format("constant<{}>({:#x}ull)", name, bits);
+}
+
+std::string FunctionPrinter::splat_if(bool wide, const std::string& value) const {
+  return wide && !work_.plain_values ? fmt::format("splat<W>({})", value) : value;
 }
 
 FunctionPrinter::Block& FunctionPrinter::home_of(Id id, Block& from) const {
@@ -118,16 +165,21 @@ std::string FunctionPrinter::primitive(Id id, Block& block) {
   for (const Id operand : ir::sorted(node.operands)) name(operand, block);
   Names operands;
   for (const Id operand : node.operands) operands.push_back(widened(operand, block, wide));
-  std::string function(ir::primitives()[node.index].name);
-  if (node.is(Primitive::cast) || node.is(Primitive::bit_cast)) {
-    const Type from = graph_[node.operands[0]].type;
-    const bool of_halves =
-        ir::class_of(from) == ir::halves || ir::class_of(node.type) == ir::halves;
-    function = node.is(Primitive::cast) && of_halves
-                   ? fmt::format("{}_to_{}", name_of(from), name_of(node.type))
-                   : fmt::format("{}<{}>", function, type_name(node.type));
+  if (!node.is(Primitive::cast) && !node.is(Primitive::bit_cast))
+    return apply(Primitive(node.index), node.type, operands);
+  const Type from = graph_[node.operands[0]].type;
+  const bool of_halves = ir::class_of(from) == ir::halves || ir::class_of(node.type) == ir::halves;
+  if (node.is(Primitive::cast) && of_halves)
+    return fmt::format("sf::{}_to_{}({})", name_of(from), name_of(node.type), operands[0]);
+  return fmt::format("sf::{}<{}>({})", ir::primitives()[node.index].name, type_name(node.type),
+                     operands[0]);
+}
+
+std::string FunctionPrinter::apply(Primitive primitive, Type type, const Names& operands) const {
+  if (work_.plain_values) {
+    if (auto text = as_operator(primitive, type, operands)) return *std::move(text);
   }
-  return fmt::format("sf::{}({})", function, fmt::join(operands, ", "));
+  return fmt::format("sf::{}({})", ir::info(primitive).name, fmt::join(operands, ", "));
 }
 
 std::string FunctionPrinter::parameter(const ir::Node& node, Block& block) {
@@ -195,9 +247,9 @@ const Names& FunctionPrinter::loop(Id id, Block& block) {
   const ir::Node& node = graph_[id];
   const Ids& axes = graph_[node.operands[0]].operands;
   const bool wide = is_wide(id, block);
-  const bool is_short =
-      ir::is_rectangular(graph_, axes) && ir::volume(graph_, axes) <= dynamic::ChunkFold::max_chunk;
-  const Id monoid = is_short ? node.operands[2] : ir::widen(graph_, node.operands[2]);
+  const Id monoid =
+      ir::widen(graph_, node.operands[2],
+                ir::is_rectangular(graph_, axes) ? ir::volume(graph_, axes) : ir::endless_chain);
   const Ids& parts = graph_[monoid].operands;
 
   Names state;
@@ -222,8 +274,9 @@ const Names& FunctionPrinter::loop(Id id, Block& block) {
     const Id extent = graph_[axis].operands[0];
     const std::string counter = fmt::format("v{}", next_name_++);
     const std::string value = fmt::format("constant<i64>({})", counter);
-    head += fmt::format("  for (i64 {0} = 0; any(sf::less({1}, {2})); ++{0})\n", counter,
-                        splat_if(is_wide(extent, block), value), name(extent, block));
+    const Names bounds{splat_if(is_wide(extent, block), value), name(extent, block)};
+    head += fmt::format("  for (i64 {0} = 0; any({1}); ++{0})\n", counter,
+                        apply(Primitive::less, Type::boolean, bounds));
     inside.names[axis] = splat_if(is_wide(axis, inside), value);
     if (is_wide(extent, block)) {
       active = scalars.apply(Primitive::bit_and,

@@ -1,4 +1,5 @@
-// The expression printer of both back ends. It emits only calls to named primitives.
+// The expression printer of both back ends. It emits calls to named primitives. For plain values
+// it uses C++ operators and literals where they mean the same, since NVRTC is slow to inline.
 #pragma once
 
 #include <functional>
@@ -56,6 +57,8 @@ class FunctionPrinter {
     const std::vector<Names>* arguments = nullptr;
   };
 
+  std::string constant(Type type, std::uint64_t bits) const;
+  std::string splat_if(bool wide, const std::string& value) const;
   Block& home_of(ir::Id id, Block& from) const;
   bool is_wide(ir::Id id, const Block& from);
   std::string name(ir::Id id, Block& from);
@@ -63,6 +66,7 @@ class FunctionPrinter {
   std::string define(ir::Id id, Block& block);
   std::string let(Block& block, const std::string& expression);
   std::string primitive(ir::Id id, Block& block);
+  std::string apply(ir::Primitive primitive, Type type, const Names& operands) const;
   std::string load(ir::Id id, Block& block);
   std::string parameter(const ir::Node& node, Block& block);
   Names call(ir::Id lambda, const std::vector<Names>& arguments, Block& from, bool wide);

@@ -146,6 +146,14 @@ class ProblemPrinter {
       visits.push_back(fmt::format("Field<{}, {}>{{}}, records.{}...", memory_type_name(field.type),
                                    field.offset, member));
     }
+    std::string functions = print_visitor("fields", visits);
+    if (work_.plain_values && stream.is_scalar()) {
+      const StreamField& field = stream.fields.front();
+      functions += fmt::format(
+          "using Scalar = {};\n"
+          "template <class R> SF_INLINE static Scalar& scalar(R& record) {{ return record.{}; }}\n",
+          memory_type_name(field.type), fields_[field.node].member);
+    }
     // Other stages are packed only by coincidence, which would compile their kernels again.
     const bool is_regular = !work_.is_ragged() && !work_.is_keyed();
     std::string text = fmt::format(
@@ -154,8 +162,7 @@ class ProblemPrinter {
         "static constexpr Step element_step = Step::{}, segment_step = Step::{};\n{}{}}};\n",
         number, roles[int(stream.role)], stream.bytes, stream.alignment, words_.size(),
         steps[int(stream.element_step())], steps[int(stream.segment_step())],
-        flags({{"packed", is_regular && work_.layout.is_packed(stream)}}),
-        print_visitor("fields", visits));
+        flags({{"packed", is_regular && work_.layout.is_packed(stream)}}), functions);
     words_.push_back(stream.base);
     add_words(stream.segment_strides);
     add_words(stream.element_strides);
@@ -307,7 +314,7 @@ class ProblemPrinter {
     Names operators;
     bool chunked = false;
     for (const Id fold : stage_.phases[number].folds) {
-      const Id monoid = index_.monoid(fold, options_.short_chains);
+      const Id monoid = index_.monoid(fold, options_.chain);
       const Ids& parts = graph_[monoid].operands;
       const Ids& identities = ir::results_of(graph_, monoid, ir::identity_part);
       const Ids& locals = ir::results_of(graph_, monoid, ir::start_part);

@@ -87,6 +87,21 @@ TEST_CASE("later phases write exactly the elements of a misaligned output") {
   }
 }
 
+TEST_CASE("a costly map takes one element at a time, and keeps positions and outputs") {
+  const auto program = jit([](Array<std::uint32_t, 2> rows) {
+    auto mixed = rows + 1U;
+    for (int round = 0; round < 40; ++round)
+      mixed = (mixed ^ mixed >> 7U) * 2654435761U % (rows + 1000U);
+    return tuple(mixed, segmented_reduce(mixed, argmax));
+  });
+  for (const Matrix matrix : {Matrix{40, 301, 1}, {2, 9001, 3}}) {
+    CAPTURE(matrix.length);
+    const Guarded<std::uint32_t> rows(matrix, 2);
+    CHECK_THAT(stage_of(program, rows.view).reason, mentions("1 x 1 elements"));
+    CHECK(difference(program, rows.view) == "");
+  }
+}
+
 TEST_CASE("a map whose last part is shorter than a vector writes exactly its output") {
   const auto program = jit([](Array<float, 2> rows) { return rows * 2; });
   for (const std::int64_t length : {1025, 1026, 1031}) {

@@ -82,6 +82,17 @@ TEST_CASE("the published operators stream with several 16-byte loads, and never 
   }
 }
 
+TEST_CASE("float functions stay in single precision, and constants keep their bits", "[nvdisasm]") {
+  const auto program = jit([](Array<float, 2> x) {
+    return fma(pow(exp(x), log(abs(x))), round(sqrt(x)) + floor(tanh(x)), erf(x) / atan2(x, x)) *
+           -0x1.000002p0F;
+  });
+  const std::string source = plan_for(program.handle(), {1, million}).launches.at(0).source;
+  const std::string code = bench::disassemble(runtime::compile_cubin(source, 90));
+  CHECK_THAT(code, mentions("FFMA") && !mentions("DFMA") && !mentions(".F64"));
+  CHECK_THAT(code, mentions("-1.00000011920928955"));
+}
+
 TEST_CASE("columns, softmax and maps stream likewise", "[nvdisasm]") {
   check_streams(code_of(column_sum(), {million, 3}));
   check_streams(code_of(column_sum(), {million, 100}));

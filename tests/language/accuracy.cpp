@@ -8,43 +8,55 @@ namespace {
 /// The simulator gets less data: its card is tiny, so its chains of additions are as long.
 bool is_simulated(const sf::Device& device) { return SEGFOLD_HAS_CUDA && device == tiny_card(); }
 
+template <class T>
 const auto& row_sums() {
   static const auto program =
-      sf::jit([](sf::Array<float, 2> rows) { return sf::segmented_reduce(rows, sf::add); });
+      sf::jit([](sf::Array<T, 2> rows) { return sf::segmented_reduce(rows, sf::add); });
   return program;
 }
 
+template <class T>
+const auto& interleaved_sums() {
+  static const auto program =
+      sf::jit([](sf::Array<T, 3> xs) { return sf::reduce(xs, sf::axes(0, 2), sf::add); });
+  return program;
+}
+
+template <class T>
 const auto& ragged_sums() {
-  static const auto program = sf::jit([](sf::Segments runs, sf::Array<float, 1> xs) {
+  static const auto program = sf::jit([](sf::Segments runs, sf::Array<T, 1> xs) {
     return sf::segmented_reduce(xs, runs, sf::add);
   });
   return program;
 }
 
+template <class T>
 const auto& keyed_sums() {
-  static const auto program = sf::jit([](sf::Array<int, 1> keys, sf::Array<float, 1> xs) {
+  static const auto program = sf::jit([](sf::Array<int, 1> keys, sf::Array<T, 1> xs) {
     return sf::reduce_by_index(keys, xs, 2, sf::add);
   });
   return program;
 }
 
 /// Calls `check` with a function that sums `data` as two halves, or as two columns, in each way.
-void for_each_sum(const sf::Device& device, const std::vector<float>& data, const auto& check) {
+template <class T>
+void for_each_sum(const sf::Device& device, const std::vector<T>& data, const auto& check) {
   const std::int64_t length = std::ssize(data) / 2;
   const auto xs = device.upload(data);
   const auto rows = device.view(xs.data(), 2, length);
   for (const sf::Strategy strategy : strategies) {
     CAPTURE(strategy);
-    if (accepts(strategy, length)) check([&] { return row_sums().with({strategy})(rows); });
+    if (accepts(strategy, length)) check([&] { return row_sums<T>().with({strategy})(rows); });
   }
   const auto runs = device.segments(device.upload<std::int64_t>({0, length, 2 * length}));
   std::vector<int> alternating(data.size());
   for (std::size_t i = 0; i < data.size(); i += 2) alternating[i] = 1;
   const auto alternating_keys = device.upload(alternating);
-  INFO("columns, then ragged, then keyed");
-  check([&] { return row_sums()(rows.with_strides(1, 2)); });
-  check([&] { return ragged_sums()(runs, xs); });
-  check([&] { return keyed_sums()(alternating_keys, xs); });
+  INFO("columns, then interleaved runs, then ragged, then keyed");
+  check([&] { return row_sums<T>()(rows.with_strides(1, 2)); });
+  check([&] { return interleaved_sums<T>()(device.view(xs.data(), length / 64, 2, 64)); });
+  check([&] { return ragged_sums<T>()(runs, xs); });
+  check([&] { return keyed_sums<T>()(alternating_keys, xs); });
 }
 
 }  // namespace
@@ -59,6 +71,28 @@ TEST_CASE("constants reach the kernel bit for bit", "[accuracy]") {
     CAPTURE(device);
     CHECK(scaled_by(1)(device.upload({2.0F})).to_vector()[0] == 2);
     CHECK(scaled_by(next)(device.upload({2.0F})).to_vector()[0] == 2 * next);
+  }
+}
+
+TEMPLATE_TEST_CASE("so do those at the ends of a format", "[accuracy]", float, double) {
+  using Limits = std::numeric_limits<TestType>;
+  const std::vector<TestType> constants = {
+      0,   -TestType{0},     Limits::denorm_min(), -Limits::min(),      1 - Limits::epsilon(),
+      1e9, Limits::lowest(), Limits::infinity(),   -Limits::quiet_NaN()};
+  const auto pick = sf::jit([&](sf::Scalar<std::int64_t> count) {
+    return sf::map(sf::iota(count), [&](auto index) {
+      auto picked = sf::cast<TestType>(index);
+      for (int i = 0; i < std::ssize(constants); ++i)
+        picked = sf::select(index == i, constants[i], picked);
+      return picked;
+    });
+  });
+  for (const sf::Device& device : devices()) {
+    CAPTURE(device);
+    const auto result = device.empty<TestType>(std::ssize(constants));
+    pick.into(result)(std::ssize(constants));
+    CHECK(std::ranges::equal(std::as_bytes(std::span<const TestType>(result.to_vector())),
+                             std::as_bytes(std::span(constants))));
   }
 }
 
@@ -84,13 +118,15 @@ TEST_CASE("a recomputed product is never contracted", "[accuracy]") {
   }
 }
 
-TEST_CASE("float sums do not drift", "[accuracy]") {
+TEMPLATE_TEST_CASE("float sums do not drift", "[accuracy]", float, double) {
+  constexpr double bound = sizeof(TestType) == 4 ? 1e-5 : 1e-12;
+  constexpr auto term = static_cast<TestType>(0.1);
   for (const sf::Device& device : devices()) {
     for (const std::int64_t length : {4096, is_simulated(device) ? 1 << 19 : 1 << 23}) {
       CAPTURE(device, length);
-      const long double exact = static_cast<long double>(0.1F) * length;
-      for_each_sum(device, std::vector<float>(2 * length, 0.1F), [&](const auto& run) {
-        for (const float sum : run().to_vector()) CHECK(std::abs(sum - exact) <= 1e-5 * exact);
+      const long double exact = static_cast<long double>(term) * length;
+      for_each_sum(device, std::vector<TestType>(2 * length, term), [&](const auto& run) {
+        for (const TestType sum : run().to_vector()) CHECK(std::abs(sum - exact) <= bound * exact);
       });
     }
   }

@@ -10,7 +10,8 @@
 //   any(Value<bool, W>) -> bool
 //   load_at<T, scale>(u64 base, Value<i64, 1> offset, Value<i32 or i64, W> index, guard)
 // which reads base + offset + index * scale in the lanes where `guard` holds, and gives 0
-// elsewhere. In memory a bool is a u8.
+// elsewhere. In memory a bool is a u8. CUDA's values are plain, so its code has no `splat`, and has
+// C++ literals and operators where they mean the same.
 //
 // A *record* below is a plain struct of `Value`s with a visitor: `R::each(f, records...)` calls
 // `f(records.member...)` for each member, on any mix of widths. `R::size` counts the members.
@@ -62,6 +63,7 @@
 //   Role role;  int bytes, alignment;  Step element_step, segment_step;  bool packed;
 //   int word;                             // words: base, segment strides, element strides
 //   fields(f, records...);                // f(Field<T, offset>{}, records.member...)
+//   using Scalar;  Scalar& scalar(record);  // CUDA only, if that is the whole record
 // };
 #pragma once
 
@@ -112,21 +114,19 @@ struct Space {
   /// Bytes along the innermost axis of each kind.
   template <class Stream>
   SF_INLINE i64 element_stride() const {
-    if constexpr (Stream::element_step == Step::other)
-      return words[Stream::word + segment_rank + element_rank];
-    return Stream::element_step == Step::unit ? Stream::bytes : 0;
+    return stride(Stream::element_step, Stream::bytes, Stream::word + segment_rank + element_rank);
   }
   template <class Stream>
   SF_INLINE i64 segment_stride() const {
-    if constexpr (Stream::segment_step == Step::other) return words[Stream::word + segment_rank];
-    return Stream::segment_step == Step::unit ? Stream::bytes : 0;
+    return stride(Stream::segment_step, Stream::bytes, Stream::word + segment_rank);
   }
 
   /// Where a segment's first record is. Segments are numbered in row-major order.
   template <class Stream>
   SF_INLINE u64 address(u64 segment) const {
-    if constexpr (segment_rank == 1) {
-      return words[Stream::word] + segment * segment_stride<Stream>();
+    if constexpr (segment_rank == 1) {  // `offset`, with fewer functions for NVRTC to inline
+      return words[Stream::word] +
+             segment * stride(Stream::segment_step, Stream::bytes, Stream::word + 1);
     } else {
       return words[Stream::word] + offset<Stream, 0, segment_rank>(segment);
     }
@@ -144,6 +144,10 @@ struct Space {
   }
 
  private:
+  SF_INLINE i64 stride(Step step, int bytes, int word) const {
+    return step == Step::other ? i64(words[word]) : step == Step::unit ? bytes : 0;
+  }
+
   template <class Stream, int begin, int end>
   SF_INLINE u64 offset(u64 index) const {
     if constexpr (begin == end) {

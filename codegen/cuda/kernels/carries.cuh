@@ -16,7 +16,7 @@ SF_DEVICE StateOf<Phase> scan_lanes(const Thread<Problem>& thread, StateOf<Phase
                                     u32 starts) {
   const int reach = lane_index() - highest_set_bit((starts | 1) & (2 * lanes_before() + 1));
   SF_NO_UNROLL for (int distance = 1; ballot(reach >= distance) != 0; distance *= 2) {
-    const auto left = shuffle_record(state, [&](u32 word) { return shuffle_up(word, distance); });
+    const auto left = shuffle_up(state, distance);
     if (reach >= distance) state = thread.template combine<Phase>(left, state);
   }
   return state;
@@ -67,7 +67,7 @@ class Carries {
       State heads[width];
       unrolled<width>([&](int i) {
         tails[i] = scan_lanes<Phase>(thread, tails[i], ending);
-        const State before = shuffle_record(tails[i], [](u32 word) { return shuffle_up(word, 1); });
+        const State before = shuffle_up(tails[i], 1);
         if (segment < 0) return;
         heads[i] = load_record<State>(memory, head_address(child, i));
         if (lane > 0) heads[i] = thread.template combine<Phase>(before, heads[i]);

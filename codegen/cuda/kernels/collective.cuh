@@ -1,18 +1,10 @@
-// Combines the states of several threads or blocks, always in the order of their indices.
+// Combines the states of several threads or blocks, always in the order of their indices. So the
+// distances of shuffles rise: the usual falling order reorders operands.
 #pragma once
 
 #include "codegen/cuda/kernels/fold.cuh"
 
 namespace sf {
-
-/// Combines a lane's state with that of the lane `distance` after it. Callers let distances rise,
-/// since the usual falling order reorders operands.
-template <class Phase, class Problem>
-SF_DEVICE StateOf<Phase> combine_down(const Thread<Problem>& thread, const StateOf<Phase>& state,
-                                      int distance) {
-  return thread.template combine<Phase>(
-      state, shuffle_record(state, [&](u32 word) { return shuffle_down(word, distance); }));
-}
 
 /// Folds each aligned group of `lanes` lanes, a power of two up to 32, into its first lane. The
 /// whole warp calls it.
@@ -20,14 +12,8 @@ template <class Phase, class Problem>
 SF_DEVICE StateOf<Phase> reduce_lanes(const Thread<Problem>& thread, StateOf<Phase> state,
                                       int lanes) {
   SF_NO_UNROLL for (int distance = 1; distance < lanes; distance *= 2) state =
-      combine_down<Phase>(thread, state, distance);
+      thread.template combine<Phase>(state, shuffle_down(state, distance));
   return state;
-}
-
-/// Gives each aligned group of `lanes` lanes the record of its first.
-template <class Record>
-SF_DEVICE Record broadcast_lanes(const Record& record, int lanes) {
-  return shuffle_record(record, [&](u32 word) { return shuffle(word, 0, lanes); });
 }
 
 /// Folds each aligned *team* of threads, a power of two, into its first lane. Each `folded` lanes
@@ -51,27 +37,33 @@ SF_DEVICE StateOf<Phase> reduce_team(const Thread<Problem>& thread, StateOf<Phas
           load_record<State>(Shared{}, (warp & -warps | lane & (warps - 1)) * record_bytes<State>);
       distance = 1;
     }
-    state = combine_down<Phase>(thread, state, distance);
+    state = thread.template combine<Phase>(state, shuffle_down(state, distance));
   }
   return state;
 }
 
-/// Folds the partial results numbered `begin` to `end`, which lie `stride` bytes apart.
-template <class Phase, class Problem>
+/// Folds the partial results numbered `begin` to `end`, which lie `stride` bytes apart. The whole
+/// card waits for this, so small states are read up to `max_batch` at a time.
+template <class Phase, int max_batch = 4, class Problem>
 SF_DEVICE StateOf<Phase> fold_partials(const Thread<Problem>& thread, u64 address, i64 stride,
                                        int begin, int end) {
   using State = StateOf<Phase>;
-  // The whole card waits for this, so small states are read several at a time.
-  constexpr int batch = sizeof(State) <= 8 ? 4 : sizeof(State) <= 16 ? 2 : 1;
+  constexpr int batch = max_batch == 1 ? 1 : sizeof(State) <= 8 ? 4 : sizeof(State) <= 16 ? 2 : 1;
   State state = thread.template identity<Phase>();
   SF_NO_UNROLL for (int first = begin; first < end; first += batch) {
-    State partials[batch];
-    SF_UNROLL for (int i = 0; i < batch; ++i) {
-      partials[i] = load_record<State>(Coherent{}, address + minimum(first + i, end - 1) * stride);
-    }
-    SF_UNROLL for (int i = 0; i < batch; ++i) {
-      assign_if(i == 0 || first + i < end, state,
-                thread.template combine<Phase>(state, partials[i]));
+    const State own = load_record<State>(Coherent{}, address + first * stride);
+    if constexpr (batch == 1) {
+      state = thread.template combine<Phase>(state, own);
+    } else {
+      State partials[batch] = {own};
+      SF_UNROLL for (int i = 1; i < batch; ++i) {
+        partials[i] =
+            load_record<State>(Coherent{}, address + minimum(first + i, end - 1) * stride);
+      }
+      SF_UNROLL for (int i = 0; i < batch; ++i) {
+        assign_if(i == 0 || first + i < end, state,
+                  thread.template combine<Phase>(state, partials[i]));
+      }
     }
   }
   return state;

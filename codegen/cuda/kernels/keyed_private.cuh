@@ -63,7 +63,7 @@ class PrivateBins {
     int next = lowest_set_bit(equal & ~lanes_before() << 1);
     SF_NO_UNROLL while (ballot(next >= 0) != 0) {
       const int source = next < 0 ? lane_index() : next;
-      const State right = shuffle_record(state, [&](u32 word) { return shuffle(word, source); });
+      const State right = shuffle(state, source);
       if (next >= 0) state = thread_.template combine<Phase>(state, right);
       next = shuffle(next, source);
     }

@@ -63,8 +63,8 @@ SF_DEVICE void large_segment(const u64* words) {
       if (!arrives_last(counter, parts)) return;
       const int each = (parts + Config::threads - 1) / Config::threads;
       const int own = thread_index() * each;
-      state =
-          fold_partials<Phase>(thread, partials, partial_bytes, own, minimum(own + each, parts));
+      state = fold_partials<Phase, Config::unroll>(thread, partials, partial_bytes, own,
+                                                   minimum(own + each, parts));
     }
   }
   if (leads) walk.template finish<Phase>(state, true);

@@ -7,6 +7,14 @@
 
 #include "codegen/common/kernels/types.hpp"
 
+namespace sf {
+
+/// A larger record would not stay in registers: loops move it, and functions on it are outlined.
+template <class Record>
+inline constexpr bool is_bulky = sizeof(Record) > 256;
+
+}  // namespace sf
+
 #ifndef SEGFOLD_PRIMITIVES
 #define SEGFOLD_PRIMITIVES
 
@@ -168,15 +176,18 @@ SF_DEVICE void sync_warp(u32 mask = all_lanes) { __syncwarp(mask); }
 // Shuffles of a value of any size, within groups of `width` lanes. They do not order memory.
 // `down` and `up` give a lane its own value where the source is outside its group.
 
-#define SF_SHUFFLE(name, intrinsic)                                                  \
-  template <class T>                                                                 \
-  SF_DEVICE T name(T value, int lane, int width = warp_size, u32 mask = all_lanes) { \
-    detail::Registers<T> words = {};                                                 \
-    memcpy(words, &value, sizeof(T));                                                \
-    SF_UNROLL for (int i = 0; i < int(sizeof(words) / 4); ++i) words[i] =            \
-        intrinsic(mask, words[i], lane, width);                                      \
-    memcpy(&value, words, sizeof(T));                                                \
-    return value;                                                                    \
+#define SF_SHUFFLE(name, intrinsic)                                                         \
+  template <class T>                                                                        \
+  SF_DEVICE T name(const T& value, int lane, int width = warp_size, u32 mask = all_lanes) { \
+    constexpr int count = sizeof(detail::Registers<T>) / 4;                                 \
+    u32 words[count];                                                                       \
+    words[count - 1] = 0;                                                                   \
+    memcpy(words, &value, sizeof(T));                                                       \
+    SF_UNROLL_BY(is_bulky<T> ? 1 : count)                                                   \
+    for (int i = 0; i < count; ++i) words[i] = intrinsic(mask, words[i], lane, width);      \
+    T moved;                                                                                \
+    memcpy(&moved, words, sizeof(T));                                                       \
+    return moved;                                                                           \
   }
 SF_SHUFFLE(shuffle, __shfl_sync)
 SF_SHUFFLE(shuffle_down, __shfl_down_sync)

@@ -136,7 +136,7 @@ class RaggedWarp {
     }
     if constexpr (Phase::reduces && interleaves)
       carry_ = reduce_lanes<Phase>(thread_, carry_, warp_size);
-    if constexpr (Phase::reduces) carry_ = broadcast_lanes(carry_, warp_size);
+    if constexpr (Phase::reduces) carry_ = shuffle(carry_, 0);
   }
 
   /// The real elements of the tile, and what the steps pass on.
@@ -278,15 +278,13 @@ class RaggedWarp {
       }
     }
     const int open_lane = (tile.open - start) % warp_size;
-    if constexpr (Phase::reduces)
-      carry_ = shuffle_record(state, [&](u32 word) { return shuffle(word, open_lane); });
+    if constexpr (Phase::reduces) carry_ = shuffle(state, open_lane);
   }
 
   SF_DEVICE State add_piece(const Tile& tile, Piece piece, State state) const {
     const u32 last = maximum(piece.end - 1, 0);
     const int lane = last / count;
-    const State before =
-        shuffle_record(tile.tail, [&](u32 word) { return shuffle(word, maximum(lane - 1, 0)); });
+    const State before = shuffle(tile.tail, maximum(lane - 1, 0));
     if (piece.begin >= piece.end) return state;
     const int start = maximum(piece.begin, lane * count);
     if (piece.begin < start) state = combine(state, before);

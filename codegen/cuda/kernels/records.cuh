@@ -64,10 +64,6 @@ SF_DEVICE constexpr int alignment_of(int bytes, int limit = 16) {
   return (bytes | limit) & -(bytes | limit);
 }
 
-/// A larger record would not stay in registers: loops move it, and functions on it are outlined.
-template <class Record>
-inline constexpr bool is_bulky = sizeof(Record) > 256;
-
 /// A record's size in shared or scratch memory, where it needs `alignment_of` that size.
 template <class Record>
 inline constexpr int record_bytes = (sizeof(Record) + 3) / 4 * 4;
@@ -90,24 +86,33 @@ template <class Record, class Memory, class Address>
 SF_DEVICE Record load_record(Memory memory, Address address) {
   using Pieces = detail::Pieces<Record>;
   using Piece = typename Pieces::Piece;
-  Pieces pieces;
-  SF_UNROLL_BY(Pieces::unroll)
-  for (int i = 0; i < Pieces::count; ++i)
-    pieces.at[i] = memory.template read<Piece>(address + i * int(sizeof(Piece)));
-  Record record;
-  memcpy(&record, &pieces, sizeof(Record));
-  return record;
+  if constexpr (sizeof(Record) == sizeof(Piece)) {
+    return memory.template read<Record>(address);
+  } else {
+    Pieces pieces;
+    SF_UNROLL_BY(Pieces::unroll)
+    for (int i = 0; i < Pieces::count; ++i)
+      pieces.at[i] = memory.template read<Piece>(address + i * int(sizeof(Piece)));
+    Record record;
+    memcpy(&record, &pieces, sizeof(Record));
+    return record;
+  }
 }
 
 template <class Record, class Memory, class Address>
 SF_DEVICE void store_record(Memory memory, Address address, const Record& record) {
   using Pieces = detail::Pieces<Record>;
-  Pieces pieces;
-  pieces.at[Pieces::count - 1] = {};
-  memcpy(&pieces, &record, sizeof(Record));
-  SF_UNROLL_BY(Pieces::unroll)
-  for (int i = 0; i < Pieces::count; ++i)
-    memory.write(address + i * int(sizeof(pieces.at[0])), pieces.at[i]);
+  using Piece = typename Pieces::Piece;
+  if constexpr (sizeof(Record) == sizeof(Piece)) {
+    memory.write(address, record);
+  } else {
+    Pieces pieces;
+    pieces.at[Pieces::count - 1] = {};
+    memcpy(&pieces, &record, sizeof(Record));
+    SF_UNROLL_BY(Pieces::unroll)
+    for (int i = 0; i < Pieces::count; ++i)
+      memory.write(address + i * int(sizeof(Piece)), pieces.at[i]);
+  }
 }
 
 /// Does not branch: the assembler would move the loads behind `value` into the branch, where each
@@ -120,20 +125,6 @@ SF_DEVICE void assign_if(bool condition, Record& record, Record value) {
     Record::each([&](auto& own, auto& other) { own = select(condition, other, own); }, record,
                  value);
   }
-}
-
-/// Passes each word of a record through `move`, which calls one of the shuffles. Unlike those, it
-/// suits records of any size.
-template <class Record, class Move>
-SF_DEVICE Record shuffle_record(const Record& record, Move move) {
-  using Words = detail::Pieces<Record, 4>;
-  u32 words[Words::count];
-  words[Words::count - 1] = 0;
-  memcpy(words, &record, sizeof(Record));
-  SF_UNROLL_BY(Words::unroll) for (int i = 0; i < Words::count; ++i) words[i] = move(words[i]);
-  Record moved;
-  memcpy(&moved, words, sizeof(Record));
-  return moved;
 }
 
 }  // namespace sf

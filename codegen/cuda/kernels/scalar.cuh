@@ -1,5 +1,6 @@
 // The CUDA prelude: the scalar primitives that generated code calls, as ir/primitives.hpp defines
-// them. The simulator builds it too, so each piece of PTX has a plain C++ twin.
+// them, less those that it writes as operators. The simulator builds it too, so each piece of PTX
+// has a plain C++ twin.
 #pragma once
 
 #include "codegen/cuda/kernels/primitives.cuh"
@@ -30,7 +31,7 @@ SF_INLINE T bit_cast(From from) {
   return to;
 }
 
-/// Not by `bit_cast`, whose temporaries slow the compilation of a map with many constants.
+/// Not by `bit_cast`, whose temporaries are slow to compile.
 template <class T>
 SF_INLINE T constant(u64 bits) {
   if constexpr (is_same<T, f64>) {
@@ -41,10 +42,6 @@ SF_INLINE T constant(u64 bits) {
     return T(bits);
   }
 }
-template <int W, class T>
-SF_INLINE T splat(T value) {
-  return value;
-}
 SF_INLINE bool any(bool flag) { return flag; }
 
 template <class T, int scale, class Index>
@@ -54,10 +51,10 @@ SF_INLINE T load_at(u64 base, i64 offset, Index index, bool guard) {
   return T(value);
 }
 
-// Arithmetic. Integers compute in an unsigned type that is not promoted to `int`, so they wrap.
+// Integers. They compute in an unsigned type that is not promoted to `int`, so they wrap.
 
 template <class T>
-using Wrapping = Conditional<is_float<T>, T, Conditional<sizeof(T) == 8, u64, u32>>;
+using Wrapping = Conditional<sizeof(T) == 8, u64, u32>;
 
 template <class T>
 SF_INLINE T add(T a, T b) {
@@ -78,22 +75,14 @@ SF_INLINE T negate(T a) {
 
 template <class T>
 SF_INLINE T divide(T a, T b) {
-  if constexpr (!is_float<T>) {
-    if (b == 0) return 0;
-    if (is_signed<T> && b == T(-1)) return negate(a);
-  }
+  if (b == 0) return 0;
+  if (is_signed<T> && b == T(-1)) return negate(a);
   return T(a / b);
 }
 
 template <class T>
 SF_INLINE T remainder(T a, T b) {
-  if constexpr (is_same<T, f32>) {
-    return ::fmodf(a, b);
-  } else if constexpr (is_same<T, f64>) {
-    return ::fmod(a, b);
-  } else {
-    return b == 0 || (is_signed<T> && b == T(-1)) ? T(0) : T(a % b);
-  }
+  return b == 0 || (is_signed<T> && b == T(-1)) ? T(0) : T(a % b);
 }
 
 template <class T>
@@ -101,7 +90,7 @@ SF_INLINE T abs(T a) {
   if constexpr (is_signed<T>) return a < 0 ? negate(a) : a;
   return a;
 }
-SF_INLINE f32 abs(f32 a) { return ::fabsf(a); }
+SF_INLINE f32 abs(f32 a) { return ::fabs(a); }
 SF_INLINE f64 abs(f64 a) { return ::fabs(a); }
 
 template <class T>
@@ -136,7 +125,7 @@ SF_INLINE f32 maximum(f32 a, f32 b) {
 }
 #endif
 
-// Bits and comparisons.
+// Bits.
 
 template <class T>
 SF_INLINE T bit_and(T a, T b) {
@@ -170,56 +159,19 @@ SF_INLINE T popcount(T a) {
 }
 
 template <class T>
-SF_INLINE bool equal(T a, T b) {
-  return a == b;
-}
-template <class T>
-SF_INLINE bool not_equal(T a, T b) {
-  return a != b;
-}
-template <class T>
-SF_INLINE bool less(T a, T b) {
-  return a < b;
-}
-template <class T>
-SF_INLINE bool less_equal(T a, T b) {
-  return a <= b;
-}
-template <class T>
 SF_INLINE T select(bool condition, T a, T b) {
   return condition ? a : b;
 }
 
 // Floating point.
 
-#define SF_MATH(name, function)             \
-  template <class... More>                  \
-  SF_INLINE f32 name(f32 a, More... more) { \
-    return ::function##f(a, more...);       \
-  }                                         \
-  template <class... More>                  \
-  SF_INLINE f64 name(f64 a, More... more) { \
-    return ::function(a, more...);          \
-  }
-SF_MATH(fma, fma)
-SF_MATH(sqrt, sqrt)
-SF_MATH(floor, floor)
-SF_MATH(ceil, ceil)
-SF_MATH(trunc, trunc)
-SF_MATH(round, rint)
-SF_MATH(exp, exp)
-SF_MATH(exp2, exp2)
-SF_MATH(expm1, expm1)
-SF_MATH(log, log)
-SF_MATH(log2, log2)
-SF_MATH(log1p, log1p)
-SF_MATH(sin, sin)
-SF_MATH(cos, cos)
-SF_MATH(tanh, tanh)
-SF_MATH(erf, erf)
-SF_MATH(pow, pow)
-SF_MATH(atan2, atan2)
-#undef SF_MATH
+using ::atan2, ::ceil, ::cos, ::erf, ::exp, ::exp2, ::expm1, ::floor, ::fma, ::log, ::log1p, ::log2,
+    ::pow, ::sin, ::sqrt, ::tanh, ::trunc;
+
+template <class T>
+SF_INLINE T round(T a) {
+  return ::rint(a);
+}
 
 // Conversions.
 

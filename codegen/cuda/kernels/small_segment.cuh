@@ -20,8 +20,7 @@ SF_DEVICE void small_segment(const u64* words) {
   const Count first = minimum<Count>(member / warp_size * arguments.warp_length, arguments.length);
   const Count count = minimum<Count>(arguments.warp_length, arguments.length - first);
 
-  i64 first_segment = i64(block_index()) * teams;
-  SF_NO_UNROLL do {
+  SF_NO_UNROLL for (i64 first_segment = i64(block_index()) * teams;;) {
     const i64 segment = first_segment + (thread_index() >> arguments.team_bits);
     const bool stores_results = member == 0 && segment < arguments.segments;
     Walk<Problem, Config> walk(thread, minimum(segment, arguments.segments - 1), lanes);
@@ -35,12 +34,12 @@ SF_DEVICE void small_segment(const u64* words) {
       if constexpr (is_last_phase<Problem, Phase>) {
         if (stores_results) walk.template finish<Phase>(state, true);
       } else {
-        walk.template finish<Phase>(broadcast_lanes(state, lanes), stores_results);
+        walk.template finish<Phase>(shuffle(state, 0, lanes), stores_results);
       }
     });
+    first_segment += i64(block_count()) * teams;
+    if (!Config::repeats || first_segment >= arguments.segments) break;
   }
-  while (Config::repeats && (first_segment += i64(block_count()) * teams) < arguments.segments)
-    ;
 }
 
 }  // namespace sf

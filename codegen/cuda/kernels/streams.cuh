@@ -111,14 +111,32 @@ SF_DEVICE void transfer_records(Memory memory, Address address, i64 stride, Reco
   }
 }
 
+/// Whether a record is one value that one instruction moves. That needs no `Block`, which saves
+/// NVRTC some milliseconds per stream.
+template <class Stream>
+concept OneAccess = requires {
+  typename Stream::Scalar;
+}
+&&Stream::alignment >= Stream::bytes;
+
 /// One record anywhere in a stream whose `alignment` holds at the start of a vector.
 template <class Stream, class Record>
 SF_DEVICE void load_one(u64 address, Record& record) {
-  load_records<Stream, 1, Step::unit, Stream::alignment>(Cached{}, address, 0, &record);
+  if constexpr (!OneAccess<Stream>) {
+    load_records<Stream, 1, Step::unit, Stream::alignment>(Cached{}, address, 0, &record);
+  } else if constexpr (Stream::role == Role::counter) {
+    Stream::scalar(record) = i64(address);
+  } else {
+    Stream::scalar(record) = load_cached<typename Stream::Scalar>(address);
+  }
 }
 template <class Stream, class Record>
 SF_DEVICE void store_one(u64 address, Record& record) {
-  store_records<Stream, 1, Step::unit, Stream::alignment>(Global{}, address, 0, &record);
+  if constexpr (OneAccess<Stream>) {
+    store(address, Stream::scalar(record));
+  } else {
+    store_records<Stream, 1, Step::unit, Stream::alignment>(Global{}, address, 0, &record);
+  }
 }
 
 /// How to read vectors of `count` records where neighbouring lanes take neighbouring vectors: past

@@ -41,7 +41,18 @@ class Walk {
   template <class Phase>
   SF_DEVICE StateOf<Phase> fold(i64 first, Count count) {
     auto state = thread_.template identity<Phase>();
-    if constexpr (Problem::element_rank == 1 || Config::short_runs) {
+    if constexpr (one_at_a_time) {
+      SF_NO_UNROLL for (Count i = lane_; i < count; i += lanes_) {
+        Element element;
+        Phase::inputs(
+            [&]<class Stream>(Stream) { load_one<Stream>(address<Stream>(first, i), element); });
+        const auto item = thread_.template map<Phase>(segment_, element);
+        Phase::outputs(
+            [&]<class Stream>(Stream) { store_one<Stream>(address<Stream>(first, i), element); });
+        state =
+            thread_.template combine<Phase>(state, thread_.template lift<Phase>(item, first + i));
+      }
+    } else if constexpr (is_one_span) {
       if (count != 0) state = fold_span<Phase>(first, count, first);
     } else {
       const i64 run_length = thread_.space.run_length();
@@ -65,6 +76,12 @@ class Walk {
  private:
   static constexpr int vector = Config::vector;
   static constexpr int edge = Config::edge;
+  static constexpr bool is_one_span = Problem::element_rank == 1 || Config::short_runs;
+  /// A tile would be one element per lane, as for a costly map, and no lane or phase needs it. A
+  /// plain loop then runs fewer instructions, and compiles sooner.
+  static constexpr bool one_at_a_time = is_one_span && vector * Config::unroll == 1 && edge == 0 &&
+                                        !Config::ordered &&
+                                        (!Config::resident || Problem::phase_count == 1);
   using Element = typename Thread<Problem>::Element;
 
   /// Which of `count` vectors from the element `first` a lane takes: `own`, `own + spacing`, ...
@@ -180,11 +197,7 @@ class Walk {
         const auto item = thread_.template map<Phase>(segment_, elements[slot][i]);
         longer.add(thread_, item, slot * share.spacing * width + i, slot + i == 0);
       }
-      if constexpr (slots == 1) {
-        chunk = longer;
-      } else {
-        chunk.extend_if(slot == 0 || share.own + slot * share.spacing < share.count, longer);
-      }
+      chunk.extend_if(slot == 0 || share.own + slot * share.spacing < share.count, longer);
       Phase::outputs([&](auto stream) { transfer(stream, share, slot, elements[slot]); });
     }
     auto state = thread_.template identity<Phase>();

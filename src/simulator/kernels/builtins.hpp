@@ -11,30 +11,22 @@
 #define __align__(bytes) alignas(bytes)
 #define memcpy __builtin_memcpy
 
-// clang-format off
-#define SF_UNARY(name) float name##f(float) noexcept; double name(double) noexcept;
-#define SF_BINARY(name) float name##f(float, float) noexcept; double name(double, double) noexcept;
-extern "C" {
-SF_UNARY(exp) SF_UNARY(exp2) SF_UNARY(expm1) SF_UNARY(log) SF_UNARY(log2) SF_UNARY(log10)
-SF_UNARY(log1p) SF_UNARY(sqrt) SF_UNARY(cbrt) SF_UNARY(erf) SF_UNARY(erfc)
-SF_UNARY(sin) SF_UNARY(cos) SF_UNARY(tan) SF_UNARY(asin) SF_UNARY(acos) SF_UNARY(atan)
-SF_UNARY(sinh) SF_UNARY(cosh) SF_UNARY(tanh)
-SF_UNARY(fabs) SF_UNARY(floor) SF_UNARY(ceil) SF_UNARY(trunc) SF_UNARY(rint) SF_UNARY(nearbyint)
-SF_BINARY(pow) SF_BINARY(atan2) SF_BINARY(hypot) SF_BINARY(fmod)
-SF_BINARY(fmin) SF_BINARY(fmax) SF_BINARY(copysign)
-float fmaf(float, float, float) noexcept;
-double fma(double, double, double) noexcept;
-}
-// clang-format on
-#undef SF_UNARY
-#undef SF_BINARY
-
-inline float rsqrtf(float x) { return 1 / sqrtf(x); }
-inline double rsqrt(double x) { return 1 / sqrt(x); }
-
-inline sf::u32 __float_as_uint(float x) { return __builtin_bit_cast(sf::u32, x); }
-inline sf::i32 __float_as_int(float x) { return __builtin_bit_cast(sf::i32, x); }
 inline float __uint_as_float(sf::u32 x) { return __builtin_bit_cast(float, x); }
-inline float __int_as_float(sf::i32 x) { return __builtin_bit_cast(float, x); }
-inline sf::i64 __double_as_longlong(double x) { return __builtin_bit_cast(sf::i64, x); }
 inline double __longlong_as_double(sf::i64 x) { return __builtin_bit_cast(double, x); }
+
+// Each is overloaded for float, as in CUDA.
+#define SF_MATH(name, ...)                      \
+  extern "C" double name(__VA_ARGS__) noexcept; \
+  template <class... More>                      \
+  float name(float a, More... more) {           \
+    return __builtin_##name##f(a, more...);     \
+  }
+// clang-format off
+SF_MATH(exp, double) SF_MATH(exp2, double) SF_MATH(expm1, double)
+SF_MATH(log, double) SF_MATH(log2, double) SF_MATH(log1p, double)
+SF_MATH(sin, double) SF_MATH(cos, double) SF_MATH(tanh, double) SF_MATH(erf, double)
+SF_MATH(floor, double) SF_MATH(ceil, double) SF_MATH(trunc, double) SF_MATH(rint, double)
+SF_MATH(fabs, double) SF_MATH(sqrt, double) SF_MATH(fma, double, double, double)
+SF_MATH(pow, double, double) SF_MATH(atan2, double, double)
+// clang-format on
+#undef SF_MATH

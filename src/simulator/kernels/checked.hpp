@@ -74,7 +74,7 @@ T apply(T old, T value) {
   if constexpr (op == Atomic::increment) return old >= value ? 0 : old + 1;
 }
 
-inline f32 flush_subnormal(f32 x) { return fabsf(x) < 0x1p-126f ? copysignf(0, x) : x; }
+inline f32 flush_subnormal(f32 x) { return ::fabs(x) < 0x1p-126f ? x * 0 : x; }
 
 template <Atomic op, class T>
 T atomic(Space space, u64 address, T value, int line) {
