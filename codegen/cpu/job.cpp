@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 namespace segfold::codegen::cpu {
 namespace {
@@ -20,29 +21,32 @@ constexpr double least_parallel_weight = 768 << 10;
 
 constexpr double last_level_cache_bytes = 32 << 20;
 
-/// Whether no byte is read twice. Two inputs might be views of one array, as in a stencil.
-bool reads_once(const Work& work) {
-  const Layout& layout = work.layout;
-  const auto is_input = [](const Stream& stream) {
-    return stream.per_element && stream.role == Stream::Role::input;
-  };
-  if (work.phases.size() > 1 || std::ranges::count_if(layout.streams, is_input) != 1) return false;
-  const Stream& input = *std::ranges::find_if(layout.streams, is_input);
-
+bool overlaps_itself(const Layout& layout, const Stream& stream) {
   std::multimap<std::int64_t, std::int64_t> extents_by_stride;
   const auto add = [&](const auto& strides, const auto& extents) {
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       if (extents[axis] > 1) extents_by_stride.emplace(std::abs(strides[axis]), extents[axis]);
     }
   };
-  add(input.segment_strides, layout.segment_extents);
-  add(input.element_strides, layout.element_extents);
-  std::int64_t reach = input.bytes;
+  add(stream.segment_strides, layout.segment_extents);
+  add(stream.element_strides, layout.element_extents);
+  std::int64_t reach = stream.bytes;
   for (const auto& [stride, extent] : extents_by_stride) {
-    if (stride < reach) return false;
+    if (stride < reach) return true;
     reach += stride * (extent - 1);
   }
-  return true;
+  return false;
+}
+
+/// Whether no byte is read twice, as it may be by two views of one array in a stencil.
+bool reads_once(const Work& work) {
+  std::set<int> arrays;
+  for (const Stream& stream : work.layout.streams) {
+    if (!stream.per_element || stream.role != Stream::Role::input) continue;
+    if (!arrays.insert(stream.base.slot).second || overlaps_itself(work.layout, stream))
+      return false;
+  }
+  return work.phases.size() == 1;
 }
 
 }  // namespace

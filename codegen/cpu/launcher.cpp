@@ -82,7 +82,8 @@ Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
       "#define SF_PAIRED_PHASES {paired}ULL\n"
       "#include \"codegen/cpu/kernels/{name}.hpp\"\n"
       "{problem}\n"
-      "SF_KERNEL void {entry}(const sf::u64* words, sf::i64 index, void* workspace) {{\n"
+      // Strides that are loaded again after each store cost short rows up to 15%.
+      "SF_KERNEL void {entry}(const sf::u64* __restrict words, sf::i64 index, void* workspace) {{\n"
       "  sf::Task<sf::Problem> task(words, index, workspace);\n"
       "  sf::{name}<sf::Problem, {parameters}>(task);\n"
       "  sf::finish_writes(task.write_policy());\n"

@@ -27,7 +27,9 @@ constexpr std::int64_t wide_strip_bytes = 256 << 10;
 /// Strips are wide only if this many tasks remain, which is enough to keep memory busy.
 constexpr std::int64_t least_strip_tasks = 16;
 /// Short rows are taken so many bytes at a time. More would stray too far from address order.
-constexpr std::int64_t row_block_bytes = 512;
+constexpr std::int64_t row_block_bytes = 256;
+/// The same for bands, where each segment's state is moved once per band.
+constexpr std::int64_t band_bytes = 2048;
 /// Rows in a tile of a strip, so that writing its partial results costs about 1%.
 constexpr std::int64_t least_tile_rows = 256;
 /// The same for the elements of each segment in a tile of bands.
@@ -167,8 +169,9 @@ Design many_segment(const Job& job) {
 
 Design small_segment(const Job& job) {
   Design design = along(job, "small_segment", job.lanes, job.lanes);
-  const bool one_chunk = job.runs == 1 && job.length <= max_chunk * job.lanes;
-  design.parameters.insert(design.parameters.end(), {one_chunk && !job.ordered, false});
+  const bool one_chunk =
+      job.runs == 1 && job.length >= job.lanes && job.length <= max_chunk * job.lanes;
+  design.parameters.insert(design.parameters.end(), {one_chunk && !job.ordered, 0});
   design.schedule.own_bytes = job.lanes * record_bytes(job.state_bytes, job.lanes);
   return design;
 }
@@ -190,19 +193,19 @@ Design small_segment_in_bands(const Job& job) {
   const std::int64_t strip_bytes = strip_segments * run_bytes;
   schedule.lead_elements = schedule.lead_runs = schedule.lead_segments = 0;
   constexpr std::int64_t most_streams = 4;  // that memory delivers side by side at full speed
-  schedule.band_runs =
-      job.runs <= most_streams ? job.runs : ceil_divide(4 * row_block_bytes, strip_bytes);
-  const bool one_chunk =
-      accumulators(job) == 1 && schedule.band_runs * (job.run_length / job.lanes + 1) <= max_chunk;
-  design.parameters = {false, accumulators(job), one_chunk, true};
+  const std::int64_t band_runs =
+      job.runs <= most_streams ? job.runs : ceil_divide(band_bytes, strip_bytes);
+  const bool one_chunk = accumulators(job) == 1 && schedule.tiles_per_run == 1 &&
+                         band_runs * (job.run_length / job.lanes + 1) <= max_chunk;
+  design.parameters = {false, accumulators(job), one_chunk, band_runs};
   // An element meets those of its own band in the kernel's lanes, and then one state per band.
-  design.chain = std::min(schedule.band_runs, job.runs) * ceil_divide(job.run_length, job.lanes) +
-                 ceil_divide(job.runs, schedule.band_runs) + schedule.tiles +
+  design.chain = std::min(band_runs, job.runs) * ceil_divide(job.run_length, job.lanes) +
+                 ceil_divide(job.runs, band_runs) + schedule.tiles +
                  2 * std::bit_width(unsigned(job.lanes));
   if (strip_bytes > prefetch_bytes) {
-    schedule.lead_segments = ceil_divide(prefetch_bytes, schedule.band_runs * run_bytes);
+    schedule.lead_segments = ceil_divide(prefetch_bytes, band_runs * run_bytes);
   } else {
-    schedule.lead_runs = ceil_divide(prefetch_bytes, strip_bytes) + schedule.band_runs;
+    schedule.lead_runs = ceil_divide(prefetch_bytes, strip_bytes) + band_runs;
   }
   return design;
 }
@@ -250,6 +253,7 @@ Design wide_columns(const Job& job) {
   Design design = {"columns", {}, job.whole_segments(job.lanes)};
   design.atomic = wants_atomics(job);
   design.parameters = {design.atomic};
+  design.reads_steadily = true;
   design.chain = job.length;
   Schedule& schedule = design.schedule;
 
@@ -267,7 +271,7 @@ Design wide_columns(const Job& job) {
   job.cut(schedule, std::max(tile_rows, least_tile_rows),
           most_tiled_tasks / ceil_divide(schedule.groups, strip));
 
-  const std::int64_t strip_bytes = strip * job.lanes * job.main_bytes;
+  const std::int64_t strip_bytes = std::min(job.inner, strip * job.lanes) * job.main_bytes;
   if (strip_bytes > prefetch_bytes) {
     // Two rows at a time halve the traffic of accumulators that are not in the first-level cache.
     schedule.block_length = strip * accumulator_bytes > narrow_strip_bytes ? 2 : 1;

@@ -100,11 +100,11 @@ TEST_CASE("phases share a kernel while a row fits the cache") {
   CHECK(plan_for(centre, 2, 1 << 26).stages.size() == 2);
 }
 
-TEST_CASE("only a large input that is read once is prefetched past the caches") {
-  const auto passes_caches = [](const auto& program, const auto& view) {
+TEST_CASE("only large inputs that are read once are prefetched past the caches") {
+  const auto passes_caches = [](const auto& program, const auto&... views) {
     const runtime::ProgramState state(program.handle().definition(), {});
     const codegen::Cpu cpu = {.name = "AMD", .prefetches_past_caches = true};
-    const std::array<dynamic::Argument, 1> arguments = {view.handle()};
+    const std::array<dynamic::Argument, sizeof...(views)> arguments = {views.handle()...};
     const auto launches =
         state.plan(cpu, state.signature().describe(arguments, std::nullopt)).launches;
     return launches.at(0).source.find("SF_LOCALITY 0") != std::string::npos;
@@ -118,6 +118,11 @@ TEST_CASE("only a large input that is read once is prefetched past the caches") 
   CHECK(!passes_caches(row_sums(), Device::cpu().view(&never_read, 1 << 11, 1 << 10)));
   CHECK(!passes_caches(row_sums(), large.with_strides(1 << 9, 1)));
   CHECK(!passes_caches(differences, large));
+
+  const auto dots =
+      jit([](Array<int, 2> xs, Array<int, 2> ys) { return segmented_reduce(xs * ys, add); });
+  CHECK(passes_caches(dots, large, large));
+  CHECK(!passes_caches(dots, large, large.with_strides(0, 1)));
 }
 
 TEST_CASE("all row lengths to 4,096 need at most 64 kernels") {

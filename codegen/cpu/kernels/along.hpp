@@ -79,15 +79,17 @@ struct Interleaved {
   }
 
   /// Folds a tile that is not empty, and in which no accumulator takes over `max_chunk` steps.
-  template <class Phase, int accumulators>
+  /// `fills` promises runs of at least a register.
+  template <class Phase, int accumulators, bool fills = false>
   SF_INLINE auto fold_chunk(const Place<Problem>& start, const Tile& chunk) const {
     const auto& context = walk.task.context;
     const int length = chunk.end - chunk.begin;
     const int wholes = unsigned(length + advance - reach) / advance;
     const int rest = length - wholes * advance;
+    const bool has_whole = fills || wholes > 0;
     // Where it can, the last step reads a whole register again, and leaves out the lanes it has
     // had.
-    const bool overlaps = width == 1 && wholes > 0;
+    const bool overlaps = width == 1 && has_whole;
     const int last = overlaps ? length - W : wholes * advance;
     const int last_count = overlaps ? W : rest * width;
     auto in_last = overlaps ? bit_not(first_lanes<W>(W - rest)) : first_lanes<W>(last_count);
@@ -96,7 +98,7 @@ struct Interleaved {
     auto place = walk.seek(start, chunk.first_run, chunk.begin);
     walk.template open_outputs<Phase>(place, length);
     auto local =
-        Phase::template start<W>(context, map<Phase>(place, 0, wholes > 0 ? W : last_count));
+        Phase::template start<W>(context, map<Phase>(place, 0, has_whole ? W : last_count));
     auto others = walk.template identity<Phase>();
     int rounds = 1;
     const bool has_others = accumulators > 1 && wholes >= accumulators;
@@ -131,12 +133,12 @@ struct Interleaved {
     const int steps = runs * wholes - (has_others ? rounds * (accumulators - 1) : 0);
     auto state =
         close<Phase>(local, select(in_last, uniform<W>(steps + runs), uniform<W>(steps)), first);
-    if (wholes == 0) state = select(in_last, state, walk.template identity<Phase>());
+    if (!has_whole) state = select(in_last, state, walk.template identity<Phase>());
     return has_others ? walk.template combine<Phase>(state, others) : state;
   }
 
   /// The same for a map that goes in pairs.
-  template <class Phase, int accumulators>
+  template <class Phase, int accumulators, bool = false>
   requires(width == 1 && Task<Problem>::template is_paired<Phase>()) SF_OUTLINED
       auto fold_chunk(const Place<Problem>& start, const Tile& chunk) const {
     const auto& context = walk.task.context;
@@ -292,7 +294,8 @@ SF_INLINE auto fold_in_order(Walk<Problem, W>& walk, const Segment& segment,
 }
 
 /// A state whose lanes are still to be combined, in order. `unroll` counts the accumulators, or
-/// for `ordered` the elements of one loop iteration. `one_chunk` promises that the tile is one.
+/// for `ordered` the elements of one loop iteration. `one_chunk` promises that the tile is one,
+/// with runs of at least a register.
 template <class Phase, bool ordered, int unroll, int width, bool one_chunk = false, class Problem,
           int W, class Segment>
 SF_INLINE auto fold_along(Walk<Problem, W>& walk, const Segment& segment,
@@ -300,7 +303,7 @@ SF_INLINE auto fold_along(Walk<Problem, W>& walk, const Segment& segment,
   if constexpr (ordered) {
     return fold_in_order<Phase, unroll>(walk, segment, start);
   } else if constexpr (one_chunk) {
-    return Interleaved<Problem, W, width>{walk, segment}.template fold_chunk<Phase, unroll>(
+    return Interleaved<Problem, W, width>{walk, segment}.template fold_chunk<Phase, unroll, true>(
         start, walk.tile);
   } else {
     return Interleaved<Problem, W, width>{walk, segment}.template fold<Phase, unroll>(start);

@@ -90,9 +90,12 @@ class Strip {
     auto first = uniform<W>(walk_.index_of(run, begin));
     const int wrapping = size_ - walk_.schedule.lead_segments / W;
 
+    // Stepped, not sought: an address made from spilled values waits for the stores before it.
+    auto next = walk_.seek(start_, run, begin);
     for (int row = 0; row < length; row += walk_.schedule.block_length) {
       const int rows = lesser<i64>(walk_.schedule.block_length, length - row);
-      auto place = walk_.seek(start_, run, begin + row);
+      auto place = next;
+      next = walk_.seek(next, 0, walk_.schedule.block_length);
       auto wrapped = wrapped_lead(begin + row, rows);
       const auto fold_group = [&](i64 c, auto count) SF_LAMBDA {
         auto segment = columns_[c].segment;

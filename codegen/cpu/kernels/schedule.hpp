@@ -32,8 +32,6 @@ struct Schedule {
   Integer block_length;
   /// The runs that share a chunk, when the lanes run along them.
   Integer chunk_runs;
-  /// The runs that small-segment takes across all its groups before it goes on.
-  Integer band_runs;
   /// The groups that the column kernel walks together.
   Integer strip_groups;
   Integer pass;

@@ -7,11 +7,12 @@
 
 namespace sf {
 
-/// With `in_bands`, the runs of neighbouring segments lie side by side. To read memory in order, a
-/// task then takes a *band* of a few runs at a time across all its groups, whose states wait in the
-/// workspace. That needs one phase, whose operator commutes.
-template <class Problem, int W, bool ordered, int unroll, bool one_chunk, bool in_bands>
+/// Unless `band_runs` is 0, the runs of neighbouring segments lie side by side. To read memory in
+/// order, a task then takes a *band* of that many runs at a time across all its groups, whose
+/// states wait in the workspace. That needs one phase, whose operator commutes.
+template <class Problem, int W, bool ordered, int unroll, bool one_chunk, int band_runs>
 SF_INLINE void small_segment(const Task<Problem>& task) {
+  constexpr bool in_bands = band_runs > 0;
   using Tiles = TreeFinish<Problem, W, W>;
   Walk<Problem, W> walk(task);
   if constexpr (in_bands) {
@@ -20,7 +21,8 @@ SF_INLINE void small_segment(const Task<Problem>& task) {
   Tile whole = walk.tile;
   Tile& band = walk.tile;
   do {
-    if (in_bands) band.end_run = lesser(band.first_run + walk.schedule.band_runs, whole.end_run);
+    if (in_bands) band.end_run = band.first_run + band_runs;
+    if (band_runs > 1) band.end_run = lesser(band.end_run, whole.end_run);
     Group<Problem, W> group(task.space, walk.first_group);
     for (i64 index = walk.first_group; index < walk.end_group; ++index, group.next()) {
       auto segments = enter_group<W>(task, group);
