@@ -82,11 +82,13 @@ struct PackedRows {
   static constexpr bool padded = rows_per_register > 1 && bytes != 4 * width;
 };
 
-/// `lanes` rows of `bytes` bytes that follow each other with no gap. As it reads them, it
-/// prefetches as many bytes from `ahead` on.
+/// `lanes` rows of `bytes` bytes that follow each other with no gap. It prefetches as many bytes
+/// from `ahead` on.
 template <int bytes>
 SF_INLINE void load_packed_rows(Words* columns, u64 address, u64 ahead) {
   using Rows = PackedRows<bytes>;
+  // Between the loads, these would make rows wider than a register 10% slower.
+  SF_ROLLED for (int done = 0; done < lanes * bytes; done += line_bytes) prefetch(ahead + done);
   SF_UNROLL for (int first = 0; first < Rows::columns; first += lanes) {
     Words tile[Rows::width];
     SF_UNROLL for (int r = 0; r < Rows::width; ++r) {
@@ -94,11 +96,6 @@ SF_INLINE void load_packed_rows(Words* columns, u64 address, u64 ahead) {
       const int left = lanes * bytes - offset;
       Words rows =
           left < vector_bytes ? read_first(address + offset, left) : read<Words>(address + offset);
-      const int read_so_far = (first / lanes * Rows::width + r) * vector_bytes;
-      if (read_so_far < lanes * bytes) prefetch(ahead + read_so_far);
-#if SF_AVX512 || SF_AVX2
-      asm volatile("" : "+v"(rows));  // keeps each load between its prefetches
-#endif
       if constexpr (Rows::padded) rows = respace<bytes, 4 * Rows::width>(rows);
       tile[r] = rows;
     }
@@ -140,7 +137,7 @@ struct Rows {
 };
 
 /// Any rows. Lanes past the last row repeat it. Fills a whole number of `lanes` columns, and
-/// prefetches like `load_packed_rows`.
+/// prefetches as many bytes from `ahead` on.
 template <class = void>
 SF_OUTLINED void load_rows(Words* columns, Rows rows, int bytes, u64 ahead) {
   for (int done = 0; done < bytes; done += vector_bytes, columns += lanes) {
