@@ -338,6 +338,21 @@ TEST_CASE("maps in pairs take odd numbers of registers, keep values and write el
   check_shapes<float>(in_order, crossed({19}, {49, 64, 2100}));
 }
 
+TEST_CASE("kept values pass between a phase that maps in pairs and one that does not") {
+  const Strategy strategy =
+      GENERATE(Strategy::many_segment, Strategy::small_segment, Strategy::large_segment);
+  const bool pairs_first = GENERATE(false, true);
+  CAPTURE(strategy, pairs_first);
+  const auto program = jit([=](Array<float, 2> rows) {
+                         return map(rows, [=](auto row) {
+                           const auto kept = sqrt(row) / 3.0F;
+                           const auto shifted = max(pairs_first ? roots_of(kept) : kept) + kept;
+                           return pairs_first ? shifted : roots_of(shifted);
+                         });
+                       }).with({.strategy = strategy});
+  check_shapes<float>(program, crossed({19}, {49, 64, 666, 2100}));
+}
+
 TEST_CASE("a map in pairs may gather, loop and convert") {
   const auto program = jit([](Array<int, 2> rows) {
     const auto table = rows[0];

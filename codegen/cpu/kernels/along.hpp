@@ -88,8 +88,9 @@ struct Interleaved {
     const int rest = length - wholes * advance;
     const bool has_whole = fills || wholes > 0;
     // Where it can, the last step reads a whole register again, and leaves out the lanes it has
-    // had.
-    const bool overlaps = width == 1 && has_whole;
+    // had. Maps in pairs never do, and every phase must find its kept values in the same lanes.
+    constexpr bool may_overlap = width == 1 && (Problem::kept_count == 0 || SF_PAIRED_PHASES == 0);
+    const bool overlaps = may_overlap && has_whole;
     const int last = overlaps ? length - W : wholes * advance;
     const int last_count = overlaps ? W : rest * width;
     auto in_last = overlaps ? bit_not(first_lanes<W>(W - rest)) : first_lanes<W>(last_count);

@@ -25,7 +25,7 @@ struct KeptValues {
                  element);
   }
 
-  /// Moves on to the next register's. Every phase must visit the elements in one order.
+  /// Moves on to the next register's. Every phase must cut a row into the same registers.
   SF_INLINE void next() {
     if constexpr (Problem::kept_count > 0) address += offset(Problem::kept_count);
   }
