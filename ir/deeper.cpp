@@ -47,8 +47,7 @@ void on_new_stack(const std::function<void()>& work) {
   const int status = pthread_create(&thread, &attributes, run, &job);
   pthread_attr_destroy(&attributes);
   if (status != 0) {
-    fail("cannot start a thread to compile a deep program: {}",
-         std::generic_category().message(status));
+    fail("cannot start a thread to compile on: {}", std::generic_category().message(status));
   }
   pthread_join(thread, nullptr);
   if (job.error) std::rethrow_exception(job.error);

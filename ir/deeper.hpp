@@ -9,7 +9,7 @@ namespace segfold::ir {
 
 /// Recursive steps that the current stack still has room for.
 int& stack_room();
-/// Runs `work` on a thread with a large stack, and waits for it.
+/// Runs `work` on a new thread with a large stack, and waits for it.
 void on_new_stack(const std::function<void()>& work);
 
 /// Wraps each recursive step, and moves to a new stack before the current one can overflow.
