@@ -6,8 +6,13 @@
 
 namespace segfold::runtime {
 
-/// NVRTC's cubin for `sm_<architecture>`. `source` may include embedded headers.
-std::string compile_cubin(const std::string& source, int architecture);
+/// Whether code names the lines of its source, which takes longer to compile.
+enum class LineInfo { omitted, included };
+
+/// NVRTC's cubin for `sm_<architecture>`, followed by the PTX that it was assembled from, which a
+/// driver ignores and the simulator executes. `source` may include embedded headers.
+std::string compile_cubin(const std::string& source, int architecture,
+                          LineInfo lines = LineInfo::omitted);
 
 /// Builds `source` with the host compiler as a shared library for this processor, loads it for
 /// the life of the process, and returns the address of `symbol`.

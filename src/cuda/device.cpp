@@ -173,8 +173,9 @@ class Device final : public runtime::Backend {
     }
     const std::string loading = "loading the kernel " + launch.entry;
     CUmodule module = modules_.get(launch.source, [&] {
-      std::string image = runtime::compile_cubin(launch.source, card().architecture);
-      image.append(source_marker).append(launch.source);
+      const std::string image = module_image(
+          runtime::compile_cubin(launch.source, card().architecture, driver_.line_info),
+          launch.source);
       const BlockingScope scope(context_);
       CUmodule loaded = nullptr;
       driver_.check(driver_.load_module(&loaded, image.c_str()), loading);

@@ -5,7 +5,10 @@
 #include <cudaTypedefs.h>
 
 #include <cstddef>
+#include <string>
 #include <string_view>
+
+#include "src/toolchain.hpp"
 
 // Our name, the driver's name, and the version whose signature we call.
 #define SEGFOLD_DRIVER_FUNCTIONS(X)                                  \
@@ -48,9 +51,11 @@ enum class Annotation {
   zero_in_stream,   // it must be zero at this point of the stream
 };
 
-/// A module image is a cubin, this marker, the kernel's source and a null. A real driver reads
-/// only the cubin; the simulator's also compiles the source.
-inline constexpr std::string_view source_marker = "segfold source\n";
+/// A module image is a cubin and its PTX, then a null, the kernel's source and a null. A real
+/// driver reads only the cubin. The simulator executes the PTX, and quotes the source in errors.
+inline std::string module_image(std::string code, std::string_view source) {
+  return code.append(1, '\0').append(source);
+}
 
 /// Dynamic shared memory that a kernel gets without asking.
 inline constexpr int default_shared_limit = 48 * 1024;
@@ -63,6 +68,7 @@ struct Driver {
   /// Only the simulator listens.
   void (*annotate)(Annotation, CUdeviceptr, std::size_t, CUstream) = [](Annotation, CUdeviceptr,
                                                                         std::size_t, CUstream) {};
+  runtime::LineInfo line_info = runtime::LineInfo::omitted;
 
   /// Resolves every function and initialises the driver.
   explicit Driver(PFN_cuGetProcAddress_v12000 resolve);

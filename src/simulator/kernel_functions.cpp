@@ -49,13 +49,12 @@ CUresult load_module(CUmodule* handle, const void* image) {
     system.check_blocking_call();
     const auto* bytes = static_cast<const char*>(image);
     const std::size_t size = cubin_size(bytes);
-    require(size != 0 && std::string_view(bytes + size).starts_with(cuda::source_marker),
-            CUDA_ERROR_INVALID_IMAGE, "not a cubin followed by its source");
+    require(size != 0, CUDA_ERROR_INVALID_IMAGE, "not a cubin");
     static auto& modules = *new std::deque<Module>;
     Module& loaded = modules.emplace_back();
     loaded.card = &card;
     loaded.cubin.assign(bytes, size);
-    loaded.source = bytes + size + cuda::source_marker.size();
+    loaded.source = bytes + size + std::strlen(bytes + size) + 1;
     *handle = reinterpret_cast<CUmodule>(&loaded);
   });
 }

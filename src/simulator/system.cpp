@@ -140,6 +140,7 @@ const cuda::Driver& driver() {
   static const cuda::Driver stand_in = [] {
     cuda::Driver resolved(resolve);
     resolved.annotate = annotate;
+    resolved.line_info = runtime::LineInfo::included;
     return resolved;
   }();
   return stand_in;

@@ -74,7 +74,9 @@ class Nvrtc {
       fail_to_compile(fmt::format("NVRTC for {}", recipe.target),
                       fmt::format("{}\n{}", NVRTC_FUNCTION(nvrtcGetErrorString)(result), log));
     }
-    return fetch(program, NVRTC_FUNCTION(nvrtcGetCUBINSize), NVRTC_FUNCTION(nvrtcGetCUBIN));
+    std::string ptx = fetch(program, NVRTC_FUNCTION(nvrtcGetPTXSize), NVRTC_FUNCTION(nvrtcGetPTX));
+    std::erase(ptx, '\0');
+    return fetch(program, NVRTC_FUNCTION(nvrtcGetCUBINSize), NVRTC_FUNCTION(nvrtcGetCUBIN)) + ptx;
   }
 
  private:
@@ -114,11 +116,12 @@ class Nvrtc {
 
 }  // namespace
 
-std::string compile_cubin(const std::string& source, int architecture) {
+std::string compile_cubin(const std::string& source, int architecture, LineInfo lines) {
   const std::string target = fmt::format("sm_{}", architecture);
-  const Recipe recipe = {codegen::self_contained(source),
-                         {"-arch=" + target, "-std=c++20", "--fmad=false", "-default-device"},
-                         target};
+  Recipe recipe = {codegen::self_contained(source),
+                   {"-arch=" + target, "-std=c++20", "--fmad=false", "-default-device"},
+                   target};
+  if (lines == LineInfo::included) recipe.options.emplace_back("-lineinfo");
 
   const std::optional<std::string> nvrtc = find_nvrtc();
   CacheKey key = {digest_and_dump(recipe, ".cu"), std::nullopt};

@@ -67,7 +67,7 @@ TEST_CASE("the stand-in needs a context, an opt-in and the right version") {
   const cuda::Context context(driver, simulator::add_device({}));
   const codegen::Launch kernel = storing_seven();
   const std::string image =
-      runtime::compile_cubin(kernel.source, 90) + std::string(cuda::source_marker) + kernel.source;
+      cuda::module_image(runtime::compile_cubin(kernel.source, 90), kernel.source);
   CUdeviceptr address = 0;
   CUmodule module = nullptr;
   CHECK(driver.allocate(&address, 4) == CUDA_ERROR_INVALID_CONTEXT);
