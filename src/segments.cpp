@@ -98,14 +98,15 @@ Segments Segments::from_sorted_keys(const View& keys, Buffer& distinct_keys) {
   return Segments(std::move(made.data));
 }
 
-Segments Segments::unchecked(const View& offsets, std::int64_t element_count) {
+Segments Segments::unchecked(const View& offsets, std::int64_t element_count,
+                             std::shared_ptr<void> owner) {
   check_offsets(as_signed(offsets));
   if (offsets.extents[0] > 1 && offsets.strides[0] != 1) {
     fail("segments: unchecked offsets are borrowed, so their stride must be 1, not {}",
          offsets.strides[0]);
   }
   if (element_count < 0) fail("segments: the element count {} is negative", element_count);
-  return Segments({{as_signed(offsets), nullptr}, false, 0, element_count});
+  return Segments({{as_signed(offsets), std::move(owner)}, false, 0, element_count});
 }
 
 const runtime::SegmentsData& Segments::data() const {

@@ -3,6 +3,9 @@
 
 #include <concepts>
 #include <cstdint>
+#include <memory>
+#include <new>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,9 +22,22 @@ namespace detail {
 template <class T>
 using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
+/// Calls `work`, which holds `count` elements on the host, and makes a lack of memory an `Error`.
+template <class Work>
+auto with_host_memory(const char* operation, std::int64_t count, Work work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {     // NOLINT(bugprone-empty-catch): reported below
+  } catch (const std::length_error&) {  // NOLINT(bugprone-empty-catch)
+  }
+  throw Error(std::string(operation) + ": out of memory: the host cannot hold " +
+              std::to_string(count) + " elements");
+}
+
 }  // namespace detail
 
-/// Borrowed memory on a device. A `View<const T, Rank>` cannot be an output.
+/// An array on a device. One made from a pointer borrows its memory, and one made from a `Buffer`
+/// shares it. A `View<const T, Rank>` cannot be an output.
 template <class T, int Rank>
 class View {
  public:
@@ -33,7 +49,8 @@ class View {
     view_.rank = Rank;
   }
 
-  explicit View(const dynamic::View& view) : view_(view) {
+  explicit View(const dynamic::View& view, std::shared_ptr<void> owner = {})
+      : view_(view), owner_(std::move(owner)) {
     if (view.element != element_type_of<T> || view.rank != Rank) {
       throw Error("sf::View: expected " + std::string(name_of(type_of<T>)) + " of rank " +
                   std::to_string(Rank) + ", but the dynamic view has " +
@@ -45,8 +62,13 @@ class View {
   // NOLINTBEGIN(google-explicit-constructor): gains const as a pointer does
   template <class Writable>
   requires std::same_as<const Writable, T> View(const View<Writable, Rank>& view)
-      : view_(view.handle()) {}
+      : view_(view.handle()), owner_(view.owning_handle().owner) {}
   // NOLINTEND(google-explicit-constructor)
+
+  /// A move would leave its source with the pointer and without the memory, so views only copy.
+  View(const View&) = default;
+  View& operator=(const View&) = default;
+  ~View() = default;
 
   /// The same memory, with strides that count elements. They may be zero or negative.
   View with_strides(std::integral auto... strides) const {
@@ -62,17 +84,22 @@ class View {
   std::int64_t extent(int axis) const { return view_.extents[checked(axis)]; }
   std::int64_t stride(int axis) const { return view_.strides[checked(axis)]; }
   Device device() const;
+  /// Like `data()`, it does not keep the memory alive.
   const dynamic::View& handle() const { return view_; }
+  /// Its owner is null if the memory is borrowed.
+  dynamic::Buffer owning_handle() const { return {view_, owner_}; }
 
   /// Synchronises, and copies the elements to the host in row-major order.
   std::vector<value_type> to_vector() const {
-    std::vector<detail::Stored<value_type>> elements(static_cast<std::size_t>(size()));
-    view_.download(elements.data());
-    if constexpr (std::is_same_v<value_type, bool>) {
-      return {elements.begin(), elements.end()};
-    } else {
-      return elements;
-    }
+    return detail::with_host_memory("to_vector", size(), [this]() -> std::vector<value_type> {
+      std::vector<detail::Stored<value_type>> elements(static_cast<std::size_t>(size()));
+      view_.download(elements.data());
+      if constexpr (std::is_same_v<value_type, bool>) {
+        return {elements.begin(), elements.end()};
+      } else {
+        return elements;
+      }
+    });
   }
 
   /// Synchronises, and returns the one element.
@@ -81,6 +108,12 @@ class View {
     value_type element{};
     view_.download(&element);
     return element;
+  }
+
+ protected:
+  void swap(View& other) noexcept {
+    std::swap(view_, other.view_);
+    owner_.swap(other.owner_);
   }
 
  private:
@@ -93,33 +126,26 @@ class View {
   }
 
   dynamic::View view_;
+  std::shared_ptr<void> owner_;
 };
 
-/// Owned memory on a device. Copies share it, and the last one frees it.
+/// Owned memory on a device. Its copies and views share it, and the last of them frees it.
 template <class T, int Rank>
 class Buffer : public View<T, Rank> {
  public:
   Buffer() = default;
-  explicit Buffer(dynamic::Buffer buffer)
-      : View<T, Rank>(buffer.view), owner_(std::move(buffer.owner)) {}
+  explicit Buffer(dynamic::Buffer buffer) : View<T, Rank>(buffer.view, std::move(buffer.owner)) {}
 
   Buffer(const Buffer&) = default;
   /// Leaves `other` with no device, so that using it is an error and not a dangling pointer.
-  Buffer(Buffer&& other) noexcept
-      : View<T, Rank>(std::exchange<View<T, Rank>>(other, {})), owner_(std::move(other.owner_)) {}
+  Buffer(Buffer&& other) noexcept { this->swap(other); }
   Buffer& operator=(Buffer other) noexcept {
-    View<T, Rank>::operator=(other);
-    owner_ = std::move(other.owner_);
+    this->swap(other);
     return *this;
   }
   ~Buffer() = default;
 
-  /// Does not keep the memory alive.
   View<T, Rank> view() const { return *this; }
-  dynamic::Buffer owning_handle() const { return {this->handle(), owner_}; }
-
- private:
-  std::shared_ptr<void> owner_;
 };
 
 }  // namespace segfold

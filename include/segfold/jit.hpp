@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <tuple>
+#include <utility>
 
 #include "segfold/arguments.hpp"
 #include "segfold/device.hpp"
@@ -52,10 +53,11 @@ template <class Handle, class Result, class... Parameters>
 class BoundProgram {
  public:
   template <class... Outputs>
-  explicit BoundProgram(Handle program, const Outputs&... outputs) : program_(program) {
+  explicit BoundProgram(Handle program, Outputs&&... outputs) : program_(program) {
+    using All = std::tuple<std::remove_cvref_t<Outputs>...>;
     constexpr bool fits = [] {
-      if constexpr (Tree<std::tuple<Outputs...>>::leaf_count == count) {
-        return layout_of<std::tuple<Outputs...>>() == layout_of<Result>();
+      if constexpr (Tree<All>::leaf_count == count) {
+        return layout_of<All>() == layout_of<Result>();
       }
       return false;
     }();
@@ -63,10 +65,13 @@ class BoundProgram {
                   "segfold: into takes one Buffer or View for each result of the program, with the "
                   "result's element type and rank");
     std::size_t next = 0;
-    const auto all = std::tie(outputs...);
+    const auto all = std::tie(std::as_const(outputs)...);
     detail::for_each_leaf(all, [&](const auto& output) {
       static_assert(!std::is_const_v<std::remove_pointer_t<decltype(output.data())>>,
                     "segfold: a view of const elements cannot be an output");
+      // Only temporaries need keeping alive, so most calls pay for no atomic count.
+      if constexpr (!(std::is_lvalue_reference_v<Outputs> && ...))
+        owners_[next] = output.owning_handle().owner;
       outputs_[next++] = output.handle();
     });
   }
@@ -82,6 +87,7 @@ class BoundProgram {
 
   Handle program_;
   std::array<dynamic::View, count> outputs_;
+  std::array<std::shared_ptr<void>, count> owners_;
 };
 
 }  // namespace detail
@@ -110,12 +116,15 @@ class Program<Result(Parameters...)> {
 
   /// `into(outputs...)(arguments...)` writes into the caller's buffers or views. The `Buffers` of
   /// an earlier call will do as outputs.
-  auto into(const auto&... outputs) const& {
-    return detail::BoundProgram<const dynamic::Program&, Result, Parameters...>(handle_,
-                                                                                outputs...);
+  template <class... Outputs>
+  auto into(Outputs&&... outputs) const& {
+    return detail::BoundProgram<const dynamic::Program&, Result, Parameters...>(
+        handle_, std::forward<Outputs>(outputs)...);
   }
-  auto into(const auto&... outputs) const&& {
-    return detail::BoundProgram<dynamic::Program, Result, Parameters...>(handle_, outputs...);
+  template <class... Outputs>
+  auto into(Outputs&&... outputs) const&& {
+    return detail::BoundProgram<dynamic::Program, Result, Parameters...>(
+        handle_, std::forward<Outputs>(outputs)...);
   }
 
   /// What a call with these arguments would run.

@@ -16,7 +16,7 @@ class Segments {
   explicit Segments(dynamic::Value parameter) : parameter_(std::move(parameter)) {}
 
   std::int64_t count() const { return handle().count(); }
-  /// Last offset minus first offset.
+  /// Last offset minus first offset, or the count that unchecked offsets were given.
   std::int64_t element_count() const { return handle().element_count(); }
 
   const dynamic::Segments& handle() const {

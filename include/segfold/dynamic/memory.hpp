@@ -66,7 +66,7 @@ struct Buffer {
   std::shared_ptr<void> owner;
 };
 
-/// Ragged runs of an array. Inputs are rank-1 views of 32- or 64-bit integers.
+/// Ragged runs of an array. Inputs are rank-1 views of any integer type.
 class SEGFOLD_API Segments {
  public:
   Segments() = default;
@@ -74,13 +74,15 @@ class SEGFOLD_API Segments {
   /// Synchronises to check the offsets, and keeps a copy.
   static Segments from_offsets(const View& offsets);
   static Segments from_lengths(const View& lengths);
-  /// One segment per run of equal keys, which may have any integer type.
+  /// One segment per run of equal keys.
   static Segments from_sorted_keys(const View& keys, Buffer& distinct_keys);
   /// Borrows contiguous offsets without waiting. They are clamped to `element_count` when used.
-  static Segments unchecked(const View& offsets, std::int64_t element_count);
+  /// `owner` is kept for as long as they are borrowed.
+  static Segments unchecked(const View& offsets, std::int64_t element_count,
+                            std::shared_ptr<void> owner = {});
 
   std::int64_t count() const;
-  /// Last offset minus first offset.
+  /// Last offset minus first offset, or the count that unchecked offsets were given.
   std::int64_t element_count() const;
   View offsets() const;
 
