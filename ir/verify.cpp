@@ -363,7 +363,9 @@ void verify(const Program& program, const Result& result) {
       fail("field {} of a result has the wrong type or rank", field);
     }
     if (!program.graph().free(value).empty()) {
-      fail("a result uses a value outside the map or monoid function that it belongs to");
+      fail(
+          "a result uses a value outside the map or monoid function that it belongs to. Return it "
+          "from that function, and use a reduction to make one value of many");
     }
     for (const Id extent : program.shape(value)) {
       if (program[extent].op == Op::ragged) fail("a result is ragged. Return concat of it");

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "ir/fail.hpp"
+#include "ir/trace/body.hpp"
 #include "segfold/language/untyped.hpp"
 
 namespace segfold::detail {
@@ -29,6 +30,26 @@ List::~List() = default;
 
 void List::append(Literal literal, Type type) { push_back(builder().constant(literal, type)); }
 
+Fields::Fields(std::span<const Type> types, int rank)
+    : types_(types), rank_(rank), assigned_at_(ir::TracedBody::now()) {}
+
+Fields::Fields(const Fields& other) : Fields(other.types_, other.rank_) { *this = other; }
+
+// NOLINTNEXTLINE(bugprone-unhandled-self-assignment,cert-oop54-cpp): a `List` handles it
+Fields& Fields::operator=(const Fields& other) {
+  if (ir::TracedBody::would_carry(this, assigned_at_)) {
+    fail(
+        "a function given to map or to a monoid changes a traced variable from outside it. The "
+        "function is traced once for all elements, so nothing carries from one to the next. For a "
+        "total use a reduction, such as sf::sum or sf::reduce. A running total is a scan, which "
+        "segfold does not have yet");
+  }
+  ir::TracedBody::note_read(&other, other.assigned_at_);
+  values_ = other.values_;
+  assigned_at_ = ir::TracedBody::now();
+  return *this;
+}
+
 void Fields::take(const dynamic::Values& values, std::size_t& next) {
   values_.clear();
   for (const Type type : types_) {
@@ -49,6 +70,7 @@ void Fields::assign(const dynamic::Values& values) {
 }
 
 void Fields::append_to(List& list) const {
+  ir::TracedBody::note_read(this, assigned_at_);
   if (!values_.empty()) {
     list.insert(list.end(), values_.begin(), values_.end());
     return;

@@ -5,6 +5,7 @@
 #include "ir/fail.hpp"
 #include "ir/primitives.hpp"
 #include "ir/sizes.hpp"
+#include "ir/trace/body.hpp"
 
 namespace segfold::ir {
 
@@ -183,6 +184,7 @@ Ids Tracer::tabulate(const Ids& extents, const Function& body) const {
     }
     indices.push_back(variable(Type::i64));
   }
+  const TracedBody scope;
   Ids results = body(indices);
   for (Id& result : results) {
     for (std::size_t axis = extents.size(); axis-- > 0;) {

@@ -39,7 +39,11 @@ struct SEGFOLD_API List : dynamic::Values {
 /// The values of one `Array`: one for each number in its element.
 class SEGFOLD_API Fields {
  public:
-  Fields(std::span<const Type> types, int rank) : types_(types), rank_(rank) {}
+  Fields(std::span<const Type> types, int rank);
+  Fields(const Fields& other);
+  /// Refuses to carry a value from one element of a map to the next.
+  Fields& operator=(const Fields& other);
+  ~Fields() = default;
 
   /// Takes its values from `values[next]` on, and moves `next` past them.
   void take(const dynamic::Values& values, std::size_t& next);
@@ -52,6 +56,8 @@ class SEGFOLD_API Fields {
   List values_;
   std::span<const Type> types_;
   int rank_;
+  /// When it was last given its values, counted in traced bodies.
+  std::uint64_t assigned_at_;
 };
 
 /// Applies a primitive to the first value of each operand, then to the second of each, and so on.

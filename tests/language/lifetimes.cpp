@@ -1,0 +1,109 @@
+// Views keep their buffers alive, and traced values stay inside their maps.
+#include <memory>
+
+#include "tests/language/common.hpp"
+
+using namespace sf::test;
+
+namespace {
+
+using Ints = sf::Array<int, 1>;
+using Int = sf::Scalar<int>;
+
+/// 1, 2, 4, with a way to see whether they have been freed.
+sf::Buffer<int, 1> watched(const sf::Device& device, std::weak_ptr<void>& memory) {
+  sf::Buffer<int, 1> buffer = device.upload({1, 2, 4});
+  memory = buffer.owning_handle().owner;
+  return buffer;
+}
+
+}  // namespace
+
+TEST_CASE("a view of a temporary buffer keeps it alive", "[memory]") {
+  for (const sf::Device& device : devices()) {
+    CAPTURE(device);
+    std::weak_ptr<void> memory;
+    const auto check = [&](const auto& make_view) {
+      {
+        const auto view = make_view();
+        REQUIRE(!memory.expired());
+        CHECK(view.to_vector() == std::vector{1, 2, 4});
+      }
+      CHECK(memory.expired());
+    };
+    check([&] { return watched(device, memory).with_strides(1); });
+    check([&] { return watched(device, memory).view(); });
+    check([&]() -> sf::View<int, 1> { return watched(device, memory); });
+    check([&]() -> sf::View<const int, 1> { return watched(device, memory); });
+    check([&] {
+      sf::View<int, 1> view;
+      view = watched(device, memory);
+      return view;
+    });
+  }
+}
+
+TEST_CASE("into keeps a temporary output alive", "[memory]") {
+  const auto doubled = sf::jit([](Ints xs) { return xs * 2; });
+  for (const sf::Device& device : devices()) {
+    CAPTURE(device);
+    const sf::View<int, 1> result = doubled(device.upload({1, 2, 4}));
+    std::weak_ptr<void> memory;
+    const auto call = doubled.into(watched(device, memory));
+    REQUIRE(!memory.expired());
+    call(result);
+    CHECK(device.view(static_cast<int*>(memory.lock().get()), 3).to_vector() ==
+          std::vector{4, 8, 16});
+  }
+}
+
+TEST_CASE("a variable cannot carry a value from one element to the next", "[errors]") {
+  const auto refused = [](auto step) {
+    const auto trace = [&](Ints xs) {
+      Int total;
+      return sf::map(xs, [&](Int x) { return step(total, x, xs); });
+    };
+    CHECK_THROWS_WITH(sf::jit(trace), mentions("scan") && mentions("reduction"));
+  };
+  refused([](Int& total, Int x, Ints) { return total += x; });
+  refused([](Int& count, Int, Ints) { return count += 1; });
+  refused([](Int& previous, Int x, Ints) { return x - std::exchange(previous, x); });
+  refused([](Int& total, Int, Ints xs) { return sf::map(xs, [&](Int y) { return total += y; }); });
+  refused([](Int&, Int x, Ints xs) {
+    auto best = sf::tuple(x, x);
+    return sf::map(xs, [&](Int y) { return best = sf::select(y > 0, sf::tuple(y, x), best); });
+  });
+  refused([](Int&, Int x, Ints xs) {
+    Int calls = x;
+    return sf::reduce(xs, sf::monoid(0, [&](Int a, Int b) { return a + b + (calls += 1); }));
+  });
+}
+
+TEST_CASE("a value that leaves its map by assignment is refused", "[errors]") {
+  const auto leak = [](Ints xs) {
+    Int last;
+    sf::map(xs, [&](Int x) { return last = x; });
+    return sf::sum(xs + last);
+  };
+  CHECK_THROWS_WITH(sf::jit(leak), mentions("outside the map") && mentions("reduction"));
+}
+
+TEST_CASE("variables that carry nothing can be assigned inside a map", "[errors]") {
+  const auto program = sf::jit([](Ints xs) {
+    Int scratch;
+    Int offset = 1;
+    const auto first = sf::map(xs, [&](Int x) {
+      scratch = x;
+      scratch *= x;
+      Int own = offset;
+      for (int k = 0; k < 2; ++k) own += scratch;
+      return own;
+    });
+    offset += 9;
+    return first + offset;
+  });
+  for (const sf::Device& device : devices()) {
+    CAPTURE(device);
+    CHECK(program(device.upload({1, 2, 4})).to_vector() == std::vector{13, 19, 43});
+  }
+}
