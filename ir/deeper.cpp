@@ -2,18 +2,36 @@
 
 #include <pthread.h>
 
+#include <csignal>
+#include <cstdint>
 #include <exception>
 #include <system_error>
 
 #include "ir/fail.hpp"
+#include "ir/float_mode.hpp"
 
 namespace segfold::ir {
 namespace {
 
-// A step takes under 2 KiB when optimised, and several times that under sanitizers.
-constexpr std::size_t bytes_per_step = 16 << 10;
-constexpr int steps_on_callers_stack = 96;
-constexpr int steps_per_new_stack = 8192;
+/// A step takes under 2 KiB when optimised. The rest is for sanitizers and the host's handlers.
+constexpr std::size_t least_room = 256 << 10;
+constexpr std::size_t new_stack_bytes = 128 << 20;
+
+struct Stack {
+  std::uintptr_t lowest = 0;
+  std::size_t bytes = 0;
+};
+
+/// Empty if the system cannot tell.
+Stack find_stack() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  void* lowest = nullptr;
+  std::size_t bytes = 0;
+  pthread_attr_getstack(&attributes, &lowest, &bytes);
+  pthread_attr_destroy(&attributes);
+  return {reinterpret_cast<std::uintptr_t>(lowest), bytes};
+}
 
 struct Job {
   const std::function<void()>& work;
@@ -22,7 +40,7 @@ struct Job {
 
 void* run(void* argument) {
   Job& job = *static_cast<Job*>(argument);
-  stack_room() = steps_per_new_stack;
+  const DefaultFloatMode mode;
   try {
     job.work();
   } catch (...) {
@@ -31,20 +49,37 @@ void* run(void* argument) {
   return nullptr;
 }
 
+/// The signals of a thread's own faults stay open: blocked, they would bypass a crash handler.
+sigset_t signals_from_outside() {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP})
+    sigdelset(&signals, fault);
+  return signals;
+}
+
 }  // namespace
 
-int& stack_room() {
-  thread_local int room = steps_on_callers_stack;
-  return room;
+bool has_stack_room() {
+  thread_local const Stack stack = find_stack();
+  // On a fiber the frame lies outside the thread's stack, and the room is unknown.
+  const std::uintptr_t room =
+      reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - stack.lowest;
+  return room >= least_room && room <= stack.bytes;
 }
 
 void on_new_stack(const std::function<void()>& work) {
   Job job{work, nullptr};
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, steps_per_new_stack * bytes_per_step);
+  pthread_attr_setstacksize(&attributes, new_stack_bytes);
+  // A thread starts with the mask of its maker.
+  const sigset_t blocked = signals_from_outside();
+  sigset_t before;
+  pthread_sigmask(SIG_BLOCK, &blocked, &before);
   pthread_t thread;
   const int status = pthread_create(&thread, &attributes, run, &job);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   pthread_attr_destroy(&attributes);
   if (status != 0) {
     fail("cannot start a thread to compile on: {}", std::generic_category().message(status));

@@ -1,4 +1,4 @@
-// Recursion over graphs of any depth.
+// Recursion over graphs of any depth, from a stack of any size.
 #pragma once
 
 #include <functional>
@@ -7,20 +7,17 @@
 
 namespace segfold::ir {
 
-/// Recursive steps that the current stack still has room for.
-int& stack_room();
-/// Runs `work` on a new thread with a large stack, and waits for it.
+/// Whether the current stack is known to have room for any one step of planning.
+bool has_stack_room();
+/// Runs `work` on a new thread, and waits for it. The thread has a large stack and the default
+/// floating-point mode, and takes none of the host's signals.
 void on_new_stack(const std::function<void()>& work);
 
 /// Wraps each recursive step, and moves to a new stack before the current one can overflow.
 template <class Step>
 std::invoke_result_t<Step> deeper(Step step) {
   using Result = std::invoke_result_t<Step>;
-  struct Level {
-    int& room = --stack_room();
-    ~Level() { ++room; }
-  } const level;
-  if (level.room > 0) return step();
+  if (has_stack_room()) return step();
   if constexpr (std::is_void_v<Result>) {
     on_new_stack(step);
   } else {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/fail.hpp"
+#include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 
 namespace segfold::ir {
@@ -57,6 +58,7 @@ std::optional<Literal> fold_constants(const Graph& graph, const Node& node) {
     if (graph[id].op != Op::constant) return std::nullopt;
     operands.push_back({graph[id].type, graph[id].immediate});
   }
+  const DefaultFloatMode mode;
   return evaluate(primitive, node.type, operands);
 }
 
@@ -74,6 +76,7 @@ std::int64_t checked_product(std::span<const std::int64_t> factors) {
 Sizes::Sizes(const Program& program, const std::vector<Operand>& arguments)
     : program_(program), values_(program.graph().size()) {
   const std::vector<bool> is_shape = shape_parameters(program);
+  const DefaultFloatMode mode;
   std::vector<Literal> operands;
   for (Id id = 0; id < values_.size(); ++id) {
     const Node& node = program[id];

@@ -1,17 +1,22 @@
 #include "src/program_state.hpp"
 
+#include <pthread.h>
+
+#include <algorithm>
 #include <array>
 #include <atomic>
 
 #include "codegen/planner.hpp"
+#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
+#include "ir/float_mode.hpp"
 #include "src/cache/cache.hpp"
 #include "src/once_map.hpp"
 
 namespace segfold::runtime {
 namespace {
 
-/// Bounds the memory of a program whose shapes keep changing. Its kernels stay loaded.
+/// Bounds the memory of a program whose shapes keep changing.
 constexpr std::size_t most_plans = 1024;
 
 /// A thread's last calls, which it finds again without a lock or an allocation.
@@ -25,9 +30,20 @@ struct Recent {
   std::array<std::uint8_t, size> latest{};
 };
 
+thread_local Recent* recent_of_thread = nullptr;
+
 [[gnu::noinline]] Recent& recent_calls() {
-  thread_local Recent recent;
-  return recent;
+  if (recent_of_thread != nullptr) return *recent_of_thread;
+  // A key's destructor runs after those of thread-local objects, and not at all in `exit`.
+  static const pthread_key_t key = [] {
+    pthread_key_t made{};
+    if (pthread_key_create(&made, [](void*) { delete std::exchange(recent_of_thread, nullptr); }))
+      fail("cannot make a thread-specific key");
+    return made;
+  }();
+  recent_of_thread = new Recent;
+  pthread_setspecific(key, recent_of_thread);
+  return *recent_of_thread;
 }
 
 std::atomic<std::int64_t> next_serial;
@@ -46,6 +62,11 @@ ProgramState::ProgramState(dynamic::Definition definition, Options options, Prof
   if (options.grain < -Options::max_grain || options.grain > Options::max_grain) {
     fail("the grain must lie from -{0} to {0}, and is {1}", Options::max_grain, options.grain);
   }
+}
+
+ProgramState::~ProgramState() {
+  // Threads may go on holding the plans, but they look only at the keys, which match no other call.
+  for (auto& [key, entry] : plans_) entry.prepared->loaded.reset();
 }
 
 Profile::Key ProgramState::profile_key(const codegen::Target& target, const ir::Call& call) const {
@@ -73,8 +94,11 @@ std::optional<Options> ProgramState::tuned(const codegen::Target& target,
 }
 
 codegen::Executable ProgramState::plan(const codegen::Target& target, const ir::Call& call) const {
-  return codegen::plan(dynamic::Access::program(definition_), call, target,
-                       tuned(target, call).value_or(options_));
+  const ir::DefaultFloatMode mode;
+  return ir::deeper([&] {
+    return codegen::plan(dynamic::Access::program(definition_), call, target,
+                         tuned(target, call).value_or(options_));
+  });
 }
 
 template <class Take>
@@ -136,7 +160,10 @@ std::shared_ptr<const Prepared> ProgramState::find_or_make(Key key, Backend& bac
                                                            dynamic::Outputs outputs) {
   {
     const std::lock_guard lock(table_mutex());
-    if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
+    if (const auto found = plans_.find(key); found != plans_.end()) {
+      found->second.last_use = ++uses_;
+      return found->second.prepared;
+    }
   }
   const ir::Call call =
       signature_.describe(arguments, outputs.empty() ? std::nullopt : std::optional(outputs));
@@ -156,10 +183,19 @@ std::shared_ptr<const Prepared> ProgramState::find_or_make(Key key, Backend& bac
     made->results.push_back(dynamic::Device().view(result.element, nullptr, extents, true));
   }
 
-  decltype(prepared_) dropped;  // destroyed after the lock is released
+  Plans::node_type dropped;  // destroyed after the lock is released
   const std::lock_guard lock(table_mutex());
-  if (prepared_.size() == most_plans) dropped.swap(prepared_);
-  return prepared_.try_emplace(std::move(key), made).first->second;
+  if (plans_.size() >= most_plans) dropped = take_least_recently_used();
+  return plans_.try_emplace(std::move(key), Entry{made, ++uses_}).first->second.prepared;
+}
+
+ProgramState::Plans::node_type ProgramState::take_least_recently_used() {
+  // Warm calls leave no trace here, but their threads hold their plans.
+  const auto recency = [](const Plans::value_type& plan) {
+    return std::pair(plan.second.prepared.use_count() > 1, plan.second.last_use);
+  };
+  const auto oldest = std::ranges::min_element(plans_, {}, recency);
+  return recency(*oldest).first ? Plans::node_type() : plans_.extract(oldest);
 }
 
 }  // namespace segfold::runtime

@@ -25,6 +25,9 @@ struct Prepared {
 class ProgramState {
  public:
   ProgramState(dynamic::Definition definition, Options options, Profile profile = {});
+  ProgramState(const ProgramState&) = delete;
+  ProgramState& operator=(const ProgramState&) = delete;
+  ~ProgramState();
 
   const dynamic::Definition& definition() const { return definition_; }
   const Signature& signature() const { return signature_; }
@@ -45,6 +48,11 @@ class ProgramState {
 
  private:
   using Key = std::vector<std::int64_t>;
+  struct Entry {
+    std::shared_ptr<Prepared> prepared;
+    std::int64_t last_use = 0;
+  };
+  using Plans = std::unordered_map<Key, Entry, boost::hash<Key>>;
 
   /// Gives `take` each word of a call's key, until it returns false. True if it never did.
   template <class Take>
@@ -53,14 +61,17 @@ class ProgramState {
   std::shared_ptr<const Prepared> find_or_make(Key key, Backend& backend,
                                                dynamic::Arguments arguments,
                                                dynamic::Outputs outputs);
+  /// Takes none that a thread holds, so the table has every plan that is alive.
+  Plans::node_type take_least_recently_used();
 
   dynamic::Definition definition_;
   Options options_;
   Profile profile_;
   Signature signature_;
   std::int64_t serial_;
-  /// Guarded by `table_mutex`.
-  std::unordered_map<Key, std::shared_ptr<const Prepared>, boost::hash<Key>> prepared_;
+  // Guarded by `table_mutex`.
+  Plans plans_;
+  std::int64_t uses_ = 0;
 };
 
 }  // namespace segfold::runtime

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/fail.hpp"
+#include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 #include "ir/sizes.hpp"
 #include "src/views.hpp"
@@ -70,7 +71,9 @@ std::uint64_t Signature::scalar_bits(std::size_t parameter, const Argument& argu
     literal = {type};
     argument.view->download(&literal.bits);
   }
-  return literal.type == type ? literal.bits : ir::convert(literal, type).bits;
+  if (literal.type == type) return literal.bits;
+  const ir::DefaultFloatMode mode;
+  return ir::convert(literal, type).bits;
 }
 
 void Signature::refuse_counts(std::size_t arguments) const {

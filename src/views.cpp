@@ -65,13 +65,14 @@ Span span_of(const dynamic::View& view) {
   if (view.size() == 0) return {};
   Span span{0, view.element.bytes};
   for (int axis = 0; axis < view.rank; ++axis) {
-    const double reach =
-        double(view.extents[axis] - 1) * double(view.strides[axis]) * view.element.bytes;
-    if (std::abs(reach) > double(most_bytes)) {
+    std::int64_t reach = 0;
+    if (__builtin_mul_overflow(view.extents[axis] - 1, view.strides[axis], &reach) ||
+        __builtin_mul_overflow(reach, view.element.bytes, &reach) || reach > most_bytes ||
+        reach < -most_bytes) {
       fail("a view with extent {} and stride {} reaches past any address", view.extents[axis],
            view.strides[axis]);
     }
-    (reach < 0 ? span.begin : span.end) += (view.extents[axis] - 1) * byte_stride(view, axis);
+    (reach < 0 ? span.begin : span.end) += reach;
   }
   return span;
 }

@@ -18,13 +18,12 @@ concept InMemory = std::derived_from<X, View<typename X::value_type, X::rank>> |
 template <class X, class T, int Rank>
 concept Holds = InMemory<X> && same_element<typename X::value_type, T> && X::rank == Rank;
 
-/// A plain value for a `Scalar<T>` parameter. Floats round, and integers must fit.
+/// A plain value for a `Scalar<T>` parameter. Integers must fit. Floats round in the library,
+/// which is safe from the host's rounding mode.
 template <class T, class X>
 Literal scalar_argument(X value) {
-  if constexpr (same_element<T, X>) {
+  if constexpr (same_element<T, X> || is_float(type_of<T>)) {
     return Literal::of(value);
-  } else if constexpr (is_float(type_of<T>)) {
-    return Literal::of(static_cast<T>(value));
   } else {
     static_assert(std::is_integral_v<X>, "segfold: an integer parameter cannot take a float");
     const auto narrowed = static_cast<T>(value);

@@ -1,3 +1,5 @@
+#include "ir/deeper.hpp"
+#include "ir/float_mode.hpp"
 #include "ir/lower/passes.hpp"
 
 namespace segfold::ir {
@@ -46,10 +48,10 @@ void check_lowers(const Program& program) {
   if (!at_risk) return;
   Operand operand{.last = 2};
   operand.extents.fill(2);
-  lower(program,
-        {std::vector(program.parameters.size(), operand),
-         std::vector(program.results.size(), operand)},
-        [](const Range&) { return false; });
+  const Call call{std::vector(program.parameters.size(), operand),
+                  std::vector(program.results.size(), operand)};
+  const DefaultFloatMode mode;
+  deeper([&] { lower(program, call, [](const Range&) { return false; }); });
 }
 
 }  // namespace segfold::ir

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/fail.hpp"
+#include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 #include "ir/text/line.hpp"
 #include "ir/text/syntax.hpp"
@@ -204,5 +205,6 @@ class Parser {
 }  // namespace segfold::ir::text
 
 segfold::dynamic::Definition segfold::dynamic::Definition::parse(std::string_view text) {
+  const ir::DefaultFloatMode mode;
   return Access::definition(ir::text::Parser(text).parse());
 }

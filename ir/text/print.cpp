@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ir/fail.hpp"
+#include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 #include "ir/text/syntax.hpp"
 
@@ -93,5 +94,6 @@ std::string print(const Program& program) {
 
 std::string segfold::dynamic::Definition::text() const {
   if (!program_) fail("text: the definition is empty; get one from Builder::finish or parse");
+  const ir::DefaultFloatMode mode;
   return ir::text::print(*program_);
 }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ir/fail.hpp"
+#include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 #include "ir/stage.hpp"
 #include "ir/trace/tracer.hpp"
@@ -85,7 +86,10 @@ Value Builder::constant(Literal literal) {
   return tracer.wrap(tracer.constant(literal));
 }
 
-Value Builder::constant(Literal literal, Type type) { return constant(ir::convert(literal, type)); }
+Value Builder::constant(Literal literal, Type type) {
+  const ir::DefaultFloatMode mode;
+  return constant(ir::convert(literal, type));
+}
 
 Value Builder::apply(Primitive primitive, const Values& operands) {
   if (primitive >= Primitive::cast) fail("apply: casts need a type. Call cast or bit_cast");

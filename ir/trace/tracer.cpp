@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/fail.hpp"
+#include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 #include "ir/sizes.hpp"
 #include "ir/trace/body.hpp"
@@ -114,6 +115,7 @@ Id Tracer::cast(Id scalar, Type type) const {
   };
   if (node.type == type) return scalar;
   if (node.op == Op::constant) {
+    const DefaultFloatMode mode;
     const Literal literal{node.type, node.immediate};
     return constant(evaluate(Primitive::cast, type, {&literal, 1}));
   }
