@@ -1,20 +1,35 @@
 #include "src/cpu/threads.hpp"
 
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 #include <pthread.h>
 
+#include <atomic>
+#include <thread>
+#include <utility>
+
+#include "ir/signals.hpp"
+
 namespace segfold::runtime::cpu {
 namespace {
 
+using Body = std::function<void(std::int64_t, std::int64_t)>;
+
+std::atomic<bool> started = false;
 /// A child has none of oneTBB's threads, and may have inherited its locks while they were held.
-bool forked = false;
-[[maybe_unused]] const int fork_watch = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+bool lost_workers = false;
 
-}  // namespace
+void after_fork() {
+  const bool host_started =
+      tbb::this_task_arena::current_thread_index() != tbb::task_arena::not_initialized;
+  lost_workers = started || host_started;
+  started = lost_workers;
+}
 
-void parallel_for(std::int64_t tasks, const std::function<void(std::int64_t, std::int64_t)>& body) {
-  if (tasks <= 1 || forked) return body(0, tasks);
+[[maybe_unused]] const int fork_watch = pthread_atfork(nullptr, nullptr, after_fork);
+
+void spread(std::int64_t tasks, const Body& body) {
   // While it waits, the caller must not pick up the host program's tasks: one of them could call
   // us again and take this thread's scratch. Nor may their cancellation cut our work short.
   tbb::this_task_arena::isolate([&] {
@@ -23,6 +38,28 @@ void parallel_for(std::int64_t tasks, const std::function<void(std::int64_t, std
         tbb::blocked_range<std::int64_t>(0, tasks),
         [&](const tbb::blocked_range<std::int64_t>& range) { body(range.begin(), range.end()); },
         tbb::auto_partitioner(), context);
+  });
+}
+
+}  // namespace
+
+void parallel_for(std::int64_t tasks, const Body& body) {
+  if (tasks <= 1 || lost_workers) return body(0, tasks);
+  if (!started) started = true;
+  static std::atomic<int> unseen_workers = tbb::info::default_concurrency() - 1;
+  if (unseen_workers <= 0) return spread(tasks, body);
+
+  // oneTBB may start a worker whenever the caller is in its scheduler. The caller still takes
+  // signals while it computes, which can be long.
+  const ir::BlockedSignals blocked;
+  spread(tasks, [&, caller = std::this_thread::get_id()](std::int64_t begin, std::int64_t end) {
+    if (std::this_thread::get_id() == caller) {
+      const ir::BlockedSignals as_the_host_had_them(blocked.before());
+      return body(begin, end);
+    }
+    thread_local bool seen = false;
+    if (!std::exchange(seen, true)) --unseen_workers;
+    body(begin, end);
   });
 }
 
