@@ -19,7 +19,8 @@ struct Gpu {
   std::int64_t l2_bytes = 50 << 20;
 };
 
-/// A card by its short name, such as "H100". Throws `Error`, listing the names, on any other.
+/// A card by its short name, such as "H100", or by its architecture and multiprocessors, such as
+/// "sm_86:72". Throws `Error`, listing the names, on any other.
 Gpu gpu_model(std::string_view model);
 
 /// It has no thread count: work is cut by shape alone, so results do not depend on one.

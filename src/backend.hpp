@@ -40,7 +40,13 @@ class Backend {
 
   /// Kernels with the same source are compiled once per process.
   virtual std::unique_ptr<const Loaded> load(const codegen::Executable& executable) = 0;
+
+  /// Gives back what it keeps for reuse.
+  virtual void release_idle() = 0;
 };
+
+/// Makes the backend live until the process ends, and known to `release_idle_memory`.
+Backend& keep(std::unique_ptr<Backend> backend);
 
 /// Ends the name of a simulated card.
 inline constexpr std::string_view simulated_suffix = " (simulated)";

@@ -1,8 +1,11 @@
 // Calling a program.
 #include "segfold/dynamic/program.hpp"
 
+#include <algorithm>
 #include <array>
+#include <iterator>
 
+#include "codegen/cuda/make_segments.hpp"
 #include "ir/fail.hpp"
 #include "src/program_state.hpp"
 #include "src/toolchain.hpp"
@@ -125,8 +128,14 @@ Plan Program::compile_for(std::string_view gpu_model, Arguments arguments) const
   const codegen::Gpu gpu = codegen::gpu_model(gpu_model);
   const codegen::Executable executable =
       state.plan(gpu, state.signature().describe(arguments, std::nullopt));
-  for (const codegen::Launch& launch : executable.launches)
-    runtime::compile_cubin(launch.source, gpu.architecture);
+  std::vector<codegen::Launch> launches = executable.launches;
+  // Nothing tells how the program's Segments will be made, so it gets the kernels of every way.
+  if (std::ranges::any_of(arguments, &Argument::segments))
+    std::ranges::copy(codegen::cuda::make_segments_kernels(), std::back_inserter(launches));
+  runtime::compile_in_parallel(launches.size(), [&](std::size_t index) {
+    runtime::compile_module(launches[index].source, {gpu.architecture}, runtime::LineInfo::omitted,
+                            runtime::Storing::required);
+  });
   return executable.plan;
 }
 

@@ -17,4 +17,8 @@ struct CacheStatus {
 
 SEGFOLD_API CacheStatus cache_status();
 
+/// Gives back the memory and the loaded kernels that segfold keeps for reuse, on every device. It
+/// waits for the work on the GPUs that segfold has used. Everything stays usable.
+SEGFOLD_API void release_idle_memory();
+
 }  // namespace segfold

@@ -3,7 +3,9 @@
 #include <array>
 #include <initializer_list>
 #include <iterator>
+#include <new>
 #include <string>
+#include <vector>
 
 #include "segfold/buffer.hpp"
 #include "segfold/language/elements.hpp"
@@ -23,7 +25,8 @@ class Device {
  public:
   explicit Device(dynamic::Device handle) : handle_(handle) {}
 
-  /// A GPU if there is one, else the CPU. `SEGFOLD_DEVICE=cuda|cpu|sim` overrules that.
+  /// A GPU if there is one that can be used, else the CPU. `SEGFOLD_DEVICE=cuda|cpu|sim` overrules
+  /// that.
   static Device best() { return Device(dynamic::Device::best()); }
   static Device cpu() { return Device(dynamic::Device::cpu()); }
   static Device cuda(int ordinal = 0) { return Device(dynamic::Device::cuda(ordinal)); }
@@ -53,10 +56,7 @@ class Device {
     if constexpr (requires { std::data(range); }) {
       return copy<T>(std::data(range), std::ssize(range), extents...);
     } else {
-      std::vector<detail::Stored<T>> elements;
-      for (auto item = std::begin(range); item != std::end(range); ++item) {
-        elements.push_back(*item);
-      }
+      const auto elements = collect<detail::Stored<T>>(range);
       return copy<T>(elements.data(), std::ssize(elements), extents...);
     }
   }
@@ -122,6 +122,25 @@ class Device {
   template <class... Extents>
   static std::array<std::int64_t, sizeof...(Extents)> shape(Extents... extents) {
     return {static_cast<std::int64_t>(extents)...};
+  }
+
+  template <class T, class Range>
+  static std::vector<T> collect(const Range& range) {
+    constexpr const char* too_large = "upload: out of memory for a copy of the range on the host";
+    std::vector<T> elements;
+    try {
+      if constexpr (requires { std::size(range); }) {
+        if (static_cast<std::size_t>(std::size(range)) > elements.max_size())
+          throw Error(too_large);
+        elements.reserve(std::size(range));
+      }
+      for (auto item = std::begin(range); item != std::end(range); ++item) {
+        elements.push_back(*item);
+      }
+    } catch (const std::bad_alloc&) {
+      throw Error(too_large);
+    }
+    return elements;
   }
 
   template <class T, class... Extents>

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <cstdint>
 
 #define XXH_INLINE_ALL
@@ -30,37 +30,33 @@ std::string cache_path() {
   return "";
 }
 
-std::int64_t cache_bytes() {
-  const std::string text = environment("SEGFOLD_CACHE_BYTES");
-  if (text.empty()) return default_cache_bytes;
-  std::int64_t bytes = -1;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, bytes).ptr != end || bytes < 0) {
-    fail("SEGFOLD_CACHE_BYTES is '{}': set it to a whole number of bytes, such as {}", text,
-         default_cache_bytes);
-  }
-  return bytes;
-}
-
 /// The checksum covers the name too, so an entry is valid under its own key only.
-std::optional<std::string> read_entry(const CacheFolder& folder, const std::string& name) {
-  const std::optional<std::string> entry = folder.read(name);
-  if (!entry || entry->size() < digest_length) return std::nullopt;
-  std::string code = entry->substr(digest_length);
-  if (!entry->starts_with(digest({name, code}))) return std::nullopt;
-  return code;
+Lookup read_entry(const CacheFolder& folder, const std::string& name) {
+  Lookup entry = folder.read(name);
+  if (!entry.bytes) return entry;
+  std::string code = entry.bytes->substr(std::min(digest_length, entry.bytes->size()));
+  if (entry.bytes->starts_with(digest({name, code}))) return {std::move(code), ""};
+  return {std::nullopt, fmt::format("the entry {} in {} is damaged", name, folder.path())};
 }
 
 std::string entry_name(const CacheKey& key) {
   return fmt::format("{}-{}", key.recipe, *key.compiler);
 }
 
-std::optional<std::string> find_entry(const CacheFolder& folder, const CacheKey& key) {
+Lookup find_entry(const CacheFolder& folder, const CacheKey& key) {
   if (key.compiler) return read_entry(folder, entry_name(key));
+  Lookup entry{std::nullopt, folder.problem()};
   for (const std::string& name : folder.names_starting_with(key.recipe)) {
-    if (auto code = read_entry(folder, name)) return code;
+    entry = read_entry(folder, name);
+    if (entry.bytes) break;
   }
-  return std::nullopt;
+  return entry;
+}
+
+std::string explain_miss(const CacheFolder& folder, const std::string& problem) {
+  if (problem.empty())
+    return fmt::format("the kernels needed are not in the cache {}", folder.path());
+  return fmt::format("the kernel cache cannot be used ({})", problem);
 }
 
 }  // namespace
@@ -72,21 +68,36 @@ std::string digest(const std::vector<std::string_view>& parts) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-std::string cached(const CacheKey& key, const std::function<std::string()>& compile) {
-  const std::int64_t limit = cache_bytes();
+std::string cached(const CacheKey& key,
+                   const std::function<std::string(const std::string&)>& compile, Storing storing) {
+  const std::int64_t limit = environment_number("SEGFOLD_CACHE_BYTES", default_cache_bytes);
   const CacheFolder folder(cache_path());
-  if (auto code = find_entry(folder, key)) {
+  Lookup entry = find_entry(folder, key);
+  if (entry.bytes) {
     ++hits;
-    return std::move(*code);
+    return std::move(*entry.bytes);
   }
   ++misses;
-  std::string code = compile();
+  std::string code = compile(explain_miss(folder, entry.problem));
   if (key.compiler) {
     const std::string name = entry_name(key);
-    folder.publish(name, digest({name, code}) + code);
+    const std::string problem = folder.publish(name, digest({name, code}) + code);
+    if (storing == Storing::required && !problem.empty())
+      fail("a kernel that was compiled ahead of time cannot be kept: {}", problem);
     folder.trim(limit);
   }
   return code;
+}
+
+std::vector<std::string> cached_compilers(std::string_view prefix) {
+  std::vector<std::string> names = CacheFolder(cache_path()).names_starting_with(prefix);
+  for (std::string& name : names) name.erase(0, name.rfind('-') + 1);
+  return names;
+}
+
+std::string why_none_is_cached() {
+  const CacheFolder folder(cache_path());
+  return explain_miss(folder, folder.problem());
 }
 
 }  // namespace segfold::runtime

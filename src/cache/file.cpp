@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 
-#include <array>
 #include <cerrno>
+#include <charconv>
 #include <cstdlib>
 #include <system_error>
+
+#include "ir/fail.hpp"
 
 namespace segfold::runtime {
 
@@ -22,7 +24,7 @@ bool File::write(std::string_view bytes) const {
 std::optional<std::string> File::read() const {
   if (!is_open()) return std::nullopt;
   std::string bytes;
-  std::array<char, 16384> block{};
+  std::string block(16384, 0);  // the host's stack may be small
   while (const ssize_t count = ::read(descriptor_, block.data(), block.size())) {
     if (count < 0 && errno != EINTR) return std::nullopt;
     if (count > 0) bytes.append(block.data(), count);
@@ -44,6 +46,16 @@ std::string last_error() { return std::generic_category().message(errno); }
 std::string environment(const char* name) {
   const char* value = secure_getenv(name);
   return value != nullptr ? value : "";
+}
+
+std::int64_t environment_number(const char* name, std::int64_t by_default) {
+  const std::string text = environment(name);
+  if (text.empty()) return by_default;
+  std::int64_t number = -1;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, number).ptr != end || number < 0)
+    fail("{} is '{}': set it to a whole number, such as {}", name, text, by_default);
+  return number;
 }
 
 }  // namespace segfold::runtime

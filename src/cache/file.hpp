@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,5 +39,7 @@ std::string last_error();
 
 /// Empty when the variable is not set.
 std::string environment(const char* name);
+/// Throws unless the variable is empty or a whole number.
+std::int64_t environment_number(const char* name, std::int64_t by_default);
 
 }  // namespace segfold::runtime

@@ -29,22 +29,45 @@ int open_folder(const std::string& path) {
   return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-bool is_trusted(const File& file, mode_t kind) {
+struct stat status_of(const File& file) {
   struct stat status {};
-  return fstat(file.descriptor(), &status) == 0 && (status.st_mode & S_IFMT) == kind &&
-         (status.st_uid == geteuid() || status.st_uid == 0) &&
-         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  fstat(file.descriptor(), &status);
+  return status;
+}
+
+/// Why someone but this user and root could have written `file`. Empty if nobody could.
+std::string distrust(const File& file, const std::string& path) {
+  const struct stat status = status_of(file);
+  if (status.st_uid != geteuid() && status.st_uid != 0)
+    return fmt::format("{} belongs to user {}: make it yours or root's", path, status.st_uid);
+  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    return fmt::format("other users can write to {}, whose mode is {:o}: run chmod -R go-w on it",
+                       path, status.st_mode & ALLPERMS);
+  }
+  return "";
+}
+
+/// Under umask 002, `mkdir` lets the group write. While such a folder is empty, it is safe to use
+/// once that is undone. A folder that was set up for sharing is left as it is.
+void take_over_if_new(const File& folder, const std::string& path) {
+  const struct stat status = status_of(folder);
+  std::error_code unreadable;
+  if (status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH | S_ISVTX)) == S_IWGRP &&
+      std::filesystem::is_empty(path, unreadable)) {
+    fchmod(folder.descriptor(), status.st_mode & ALLPERMS & ~S_IWGRP);
+  }
 }
 
 }  // namespace
 
-CacheFolder::CacheFolder(const std::string& path) : folder_(open_folder(path)) {
+CacheFolder::CacheFolder(const std::string& path) : path_(path), folder_(open_folder(path)) {
   if (path.empty()) {
     problem_ = "neither SEGFOLD_CACHE_DIR, XDG_CACHE_HOME nor HOME names a folder";
   } else if (!folder_.is_open()) {
     problem_ = fmt::format("cannot open the folder {}: {}", path, last_error());
-  } else if (!is_trusted(folder_, S_IFDIR)) {
-    problem_ = fmt::format("other users can write to {}: make it yours, with mode 700", path);
+  } else {
+    take_over_if_new(folder_, path);
+    problem_ = distrust(folder_, path);
   }
 }
 
@@ -62,25 +85,33 @@ std::vector<std::string> CacheFolder::names_starting_with(std::string_view prefi
   return names;
 }
 
-std::optional<std::string> CacheFolder::read(const std::string& name) const {
-  if (!problem_.empty()) return std::nullopt;
+Lookup CacheFolder::read(const std::string& name) const {
+  if (!problem_.empty()) return {std::nullopt, problem_};
+  const std::string path = fmt::format("{}/{}{}", path_, name, suffix);
+  const auto unreadable = [&] {
+    return Lookup{std::nullopt, fmt::format("cannot read {}: {}", path, last_error())};
+  };
   const File file(
       openat(folder_.descriptor(), (name + suffix).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!is_trusted(file, S_IFREG)) return std::nullopt;
+  if (!file.is_open()) return unreadable();
+  if (!S_ISREG(status_of(file).st_mode)) return {std::nullopt, path + " is not a regular file"};
+  if (std::string doubt = distrust(file, path); !doubt.empty()) return {std::nullopt, doubt};
   futimens(file.descriptor(), nullptr);
-  return file.read();
+  std::optional<std::string> bytes = file.read();
+  return bytes ? Lookup{std::move(bytes), ""} : unreadable();
 }
 
-void CacheFolder::publish(const std::string& name, std::string_view bytes) const {
-  if (!problem_.empty()) return;
+std::string CacheFolder::publish(const std::string& name, std::string_view bytes) const {
+  if (!problem_.empty()) return problem_;
   // A draft has the suffix too, so `trim` clears away those that killed processes leave.
   const std::string draft = fmt::format("draft-{}-{:x}{}", name, std::random_device()(), suffix);
   const int folder = folder_.descriptor();
   const File file(openat(folder, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
-  if (!file.is_open()) return;
-  if (!file.write(bytes) || renameat(folder, draft.c_str(), folder, (name + suffix).c_str()) != 0) {
-    unlinkat(folder, draft.c_str(), 0);
-  }
+  if (file.write(bytes) && renameat(folder, draft.c_str(), folder, (name + suffix).c_str()) == 0)
+    return "";
+  std::string problem = fmt::format("cannot write to {}: {}", path_, last_error());
+  if (file.is_open()) unlinkat(folder, draft.c_str(), 0);
+  return problem;
 }
 
 void CacheFolder::trim(std::int64_t limit_bytes) const {

@@ -10,6 +10,7 @@
 #include "src/cpu/processor.hpp"
 #include "src/cpu/threads.hpp"
 #include "src/once_map.hpp"
+#include "src/per_thread.hpp"
 #include "src/toolchain.hpp"
 
 namespace segfold::runtime {
@@ -39,12 +40,6 @@ struct ThreadMemory {
   Arena workspace;
 };
 
-/// Not inlined, or the compiler looks the variable up again at each use.
-[[gnu::noinline]] ThreadMemory& thread_memory() {
-  thread_local ThreadMemory memory;
-  return memory;
-}
-
 /// Larger scratch is borrowed for one call, so that idle threads do not hold on to it.
 constexpr std::size_t most_kept_scratch_bytes = 2 << 20;
 
@@ -63,7 +58,7 @@ void launch(const Kernel& kernel, std::span<const std::uint64_t> slots, ThreadMe
     words[patch.word] = kernel.offsets[patch.word] + slots[patch.slot];
   if (kernel.tasks == 1) return run_tasks(kernel, words, 0, 1, memory);
   parallel_for(kernel.tasks, [&kernel, words](std::int64_t begin, std::int64_t end) {
-    run_tasks(kernel, words, begin, end, thread_memory());
+    run_tasks(kernel, words, begin, end, per_thread<ThreadMemory>());
   });
 }
 
@@ -73,7 +68,7 @@ class LoadedKernels final : public Loaded {
       : kernels_(std::move(kernels)), scratch_bytes_(scratch_bytes) {}
 
   void run(void* /*stream*/, std::span<std::uint64_t> slots) const override {
-    ThreadMemory& memory = thread_memory();
+    ThreadMemory& memory = per_thread<ThreadMemory>();
     std::shared_ptr<void> borrowed;
     if (scratch_bytes_ > most_kept_scratch_bytes) borrowed = allocate(scratch_bytes_);
     void* scratch = borrowed ? borrowed.get() : memory.scratch.reserve(scratch_bytes_);
@@ -126,6 +121,11 @@ class CpuBackend final : public Backend {
     return std::make_unique<LoadedKernels>(std::move(kernels), executable.scratch_bytes);
   }
 
+  void release_idle() override {
+    per_thread<ThreadMemory>() = {};
+    free_idle_blocks();
+  }
+
  private:
   codegen::Target target_;
   std::vector<std::string> options_;
@@ -138,7 +138,7 @@ Backend& backend_up_to(int vector_bytes) {
   static auto& backends = *new OnceMap<int, Backend*>;
   codegen::Cpu cpu = describe_processor();
   cpu.vector_bytes = std::min(cpu.vector_bytes, vector_bytes);
-  return *backends.get(cpu.vector_bytes, [&] { return new CpuBackend(cpu); });
+  return *backends.get(cpu.vector_bytes, [&] { return &keep(std::make_unique<CpuBackend>(cpu)); });
 }
 
 }  // namespace cpu

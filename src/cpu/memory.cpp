@@ -55,6 +55,15 @@ class Pool {
     trim(most_idle_bytes);
   }
 
+  void trim(std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    while (idle_bytes_ > bytes || idle_.size() > most_idle_blocks) {
+      std::free(idle_.front().memory);
+      idle_bytes_ -= idle_.front().bytes;
+      idle_.erase(idle_.begin());
+    }
+  }
+
  private:
   struct Block {
     void* memory;
@@ -74,15 +83,6 @@ class Pool {
     idle_.erase(block);
     idle_bytes_ -= bytes;
     return memory;
-  }
-
-  void trim(std::size_t bytes) {
-    const std::lock_guard lock(mutex_);
-    while (idle_bytes_ > bytes || idle_.size() > most_idle_blocks) {
-      std::free(idle_.front().memory);
-      idle_bytes_ -= idle_.front().bytes;
-      idle_.erase(idle_.begin());
-    }
   }
 
   std::mutex mutex_;
@@ -110,5 +110,7 @@ std::shared_ptr<void> allocate(std::size_t bytes) {
   if (memory == nullptr) fail_to_allocate(bytes);
   return {memory, [rounded](void* block) { Pool::instance().release(block, rounded); }};
 }
+
+void free_idle_blocks() { Pool::instance().trim(0); }
 
 }  // namespace segfold::runtime::cpu

@@ -2,7 +2,7 @@
 #include "src/cuda/device.hpp"
 
 #include <array>
-#include <future>
+#include <boost/container/small_vector.hpp>
 #include <limits>
 #include <string>
 #include <utility>
@@ -24,8 +24,8 @@ namespace slot = codegen::slot;
 constexpr int oldest_architecture = 75;
 /// A kernel's parameters take at most 32,764 bytes.
 constexpr std::size_t max_words = 4095;
-/// Each takes a thread and some tens of megabytes, and a plan may have hundreds of kernels.
-constexpr std::size_t max_parallel_compilations = 8;
+/// More words than this are rare, and go on the heap: the host's stack may be small.
+constexpr std::size_t words_on_stack = 256;
 
 codegen::Gpu describe(const Context& context) {
   const Driver& driver = context.driver;
@@ -110,6 +110,11 @@ class Device final : public runtime::Backend {
   }
 
   std::unique_ptr<const runtime::Loaded> load(const codegen::Executable& executable) override;
+
+  void release_idle() override {
+    workspaces_.clear();
+    pool_.shrink_to(0);
+  }
 
   void run(const Call& call, CUstream stream, std::span<std::uint64_t> slots) {
     const ContextScope scope(context_);
@@ -213,13 +218,11 @@ class Device final : public runtime::Backend {
   }
 
   void launch_all(const Call& call, CUstream stream, std::span<const std::uint64_t> slots) const {
-    std::array<std::uint64_t, max_words> words;
     for (const Kernel& kernel : call.kernels) {
-      std::size_t count = 0;
-      for (const codegen::Word& word : kernel.words) {
-        words[count++] = slots[word.slot] + static_cast<std::uint64_t>(word.offset);
-      }
-      std::size_t bytes = count * sizeof(std::uint64_t);
+      boost::container::small_vector<std::uint64_t, words_on_stack> words;
+      for (const codegen::Word& word : kernel.words)
+        words.push_back(slots[word.slot] + static_cast<std::uint64_t>(word.offset));
+      std::size_t bytes = words.size() * sizeof(std::uint64_t);
       std::array<void*, 5> parameters{CU_LAUNCH_PARAM_BUFFER_POINTER, words.data(),
                                       CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
       CUlaunchConfig config = kernel.shape;
@@ -257,26 +260,17 @@ std::unique_ptr<const runtime::Loaded> Device::load(const codegen::Executable& e
             .workspace = {static_cast<std::size_t>(executable.scratch_bytes),
                           static_cast<std::size_t>(executable.counter_bytes)},
             .may_fault = executable.may_fault};
-  std::vector<std::future<Kernel>> loading;
-  for (const codegen::Launch& launch : executable.launches) {
-    // The first compiles on this thread, and the others beside it.
-    const auto policy = loading.empty() ? std::launch::deferred : std::launch::async;
-    loading.push_back(std::async(policy, [this, &launch] { return load_kernel(launch); }));
-    if (loading.size() < max_parallel_compilations && &launch != &executable.launches.back())
-      continue;
-    for (std::future<Kernel>& kernel : std::exchange(loading, {}))
-      call.kernels.push_back(kernel.get());
-  }
+  call.kernels.resize(executable.launches.size());
+  runtime::compile_in_parallel(call.kernels.size(), [&](std::size_t index) {
+    call.kernels[index] = load_kernel(executable.launches[index]);
+  });
   return std::make_unique<LoadedCall>(*this, std::move(call));
 }
 
 }  // namespace
 
 runtime::Backend& open_device(const Driver& driver, int ordinal) {
-  static auto& opened = *new std::vector<std::unique_ptr<Device>>;
-  auto device = std::make_unique<Device>(driver, ordinal);
-  const std::lock_guard lock(runtime::table_mutex());
-  return *opened.emplace_back(std::move(device));
+  return runtime::keep(std::make_unique<Device>(driver, ordinal));
 }
 
 }  // namespace segfold::cuda

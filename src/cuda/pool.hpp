@@ -32,6 +32,9 @@ class Pool {
   /// No earlier work on any stream touches the memory.
   std::shared_ptr<void> allocate(std::size_t bytes, Release release = Release::may_wait);
 
+  /// Frees released blocks until no more than this many are left.
+  void shrink_to(std::size_t block_limit);
+
  private:
   struct Block {
     CUdeviceptr address = 0;
@@ -42,7 +45,6 @@ class Pool {
   Block reuse(std::size_t bytes);
   Block create(std::size_t bytes);
   void retire(Block block);
-  void shrink_to(std::size_t block_limit);
 
   const Context& context_;
   std::function<void()> on_shortage_;

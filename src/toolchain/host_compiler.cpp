@@ -19,6 +19,9 @@
 namespace segfold::runtime {
 namespace {
 
+/// Kernels take seconds at most, so a compiler that takes this long has hung.
+constexpr std::int64_t default_compiler_seconds = 600;
+
 /// What `-march=native` resolves to: the first processor's model and features, on x86 or Arm.
 std::string processor_features() {
   std::ifstream info("/proc/cpuinfo");
@@ -83,9 +86,18 @@ std::string build_library(const std::string& compiler, const Recipe& recipe) {
   std::vector<std::string> arguments = {compiler, "-pipe", workspace.source_path(), "-o", output};
   arguments.insert(arguments.end(), recipe.options.begin(), recipe.options.end());
 
-  const bool finished = run_program(arguments, workspace.folder(), log);
+  const std::chrono::seconds limit(
+      environment_number("SEGFOLD_CXX_SECONDS", default_compiler_seconds));
+  const auto outcome = ProcessGroup(workspace.folder()).run(arguments, log, limit);
+  if (outcome == ProcessGroup::Outcome::timed_out) {
+    fail(
+        "{} did not compile a kernel within {} s: simplify the program, or raise "
+        "SEGFOLD_CXX_SECONDS",
+        compiler, limit.count());
+  }
   std::optional<std::string> library = read_file(output);
-  if (!finished || !library) fail_to_compile(compiler, read_file(log).value_or(""));
+  if (outcome == ProcessGroup::Outcome::failed || !library)
+    fail_to_compile(compiler, read_file(log).value_or(""));
   return std::move(*library);
 }
 
@@ -121,12 +133,12 @@ void* compile_and_load(const std::string& source, const std::vector<std::string>
   const std::optional<std::string> compiler = find_compiler();
   CacheKey key = {digest_and_dump(recipe, ".cpp"), std::nullopt};
   if (compiler) key.compiler = compiler_digest(*compiler);
-  const std::string library = cached(key, [&] {
+  const std::string library = cached(key, [&](const std::string& why_missing) {
     if (!compiler) {
       fail(
-          "no host compiler (looked for {}), and the kernel is not in the cache: install g++, or "
+          "{}, and there is no host compiler (looked for {}). To compile here, install g++, or "
           "set SEGFOLD_CXX to the path of a C++20 compiler",
-          fmt::join(compiler_names(), ", "));
+          why_missing, fmt::join(compiler_names(), ", "));
     }
     return build_library(*compiler, recipe);
   });

@@ -1,13 +1,17 @@
 // Kernels for a GPU. NVRTC is loaded at run time, so the library starts on machines without it.
 #include <dlfcn.h>
+#include <elf.h>
 #include <link.h>
 #include <nvrtc.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <optional>
 
 #include "codegen/embedded.hpp"
+#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
 #include "src/cache/cache.hpp"
 #include "src/cache/file.hpp"
@@ -20,38 +24,43 @@
 namespace segfold::runtime {
 namespace {
 
-/// SEGFOLD_NVRTC_FOLDER and SEGFOLD_NVRTC_FILE name the library that segfold was built against.
-std::vector<std::string> nvrtc_paths() {
-  if (std::string chosen = environment("SEGFOLD_NVRTC"); !chosen.empty()) return {chosen};
-  return {SEGFOLD_NVRTC_FOLDER "/" SEGFOLD_NVRTC_FILE, "/usr/local/cuda/lib64/" SEGFOLD_NVRTC_FILE,
-          SEGFOLD_NVRTC_FILE};
-}
-
-/// Loading NVRTC takes longer than reading the cache, so it is the last way tried to find it.
-std::optional<std::string> find_nvrtc() {
-  for (const std::string& path : nvrtc_paths()) {
-    if (path.find('/') != std::string::npos) {
-      if (access(path.c_str(), R_OK) == 0) return path;
-    } else if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
-      const link_map* loaded = nullptr;
-      if (dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0) return loaded->l_name;
-    }
-  }
-  return std::nullopt;
-}
+/// The oldest release that has C++20.
+constexpr int oldest_major = 12;
 
 /// The library stays loaded for the life of the process, so opening it again costs nothing.
 class Nvrtc {
  public:
-  explicit Nvrtc(const std::string& path)
-      : path_(path), library_(dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
-    if (library_ == nullptr) fail("cannot load NVRTC: {}", dlerror());
+  /// Throws unless the library is there and can compile for the platform.
+  Nvrtc(const std::string& name, GpuPlatform platform)
+      : library_(dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+    const link_map* loaded = nullptr;
+    if (library_ == nullptr || dlinfo(library_, RTLD_DI_LINKMAP, &loaded) != 0)
+      fail("{}", dlerror());
+    path_ = loaded->l_name;
+    check(NVRTC_FUNCTION(nvrtcVersion)(&version_.first, &version_.second));
+    if (version_.first < oldest_major) fail("{} is older than CUDA {}", name, oldest_major);
+
+    const int architecture = newest_architecture_up_to(platform.architecture);
+    if (architecture == 0) fail("{} does not support sm_{}", name, platform.architecture);
+    makes_cubin_ = architecture == platform.architecture;
+    architecture_option_ =
+        fmt::format("-arch={}_{}", makes_cubin_ ? "sm" : "compute", architecture);
+    if (driver_version_needed() > platform.driver_version) {
+      fail("{} needs a driver for CUDA {} to run on sm_{}, and this one is for CUDA {}", name,
+           cuda_release(driver_version_needed()), platform.architecture,
+           cuda_release(platform.driver_version));
+    }
   }
 
-  std::string compile(const Recipe& recipe) const {
-    Version version;
-    check(NVRTC_FUNCTION(nvrtcVersion)(&version.first, &version.second));
-    load_builtins(version);
+  const std::filesystem::path& path() const { return path_; }
+
+  /// A driver runs the cubins of its whole major release, but no PTX that is newer than itself.
+  int driver_version_needed() const {
+    return 1000 * version_.first + (makes_cubin_ ? 0 : 10 * version_.second);
+  }
+
+  std::string compile(const Recipe& recipe, LineInfo lines) const {
+    load_builtins();
     nvrtcProgram program = nullptr;
     check(NVRTC_FUNCTION(nvrtcCreateProgram)(&program, recipe.source.c_str(), "kernel.cu", 0,
                                              nullptr, nullptr));
@@ -60,11 +69,13 @@ class Nvrtc {
 
     // The limit is that of the whole process, and does not help a thread.
     std::vector<const char*> options = {"-modify-stack-limit=false"};
-    for (const std::string& option : recipe.options) options.push_back(option.c_str());
+    for (const std::string& option : recipe.options)
+      options.push_back((option.starts_with("-arch=") ? architecture_option_ : option).c_str());
+    if (lines == LineInfo::included) options.push_back("-lineinfo");
     // It skips declarations that no kernel uses, which saves 10 ms and leaves the code the same.
-    if (version >= Version{12, 4}) options.push_back("-minimal");
+    if (version_ >= Version{12, 4}) options.push_back("-minimal");
     // Its own cache would start the driver, and keep a second copy of every kernel.
-    if (version >= Version{12, 9}) options.push_back("-no-cache");
+    if (version_ >= Version{12, 9}) options.push_back("-no-cache");
     const nvrtcResult result = NVRTC_FUNCTION(nvrtcCompileProgram)(
         program, static_cast<int>(options.size()), options.data());
     if (result != NVRTC_SUCCESS) {
@@ -76,6 +87,7 @@ class Nvrtc {
     }
     std::string ptx = fetch(program, NVRTC_FUNCTION(nvrtcGetPTXSize), NVRTC_FUNCTION(nvrtcGetPTX));
     std::erase(ptx, '\0');
+    if (!makes_cubin_) return ptx;
     return fetch(program, NVRTC_FUNCTION(nvrtcGetCUBINSize), NVRTC_FUNCTION(nvrtcGetCUBIN)) + ptx;
   }
 
@@ -85,12 +97,22 @@ class Nvrtc {
   template <class Function>
   Function* find(const char* name) const {
     void* address = dlsym(library_, name);
-    if (address == nullptr) fail("NVRTC lacks {}: install CUDA 12 or newer", name);
+    if (address == nullptr) fail("{} lacks {}", path_.string(), name);
     return reinterpret_cast<Function*>(address);
   }
 
   void check(nvrtcResult result) const {
     if (result != NVRTC_SUCCESS) fail("NVRTC: {}", NVRTC_FUNCTION(nvrtcGetErrorString)(result));
+  }
+
+  /// 0 if there is none.
+  int newest_architecture_up_to(int limit) const {
+    int count = 0;
+    check(NVRTC_FUNCTION(nvrtcGetNumSupportedArchs)(&count));
+    std::vector<int> architectures(count);
+    check(NVRTC_FUNCTION(nvrtcGetSupportedArchs)(architectures.data()));
+    std::erase_if(architectures, [&](int architecture) { return architecture > limit; });
+    return architectures.empty() ? 0 : architectures.back();
   }
 
   template <class GetSize, class GetBytes>
@@ -104,40 +126,109 @@ class Nvrtc {
 
   /// NVRTC opens this library by its bare name, which fails off the system's search path unless
   /// it is loaded already.
-  void load_builtins(Version version) const {
+  void load_builtins() const {
     const std::string file =
-        fmt::format("libnvrtc-builtins.so.{}.{}", version.first, version.second);
+        fmt::format("libnvrtc-builtins.so.{}.{}", version_.first, version_.second);
     dlopen((path_.parent_path() / file).c_str(), RTLD_LAZY | RTLD_LOCAL);
   }
 
-  std::filesystem::path path_;
   void* library_;
+  std::filesystem::path path_;
+  Version version_;
+  bool makes_cubin_ = false;
+  std::string architecture_option_;
 };
+
+/// SEGFOLD_NVRTC_FOLDER and SEGFOLD_NVRTC_FILE name the library that segfold was built against.
+/// The oldest release comes last, for the drivers that are too old for that.
+std::vector<std::string> nvrtc_names() {
+  if (std::string chosen = environment("SEGFOLD_NVRTC"); !chosen.empty()) return {chosen};
+  std::vector<std::string> names;
+  for (const std::string& file :
+       {std::string(SEGFOLD_NVRTC_FILE), fmt::format("libnvrtc.so.{}", oldest_major)}) {
+    for (const char* folder : {SEGFOLD_NVRTC_FOLDER "/", "/usr/local/cuda/lib64/", ""}) {
+      if (std::ranges::count(names, folder + file) == 0) names.push_back(folder + file);
+    }
+  }
+  return names;
+}
+
+/// Where the kernels for a platform can come from.
+struct Supply {
+  std::optional<Nvrtc> nvrtc;
+  /// As the cache knows it. Without NVRTC, that of an entry which the driver can run.
+  std::string compiler;
+  /// Why each NVRTC will not do.
+  std::vector<std::string> problems;
+
+  [[noreturn]] void fail_for(const std::string& why_missing) const {
+    fail(
+        "{}, and there is no NVRTC for this GPU and driver ({}). Install a CUDA Toolkit that the "
+        "driver supports, set SEGFOLD_NVRTC to the path of its NVRTC, or use Device::cpu()",
+        why_missing, fmt::join(problems, "; "));
+  }
+};
+
+/// Recipes start with their target, and compilers with the driver version that their code needs, so
+/// that the names in the cache tell what it has for a platform.
+Supply find_supply(GpuPlatform platform, const std::string& recipe_prefix, LineInfo lines) {
+  Supply supply;
+  for (const std::string& name : nvrtc_names()) {
+    try {
+      // Loading it runs its initialisers, which may need more stack than the host's thread has.
+      const Nvrtc& nvrtc = supply.nvrtc.emplace(ir::deeper([&] { return Nvrtc(name, platform); }));
+      supply.compiler =
+          fmt::format("{}.{}{}", nvrtc.driver_version_needed(), compiler_digest(nvrtc.path()),
+                      lines == LineInfo::included ? ".lines" : "");
+      return supply;
+    } catch (const Error& error) {
+      supply.problems.emplace_back(error.what());
+    }
+  }
+  int needed = 0;
+  for (const std::string& compiler : cached_compilers(recipe_prefix)) {
+    needed = std::atoi(compiler.c_str());
+    if (needed > platform.driver_version) continue;
+    supply.compiler = compiler;
+    return supply;
+  }
+  if (needed == 0) supply.fail_for(why_none_is_cached());
+  supply.fail_for(
+      fmt::format("the cached kernels need a driver for CUDA {}, and this one is for {}",
+                  cuda_release(needed), cuda_release(platform.driver_version)));
+}
+
+std::string target_name(GpuPlatform platform) {
+  return fmt::format("sm_{}", platform.architecture);
+}
 
 }  // namespace
 
-std::string compile_cubin(const std::string& source, int architecture, LineInfo lines) {
-  const std::string target = fmt::format("sm_{}", architecture);
-  Recipe recipe = {codegen::self_contained(source),
-                   {"-arch=" + target, "-std=c++20", "--fmad=false", "-default-device"},
-                   target};
-  if (lines == LineInfo::included) recipe.options.emplace_back("-lineinfo");
-
-  const std::optional<std::string> nvrtc = find_nvrtc();
-  CacheKey key = {digest_and_dump(recipe, ".cu"), std::nullopt};
-  if (nvrtc) key.compiler = compiler_digest(*nvrtc);
-  return cached(key, [&] {
-    if (!nvrtc) {
-      fail(
-          "no NVRTC (looked for {}), and the kernel is not in the cache: install the CUDA "
-          "Toolkit, or set SEGFOLD_NVRTC to the path of that library",
-          fmt::join(nvrtc_paths(), ", "));
-    }
+std::string compile_module(const std::string& source, GpuPlatform platform, LineInfo lines,
+                           Storing storing) {
+  const std::string target = target_name(platform);
+  const Recipe recipe = {codegen::self_contained(source),
+                         {"-arch=" + target, "-std=c++20", "--fmad=false", "-default-device"},
+                         target};
+  const std::string name = fmt::format("{}-{}", target, digest_and_dump(recipe, ".cu"));
+  const Supply supply = find_supply(platform, name, lines);
+  const auto compile = [&](const std::string& why_missing) {
+    if (!supply.nvrtc) supply.fail_for(why_missing);
     // While it parses, NVRTC would exit on SIGINT and SIGTERM, and it would then put the host's
     // handlers back without their flags.
-    const Nvrtc compiler(*nvrtc);
-    return run_shielded([&] { return compiler.compile(recipe); });
-  });
+    return run_shielded([&] { return supply.nvrtc->compile(recipe, lines); });
+  };
+  return cached({name, supply.compiler}, compile, storing);
+}
+
+std::string compile_cubin(const std::string& source, int architecture, LineInfo lines) {
+  std::string code = compile_module(source, {architecture}, lines);
+  if (!code.starts_with(ELFMAG)) fail("this NVRTC makes no machine code for sm_{}", architecture);
+  return code;
+}
+
+void require_kernels_for(GpuPlatform platform) {
+  find_supply(platform, target_name(platform) + '-', LineInfo::omitted);
 }
 
 }  // namespace segfold::runtime

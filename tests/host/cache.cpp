@@ -20,7 +20,7 @@ std::string code_for(const std::string& recipe) { return recipe + std::string(10
 /// Asks the cache for `recipe`, and says whether it had it. A wrong answer throws.
 bool is_hit(const std::string& recipe, const std::optional<std::string>& compiler = "one") {
   bool compiled = false;
-  const std::string code = runtime::cached({runtime::digest({recipe}), compiler}, [&] {
+  const std::string code = runtime::cached({runtime::digest({recipe}), compiler}, [&](const auto&) {
     compiled = true;
     return code_for(recipe);
   });
@@ -156,6 +156,16 @@ TEST_CASE_METHOD(Sandbox, "What other users can write is never loaded") {
     REQUIRE(chown(cache().c_str(), nobody, nobody) == 0);
     CHECK_FALSE(is_hit("a"));
   }
+}
+
+TEST_CASE_METHOD(Sandbox, "A new folder is closed to its group, unless it was set up for sharing") {
+  const auto [before, after] =
+      GENERATE(table<int, int>({{0775, 0755}, {02770, 02750}, {0777, 0777}, {01770, 01770}}));
+  fs::create_directory(cache());
+  fs::permissions(cache(), fs::perms(before));
+  CHECK_FALSE(is_hit("a"));
+  CHECK(fs::status(cache()).permissions() == fs::perms(after));
+  CHECK(is_hit("a") == (after != before));
 }
 
 TEST_CASE_METHOD(Sandbox,

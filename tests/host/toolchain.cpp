@@ -1,6 +1,8 @@
 #include "src/toolchain.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <csignal>
 
@@ -52,6 +54,43 @@ TEST_CASE_METHOD(Sandbox, "A failed compilation shows the compiler's message and
   CHECK_THROWS_WITH(evaluate("1"), mentions("could not compile"));
   CHECK(files_in(cache()).empty());
   CHECK(files_in(root() / "temporary").empty());
+}
+
+TEST_CASE_METHOD(Sandbox, "The compiler gets none of the host's descriptors") {
+  REQUIRE(runtime::write_file(root() / "secret", "text"));
+  wrap_compiler("ls -l /proc/self/fd/ > open");
+  CHECK(holds_in_child([&] {
+    const int inheritable = open((root() / "secret").c_str(), O_RDONLY);
+    return dup2(inheritable, STDIN_FILENO) == STDIN_FILENO && evaluate("7") == 7;
+  }));
+  CHECK_THAT(runtime::read_file(root() / "open").value(),
+             mentions("0 -> /dev/null") && !mentions("secret"));
+}
+
+TEST_CASE_METHOD(Sandbox,
+                 "A compiler that hangs is stopped with its children, and leaves nothing") {
+  const fs::path temporary = root() / "temporary";
+  fs::create_directory(temporary);
+  set("TMPDIR", temporary);
+  REQUIRE(mkfifo((root() / "alive").c_str(), 0600) == 0);
+  wrap_compiler("touch \"$TMPDIR/half-done\"; trap '' TERM; sleep 1000 > alive & wait");
+
+  // Reading the pipe waits for the compiler's child to end.
+  SECTION("at the time limit") {
+    set("SEGFOLD_CXX_SECONDS", "1");
+    const runtime::File child(open((root() / "alive").c_str(), O_RDONLY | O_NONBLOCK));
+    CHECK_THROWS_WITH(evaluate("7"), mentions("within 1 s") && mentions("SEGFOLD_CXX_SECONDS"));
+    fcntl(child.descriptor(), F_SETFL, 0);
+    CHECK(child.read() == "");
+  }
+  SECTION("when the host is killed") {
+    const pid_t host = start_child([] { return evaluate("7") == 7; });
+    const runtime::File child(open((root() / "alive").c_str(), O_RDONLY));  // once it has started
+    kill(host, SIGKILL);
+    CHECK_FALSE(succeeds(host));
+    CHECK(child.read() == "");
+  }
+  CHECK(files_in(temporary).empty());
 }
 
 TEST_CASE_METHOD(Sandbox, "Compiling works when the host program ignores SIGCHLD") {

@@ -1,0 +1,44 @@
+// What segfold keeps for reuse is bounded, and one call gives it back.
+#include <unistd.h>
+
+#include <cstring>
+#include <fstream>
+#include <ranges>
+
+#include "segfold/segfold.hpp"
+#include "tests/host/sandbox.hpp"
+#include "tests/support/catch.hpp"
+
+namespace segfold::test::host {
+namespace {
+
+// The sanitizers hold on to freed memory, and end the process where `new` would throw.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+std::int64_t resident_bytes() {
+  std::int64_t mapped = 0;
+  std::int64_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * getpagesize();
+}
+
+TEST_CASE("One call returns the CPU's idle memory to the system") {
+  constexpr std::int64_t mib = 1 << 20;
+  const auto kept = Device::cpu().upload(std::vector<char>(4 * mib, 7));
+  release_idle_memory();
+  for (const std::int64_t bytes : {40 * mib, 16 * mib, 8 * mib})
+    std::memset(Device::cpu().empty<char>(bytes).data(), 1, bytes);
+  const std::int64_t before = resident_bytes();
+  release_idle_memory();
+  CHECK(before - resident_bytes() >= 60 * mib);
+  CHECK(kept.to_vector().back() == 7);
+}
+
+TEST_CASE("Uploading a range that no memory can hold is an error") {
+  for (const int bits : {50, 62}) {
+    CHECK_THROWS_AS(Device::cpu().upload(std::views::iota(0UL, 1UL << bits)), Error);
+  }
+}
+#endif
+
+}  // namespace
+}  // namespace segfold::test::host
