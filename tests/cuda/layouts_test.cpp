@@ -1,36 +1,47 @@
 // Runs each kernel on views between forbidden bytes, and compares it with the interpreter.
+#include <algorithm>
 #include <array>
 
-#include "src/simulator/simulator.hpp"
+#include "tests/cuda/gpu.hpp"
 #include "tests/cuda/hash.hpp"
 #include "tests/cuda/plans.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
-#include "tests/support/devices.hpp"
 #include "tests/support/reference.hpp"
 
 namespace segfold::test {
 namespace {
 
-/// A matrix of small whole numbers in the simulator, where no kernel may touch the bytes before it,
-/// after it, or between its rows.
+/// A matrix of small whole numbers, where no kernel may touch the bytes before it, after it, or
+/// between its rows.
 template <class T>
 struct Guarded {
   explicit Guarded(Matrix matrix, int gap = 0, std::uint64_t seed = 1)
       : pitch(matrix.length + gap),
-        memory(tiny_card().upload(
-            whole_numbers<T>(matrix.skip + matrix.rows * pitch + 16, 0, 9, seed))),
-        view(tiny_card()
+        initial(whole_numbers<T>(matrix.skip + matrix.rows * pitch + 16, 0, 9, seed)),
+        memory(gpu().upload(initial)),
+        view(gpu()
                  .view(memory.data() + matrix.skip, matrix.rows, matrix.length)
                  .with_strides(pitch, 1)) {
-    simulator::forbid(memory.data(), matrix.skip * sizeof(T));
-    simulator::forbid(view.data() + matrix.rows * pitch, 16 * sizeof(T));
+    forbid(memory.data(), matrix.skip);
+    forbid(view.data() + matrix.rows * pitch, 16);
     for (std::int64_t row = 0; gap > 0 && row < matrix.rows; ++row) {
-      simulator::forbid(view.data() + row * pitch + matrix.length, gap * sizeof(T));
+      forbid(view.data() + row * pitch + matrix.length, gap);
     }
   }
 
+  /// How a stray write shows on a real GPU.
+  bool changed_only_inside() const {
+    std::vector<T> now = memory.to_vector();
+    for (std::int64_t row = 0; row < view.extent(0); ++row) {
+      const std::int64_t first = view.data() - memory.data() + row * pitch;
+      std::copy_n(initial.begin() + first, view.extent(1), now.begin() + first);
+    }
+    return now == initial;
+  }
+
   std::int64_t pitch;
+  std::vector<T> initial;
   Buffer<T, 1> memory;
   View<T, 2> view;
 };
@@ -39,7 +50,7 @@ Plan::Stage stage_of(const auto& program, const auto&... arguments) {
   return program.explain(arguments...).stages.at(0);
 }
 
-TEST_CASE("bytes at any address are peeled, in order") {
+TEST_CASE("bytes at any address are peeled, in order", "[sanitizer]") {
   const auto program =
       jit([](Array<std::uint8_t, 2> rows) { return hash(cast<std::uint32_t>(rows), axes(1)); });
   for (const Matrix matrix : {Matrix{300, 17, 3}, {300, 201, 5}, {3, 40'001, 15}}) {
@@ -49,7 +60,7 @@ TEST_CASE("bytes at any address are peeled, in order") {
   }
 }
 
-TEST_CASE("inputs of different widths and alignments share a walk") {
+TEST_CASE("inputs of different widths and alignments share a walk", "[sanitizer]") {
   const auto program = jit([](Array<std::int16_t, 2> a, Array<double, 2> b) {
     return segmented_reduce(cast<double>(a) * b, argmax);
   });
@@ -61,7 +72,7 @@ TEST_CASE("inputs of different widths and alignments share a walk") {
   }
 }
 
-TEST_CASE("a segment of several runs keeps its order and stays out of the gaps") {
+TEST_CASE("a segment of several runs keeps its order and stays out of the gaps", "[sanitizer]") {
   const auto program = jit([](Array<std::uint32_t, 2> image) { return hash(image, axes(0, 1)); });
   for (const Matrix matrix : {Matrix{9, 1001, 1}, {9, 301, 2}, {2000, 6, 0}}) {
     CAPTURE(matrix.length);
@@ -70,7 +81,7 @@ TEST_CASE("a segment of several runs keeps its order and stays out of the gaps")
   }
 }
 
-TEST_CASE("later phases write exactly the elements of a misaligned output") {
+TEST_CASE("later phases write exactly the elements of a misaligned output", "[sanitizer]") {
   const auto program = jit([](Array<int, 2> rows) {
     return map(rows, [](auto row) {
       const auto shifted = row - max(row);
@@ -81,13 +92,16 @@ TEST_CASE("later phases write exactly the elements of a misaligned output") {
     CAPTURE(matrix.length);
     const Guarded<int> rows(matrix);
     const Guarded<std::int8_t> result({matrix.rows, matrix.length, 5});
-    REQUIRE(stage_of(program, rows.view).phases == 3);
+    // A large card shares out the longest rows, in a stage for each phase.
+    if (gpu() == tiny_card() || matrix.rows > 2) REQUIRE(stage_of(program, rows.view).phases == 3);
     program.into(result.view)(rows.view);
     CHECK(numbers_of(result.view.handle()) == Reference(program, rows.view)[0]);
+    CHECK(result.changed_only_inside());
   }
 }
 
-TEST_CASE("a costly map takes one element at a time, and keeps positions and outputs") {
+TEST_CASE("a costly map takes one element at a time, and keeps positions and outputs",
+          "[sanitizer]") {
   const auto program = jit([](Array<std::uint32_t, 2> rows) {
     auto mixed = rows + 1U;
     for (int round = 0; round < 40; ++round)
@@ -102,17 +116,19 @@ TEST_CASE("a costly map takes one element at a time, and keeps positions and out
   }
 }
 
-TEST_CASE("a map whose last part is shorter than a vector writes exactly its output") {
+TEST_CASE("a map whose last part is shorter than a vector writes exactly its output",
+          "[sanitizer]") {
   const auto program = jit([](Array<float, 2> rows) { return rows * 2; });
   for (const std::int64_t length : {1025, 1026, 1031}) {
     const Guarded<float> rows({3, length, 1}, 3);
     const Guarded<float> result({3, length, 1}, 3);
     program.into(result.view)(rows.view);
     CHECK(numbers_of(result.view.handle()) == Reference(program, rows.view)[0]);
+    CHECK(result.changed_only_inside());
   }
 }
 
-TEST_CASE("narrow columns are read flat, to the last element") {
+TEST_CASE("narrow columns are read flat, to the last element", "[sanitizer]") {
   const auto program = jit([](Array<float, 2> rows) { return tuple(sum(rows), argmax(rows)); });
   for (const std::int64_t width : {2, 3, 7, 129}) {
     for (const std::int64_t rows : {std::int64_t{9}, std::int64_t{10}, 20'003 / width}) {
@@ -124,7 +140,7 @@ TEST_CASE("narrow columns are read flat, to the last element") {
   }
 }
 
-TEST_CASE("columns keep their order through a tree of blocks") {
+TEST_CASE("columns keep their order through a tree of blocks", "[sanitizer]") {
   const auto program = jit([](Array<std::uint32_t, 2> rows) { return hash(rows, axes(0)); });
   const Guarded<std::uint32_t> matrix({600, 252}, 4);
   const auto fine = program.with({.grain = -2});
@@ -135,7 +151,7 @@ TEST_CASE("columns keep their order through a tree of blocks") {
   CHECK(difference(program, Guarded<std::uint32_t>({40, 1000}, 4).view) == "");
 }
 
-TEST_CASE("columns run several phases") {
+TEST_CASE("columns run several phases", "[sanitizer]") {
   const auto program = jit([](Array<int, 2> rows) {
     return map(transpose(rows), [](auto column) { return column - max(column); });
   });
@@ -147,7 +163,7 @@ TEST_CASE("columns run several phases") {
   }
 }
 
-TEST_CASE("every exact operator finishes atomically, on narrow and wide members") {
+TEST_CASE("every exact operator finishes atomically, on narrow and wide members", "[sanitizer]") {
   const auto program =
       jit([](Array<std::int8_t, 2> rows) {
         return map(rows, [](auto row) {
@@ -163,7 +179,7 @@ TEST_CASE("every exact operator finishes atomically, on narrow and wide members"
   CHECK(difference(program, rows.view) == "");  // on the cells that the first call left
 }
 
-TEST_CASE("a state too large for registers meets in order") {
+TEST_CASE("a state too large for registers meets in order", "[sanitizer]") {
   // Affine maps that share a factor, so the members are coupled and order matters.
   constexpr int width = 72;
   const auto program = jit([](Array<std::uint32_t, 2> rows) {
@@ -192,31 +208,35 @@ TEST_CASE("a state too large for registers meets in order") {
   }
 }
 
-TEST_CASE("short rows pass through shared memory without conflicts or extra sectors") {
-  const auto program = jit([](Array<int, 2> rows) { return segmented_reduce(rows, add); });
+TEST_CASE("short rows pass through shared memory without conflicts or extra sectors",
+          "[sanitizer]") {
+  const auto program = jit([](Array<int, 2> rows) {
+                         return segmented_reduce(rows, add);
+                       }).with({Strategy::many_segment});
   for (const std::int64_t length : {12, 16, 24, 32, 48, 64, 17, 33, 18}) {
     CAPTURE(length);
     const Guarded<int> rows({512, length});
-    REQUIRE(stage_of(program, rows.view).strategy == Strategy::many_segment);
+    REQUIRE_THAT(stage_of(program, rows.view).reason, mentions("through shared memory"));
     const auto traffic =
         simulator::measure_traffic([&] { CHECK(difference(program, rows.view) == ""); });
+    if (gpu() != tiny_card()) continue;
     CHECK(traffic.bank_conflicts == 0);
     CHECK(traffic.sectors_touched * 32 == traffic.bytes_needed);
   }
 }
 
-TEST_CASE("a block that takes many rows reads their shared weights once") {
+TEST_CASE("a block that takes many rows reads their shared weights once", "[sanitizer]") {
   const auto program = jit([](Array<int, 2> rows, Array<int, 1> weights) {
     return map(rows, [&](auto row) { return row * weights + reduce(row, add); });
   });
   for (const Matrix matrix : {Matrix{1001, 256}, {259, 1024}, {131, 2056}}) {
     CAPTURE(matrix.length);
     const Guarded<int> rows(matrix);
-    const auto weights = tiny_card().upload(whole_numbers<int>(matrix.length, -9, 9));
+    const auto weights = gpu().upload(whole_numbers<int>(matrix.length, -9, 9));
     REQUIRE(stage_of(program, rows.view, weights).strategy == Strategy::small_segment);
     const auto traffic =
         simulator::measure_traffic([&] { CHECK(difference(program, rows.view, weights) == ""); });
-    CHECK(traffic.sectors_touched * 100 < traffic.sectors_needed * 105);
+    if (gpu() == tiny_card()) CHECK(traffic.sectors_touched * 100 < traffic.sectors_needed * 105);
   }
 }
 

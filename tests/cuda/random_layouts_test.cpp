@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "src/simulator/simulator.hpp"
+#include "tests/cuda/gpu.hpp"
 #include "tests/cuda/hash.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
@@ -72,13 +72,13 @@ void guard(const Buffer<Sample, 1>& memory, const View<Sample, 3>& view) {
             row % view.extent(1) * view.stride(1) + index % view.extent(2) * view.stride(2)] = true;
   }
   for (std::size_t index = 0; index < is_held.size(); ++index) {
-    if (!is_held[index]) simulator::forbid(memory.data() + index, sizeof(Sample));
+    if (!is_held[index]) forbid(memory.data() + index, 1);
   }
 }
 
 TEST_CASE("random layouts agree with the interpreter and stay inside their views") {
   const std::vector<dynamic::Program> all = programs();
-  for (int seed = 0; seed < (runs_long() ? 90 : 9); ++seed) {
+  for (int seed = 0; seed < (runs_long() || gpu() != tiny_card() ? 90 : 9); ++seed) {
     Draw draw(seed);
     const auto [outer, middle, inner] = draw.extents();
     const std::int64_t step = draw.below(8) == 0 ? 2 : 1;
@@ -89,10 +89,9 @@ TEST_CASE("random layouts agree with the interpreter and stay inside their views
     const Options options = draw.options();
     CAPTURE(seed, outer, middle, inner, step, pitch, plane, skip, flipped);
 
-    const auto memory =
-        tiny_card().upload(whole_numbers<Sample>(skip + outer * plane + 8, 0, 999, seed));
+    const auto memory = gpu().upload(whole_numbers<Sample>(skip + outer * plane + 8, 0, 999, seed));
     const auto view =
-        tiny_card()
+        gpu()
             .view(memory.data() + skip + (flipped ? (middle - 1) * pitch : 0), outer, middle, inner)
             .with_strides(plane, flipped ? -pitch : pitch, step);
     guard(memory, view);

@@ -7,15 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "tests/cuda/gpu.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/reference.hpp"
 
 namespace segfold::test {
-
-/// A real GPU if there is one, and otherwise the tiny card.
-inline Device gpu() { return devices().back().handle().is_cpu() ? tiny_card() : devices().back(); }
 
 struct Distribution {
   std::string name;

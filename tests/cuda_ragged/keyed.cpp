@@ -130,9 +130,9 @@ TEST_CASE("Keys may differ from column to column") {
 
 TEST_CASE("Keyed float sums have the same bits under every schedule") {
   const auto program = keyed_with<float>(add);
-  const auto values = tiny_card().upload(real_numbers<float>(20000, 0, 1));
+  const auto values = gpu().upload(real_numbers<float>(20000, 0, 1));
   for (const std::int64_t bins : {256, 1 << 14}) {
-    const auto keys = tiny_card().upload(whole_numbers<int>(20000, 0, 9));
+    const auto keys = gpu().upload(whole_numbers<int>(20000, 0, 9));
     CHECK(difference_within({.relative = 1e-6}, program, keys, values, bins) == "");
     const std::vector<float> first = program(keys, values, bins).to_vector();
     simulator::seed_schedule(bins);

@@ -163,7 +163,7 @@ TEST_CASE("A state too large for shared memory takes the thread's own walk") {
 }
 
 TEST_CASE("Carries pass in order through a tree of three levels") {
-  const Device card = Device::simulator();
+  const Device card = gpu() == tiny_card() ? Device::simulator() : gpu();
   const Segments rows = card.segments(card.upload({0, 5, 700, 19000, 19000, 19003, 20000}));
   const auto program = ordered_row_fold().with({.grain = -2});
   for (const int width : {3, 8}) {
@@ -179,7 +179,7 @@ TEST_CASE("Carries pass in order through a tree of three levels") {
 }
 
 TEST_CASE("Ragged float sums are accurate, and the same under every schedule") {
-  const Device card = tiny_card();
+  const Device card = gpu();
   const Segments rows = card.segments(card.upload({0, 7, 60000, 61000}));
   const auto x = card.upload(real_numbers<float>(61000, 0.09, 0.11));
   CHECK(difference_within({.relative = 1e-6}, float_sum(), rows, x) == "");
@@ -191,21 +191,21 @@ TEST_CASE("Ragged float sums are accurate, and the same under every schedule") {
 }
 
 TEST_CASE("A ragged view may start anywhere, and nothing around it is read") {
-  const Device card = tiny_card();
+  const Device card = gpu();
   const Distribution lengths{"", {700, 0, 3, 1400, 9}};
   const Segments rows = card.segments(card.upload(lengths.offsets()));
   for (int skipped = 1; skipped < 4; ++skipped) {
     const auto buffer = card.upload(whole_numbers<float>(lengths.total() + 8, -9, 9));
     const auto view = card.view(buffer.data() + skipped, lengths.total());
     const Reference expected(float_sum(), rows, view);
-    simulator::forbid(buffer.data(), skipped * sizeof(float));
-    simulator::forbid(view.data() + lengths.total(), (8 - skipped) * sizeof(float));
+    forbid(buffer.data(), skipped);
+    forbid(view.data() + lengths.total(), 8 - skipped);
     CHECK(expected.difference({}, float_sum(), rows, view) == "");
   }
 }
 
 TEST_CASE("Unchecked offsets work if they are valid, and stay in bounds if they are not") {
-  const Device card = tiny_card();
+  const Device card = gpu();
   const Distribution valid = distributions(usual_size)[4];
   const int count = valid.total() + 5;
   const auto ints = card.upload(whole_numbers<int>(count, -9, 9));
