@@ -7,6 +7,7 @@ set(SEGFOLD_BENCH_PYTHON "" CACHE FILEPATH "An interpreter with NumPy and PyTorc
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
 
 # The cases and their programs. Link it with `segfold`, or with the library's layers.
 file(GLOB sources CONFIGURE_DEPENDS suite/*.cpp)
@@ -35,7 +36,7 @@ add_custom_target(segfold_commit BYPRODUCTS commit.cpp VERBATIM
 file(GLOB sources CONFIGURE_DEPENDS sweep/*.cpp)
 add_executable(segfold-sweep ${sources} commit.cpp)
 target_link_libraries(segfold-sweep PRIVATE segfold_timing CLI11::CLI11
-                      nlohmann_json::nlohmann_json fmt::fmt TBB::tbb)
+                      nlohmann_json::nlohmann_json fmt::fmt TBB::tbb ${CSV_LIBRARY})
 target_compile_definitions(segfold-sweep PRIVATE SEGFOLD_VERSION="${PROJECT_VERSION}"
                            SEGFOLD_COMPILER="${CMAKE_CXX_COMPILER_ID}-${CMAKE_CXX_COMPILER_VERSION}"
                            SEGFOLD_BENCH_PYTHON="${SEGFOLD_BENCH_PYTHON}")
@@ -60,6 +61,13 @@ target_compile_definitions(segfold_bench_files PRIVATE
 if(SEGFOLD_TESTS)
   add_test(NAME sweep COMMAND ${CMAKE_COMMAND} -DSWEEP=$<TARGET_FILE:segfold-sweep>
                               -P ${CMAKE_CURRENT_SOURCE_DIR}/smoke_test.cmake)
+  find_package(Python3 3.10 REQUIRED)
+  foreach(name IN ITEMS results_file referee bundle)
+    add_test(NAME bench.${name} COMMAND Python3::Interpreter -B -m unittest test_${name}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tests)
+    set_tests_properties(bench.${name} PROPERTIES ENVIRONMENT
+                         "SEGFOLD_SWEEP=$<TARGET_FILE:segfold-sweep>;SEGFOLD_HAS_CUDA=${SEGFOLD_HAS_CUDA}")
+  endforeach()
 endif()
 
 # The sweep looks for its Python peers beside itself.

@@ -45,6 +45,10 @@ void add_options(CLI::App& app, Settings& settings) {
                  "About 2^N elements, in place of each family's own sizes")
       ->delimiter(',')
       ->check(CLI::Range(min_size, max_size));
+  app.add_option(
+         "--sample", settings.sample,
+         "Only this many cases of each family, spread over it. A larger sample has them too")
+      ->check(CLI::PositiveNumber);
   app.add_option("--seed", settings.seed, "Draw fresh shapes between the listed ones");
   add_list("-s,--strategies", settings.strategies, settings.strategies, "Default: all");
   add_list("-i,--interfaces", settings.interfaces, settings.interfaces, "Default: both");
@@ -57,14 +61,24 @@ void add_options(CLI::App& app, Settings& settings) {
       ->capture_default_str();
   CLI::Option* output =
       app.add_option("-o,--output", settings.output, "A CSV file, written case by case");
-  app.add_flag("--resume", settings.resume, "Skip the cases that the CSV file has, and add to it")
-      ->needs(output);
+  CLI::Option* resume = app.add_flag("--resume", settings.resume,
+                                     "Skip the cases that the CSV file has, and add to it")
+                            ->needs(output);
   app.add_option(
          "--time-limit", settings.time_limit,
          fmt::format("Take the families in turn, start no case after this many seconds, and "
                      "exit with {} if some are left",
                      unfinished))
       ->check(CLI::PositiveNumber);
+  app.add_option(
+         "--call-limit", settings.call_limit,
+         fmt::format("If a contender's first call takes this many seconds or leaves the GPU "
+                     "unusable, note that and exit with {}. Resuming leaves it out",
+                     unfinished))
+      ->check(CLI::Range(1e-3, 3600.0))
+      ->needs(resume);
+  app.add_flag("--list-peers", settings.list_peers,
+               "Only start the peers, and give their versions");
   app.add_flag("--list", settings.list, "Only name the cases");
   app.add_flag("--compile-only", settings.compile_only, "Only put the kernels into the cache");
 }
@@ -84,7 +98,9 @@ int main(int argc, char** argv) {
 
   try {
     if (summarized.empty()) return sweep(settings);
-    fmt::print("{}", summary(read_results(summarized), true));
+    const Results results = read_results(summarized);
+    if (results.cases.empty()) throw segfold::Error(summarized + " has no results, only a header");
+    fmt::print("{}", summary(results, true));
     return 0;
   } catch (const std::regex_error& error) {
     fmt::print(stderr, "segfold-sweep: --match {} is not a regular expression: {}\n",

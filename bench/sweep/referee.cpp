@@ -1,7 +1,6 @@
 #include "bench/sweep/referee.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "bench/sweep/check.hpp"
 
@@ -27,6 +26,14 @@ std::vector<Placed> place_outputs(const Case& item, const std::shared_ptr<const 
     first_byte += padded(output.bytes());
   }
   return outputs;
+}
+
+/// After a kernel's fault, every call to a GPU fails.
+bool is_usable(const dynamic::Device& device) try {
+  device.synchronize();
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace
@@ -61,12 +68,11 @@ struct Referee::Field {
 
   std::vector<Runner> runners;
   std::vector<std::pair<Measurement, std::size_t>> measurements;
-  /// The best of the peers' first calls.
-  double fastest_peer = std::numeric_limits<double>::infinity();
 };
 
-Referee::Referee(Machine& machine, const Contest& contest, std::span<const Case> cases)
-    : machine_(machine), contest_(contest) {
+Referee::Referee(Machine& machine, const Contest& contest, const Watchdog& watchdog,
+                 std::span<const Case> cases)
+    : machine_(machine), contest_(contest), watchdog_(watchdog) {
   std::int64_t bytes = 0;
   for (const Case& item : cases) bytes = std::max(bytes, output_span(item));
   actual_ = std::make_shared<Block>(machine.device(), bytes);
@@ -75,10 +81,13 @@ Referee::Referee(Machine& machine, const Contest& contest, std::span<const Case>
 
 Measurement Referee::check(const Trial& trial, const Entry& entry, Measurement measurement) {
   const Case& item = trial.item;
+  if (const auto abandoned = watchdog_.abandoned(item.name, measurement)) return *abandoned;
   try {
     machine_.poison(*actual_, output_span(item));
-    measurement.seconds = entry.timer(1);
-    measurement.samples = 1;
+    {
+      const std::jthread watch = watchdog_.watch(item.name, measurement);
+      entry.timer(1);
+    }
     entry.collect();
     for (std::size_t i = 0; i < item.outputs.size() && measurement.ok(); ++i) {
       const std::byte* actual = trial.outputs[i].host;
@@ -89,6 +98,7 @@ Measurement Referee::check(const Trial& trial, const Entry& entry, Measurement m
       measurement.detail += ": in output " + std::to_string(i) + ", " + mismatch;
     }
   } catch (const std::exception& error) {
+    if (!is_usable(machine_.device())) watchdog_.abandon(item.name, measurement, error.what());
     measurement.status = "failed";
     measurement.detail = error.what();
   }
@@ -96,9 +106,6 @@ Measurement Referee::check(const Trial& trial, const Entry& entry, Measurement m
 }
 
 void Referee::enter_peer(const Trial& trial, const Peer& peer, Field& field) {
-  // A call this long, and this many times slower than another peer's, is not worth repeating.
-  constexpr double long_call = 0.05;
-  constexpr double far_slower = 3;
   const bool must_repeat_its_bits = trial.item.op == Operator::keyed_sum && !trial.item.any_order;
   const Pool pool{peer.name, peer.process};
   const std::string role(role::peer);
@@ -108,11 +115,8 @@ void Referee::enter_peer(const Trial& trial, const Peer& peer, Field& field) {
       if (must_repeat_its_bits && !entry.deterministic) continue;
       const Measurement first =
           check(trial, entry, {.contender = peer.name, .role = role, .detail = entry.name});
-      if (first.ok()) field.fastest_peer = std::min(field.fastest_peer, first.seconds);
-      const bool races =
-          first.ok() && first.seconds < std::max(long_call, far_slower * field.fastest_peer);
       field.measurements.emplace_back(first,
-                                      races ? field.add_runner(entry, pool) : Field::untimed);
+                                      first.ok() ? field.add_runner(entry, pool) : Field::untimed);
     }
   } catch (const std::exception& error) {
     field.measurements.push_back({{peer.name, role, "failed", 0, 0, error.what()}, Field::untimed});
@@ -145,7 +149,8 @@ void Referee::enter_segfold(const Trial& trial, const std::vector<Candidate>& ca
     measurement.role = blank.role;
   }
 
-  if (!trial.inputs.segments || field.runners.empty()) return;
+  if (!trial.inputs.segments || field.runners.empty() || !candidates.front().measurement.ok())
+    return;
   const auto first_use = [&trial, program = *candidates.front().program] {
     Inputs inputs = trial.inputs;
     inputs.segments = dynamic::Segments::from_offsets(inputs.offsets->view);

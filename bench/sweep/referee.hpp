@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bench/sweep/contenders.hpp"
+#include "bench/sweep/watchdog.hpp"
 
 namespace segfold::bench {
 
@@ -35,20 +36,22 @@ std::vector<Candidate> prepare_candidates(const Contest& contest, const Case& it
 
 class Referee {
  public:
-  Referee(Machine& machine, const Contest& contest, std::span<const Case> cases);
+  Referee(Machine& machine, const Contest& contest, const Watchdog& watchdog,
+          std::span<const Case> cases);
 
   CaseResult run(const Case& item, const Inputs& inputs, const std::vector<Candidate>& candidates);
 
  private:
   struct Field;
 
-  /// Runs the entry once and checks its results.
+  /// Runs the entry once and checks its results. That call is cold, so its time is never scored.
   Measurement check(const Trial& trial, const Entry& entry, Measurement measurement);
   void enter_segfold(const Trial& trial, const std::vector<Candidate>& candidates, Field& field);
   void enter_peer(const Trial& trial, const Peer& peer, Field& field);
 
   Machine& machine_;
   const Contest& contest_;
+  const Watchdog& watchdog_;
   std::shared_ptr<const Block> actual_;
   std::shared_ptr<const Block> expected_;
 };

@@ -1,22 +1,13 @@
 #include "bench/sweep/results.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 #include <iomanip>
 #include <sstream>
 
-#include "segfold/error.hpp"
-
 namespace segfold::bench {
 namespace {
-
-// Only the last column is free text, and only it is quoted.
-constexpr std::string_view columns =
-    "case,family,operator,size,segments,length,bytes,contender,role,status,seconds,samples,"
-    "gb_per_s,ceiling_share,speedup,detail";
-constexpr int plain_columns = 15;
 
 std::string one_line(std::string text) {
   std::replace_if(
@@ -24,27 +15,12 @@ std::string one_line(std::string text) {
   return text;
 }
 
-std::string ratio_text(std::optional<double> ratio) {
-  return ratio ? fmt::format("{:.3f}", *ratio) : "";
+std::string quoted_cell(const std::string& text) {
+  return (std::ostringstream() << std::quoted(one_line(text), '"', '"')).str();
 }
 
-/// Throws `std::logic_error` if the line is not a row.
-void read_row(const std::string& line, std::vector<CaseResult>& cases) {
-  std::istringstream in(line);
-  std::vector<std::string> field(plain_columns);
-  for (std::string& text : field) std::getline(in, text, ',');
-  std::string quoted;
-  std::getline(in, quoted);
-  if (quoted.size() < 2 || quoted.back() != '"') throw std::invalid_argument(line);
-  std::string detail;
-  for (std::size_t i = 1; i + 1 < quoted.size(); i += quoted[i] == '"' ? 2 : 1) detail += quoted[i];
-
-  if (cases.empty() || cases.back().name != field[0]) {
-    cases.push_back({field[0], field[1], field[2], std::stoi(field[3]), std::stoll(field[4]),
-                     std::stoll(field[5]), std::stoll(field[6])});
-  }
-  cases.back().measurements.push_back(
-      {field[7], field[8], field[9], std::stod(field[10]), std::stoi(field[11]), detail});
+std::string ratio_text(std::optional<double> ratio) {
+  return ratio ? fmt::format("{:.3f}", *ratio) : "";
 }
 
 }  // namespace
@@ -82,10 +58,13 @@ std::optional<double> speedup(const Measurement* measurement, const Measurement*
 }
 
 void write_metadata(std::ostream& out, const Metadata& metadata) {
-  for (const auto& [key, value] : metadata) out << "# " << key << ": " << one_line(value) << '\n';
+  for (const auto& [key, value] : metadata) {
+    const std::string line = fmt::format("# {}: {}", key, value);
+    out << (line.find('"') == std::string::npos ? one_line(line) : quoted_cell(line)) << '\n';
+  }
 }
 
-void write_columns(std::ostream& out) { out << columns << '\n'; }
+void write_columns(std::ostream& out) { out << fmt::format("{}\n", fmt::join(columns, ",")); }
 
 void write_case(std::ostream& out, const CaseResult& result) {
   std::ostringstream rows;  // one write, so that a run that is killed leaves whole cases
@@ -97,30 +76,9 @@ void write_case(std::ostream& out, const CaseResult& result) {
                         m.ok() ? ratio_text(result.bytes / m.seconds / 1e9) : "",
                         ratio_text(speedup(timed, result.find("ceiling"))),
                         ratio_text(speedup(timed, result.fastest(role::peer))))
-         << std::quoted(one_line(m.detail), '"', '"') << '\n';
+         << quoted_cell(m.detail) << '\n';
   }
   out << rows.str() << std::flush;
-}
-
-Results read_results(const std::filesystem::path& path) {
-  std::ifstream in(path);
-  if (!in) throw Error(fmt::format("cannot read {}", path.string()));
-  Results results;
-  std::string line;
-  for (int number = 1; std::getline(in, line); ++number) {
-    const std::size_t colon = line.find(": ");
-    try {
-      if (line.starts_with("# ") && colon != std::string::npos) {
-        results.metadata.emplace_back(line.substr(2, colon - 2), line.substr(colon + 2));
-      } else if (line != columns) {
-        read_row(line, results.cases);
-      }
-    } catch (const std::logic_error&) {
-      throw Error(
-          fmt::format("line {} of {} is not a result of segfold-sweep", number, path.string()));
-    }
-  }
-  return results;
 }
 
 }  // namespace segfold::bench

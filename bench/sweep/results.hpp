@@ -19,12 +19,21 @@ inline constexpr std::string_view forced = "forced";
 inline constexpr std::string_view peer = "peer";
 /// Shown, but not scored: the published selection rule, the flat reduction and the ceiling.
 inline constexpr std::string_view baseline = "baseline";
+inline constexpr std::string_view all[] = {selector, forced, peer, baseline};
 }  // namespace role
+
+inline constexpr std::string_view statuses[] = {"ok",      "wrong",       "failed",
+                                                "refused", "unsupported", "too-slow"};
+
+/// Only the last is free text, and only it is quoted.
+inline constexpr std::string_view columns[] = {
+    "case", "family", "operator", "size",    "segments", "length",        "bytes",   "contender",
+    "role", "status", "seconds",  "samples", "gb_per_s", "ceiling_share", "speedup", "detail"};
 
 struct Measurement {
   std::string contender;
   std::string role;
-  std::string status = "ok";  // or "wrong", "failed", "refused", "unsupported"
+  std::string status = "ok";
   double seconds = 0;
   int samples = 0;
   std::string detail = {};  // the strategy, the peer's variant, or what went wrong
@@ -58,14 +67,16 @@ std::optional<double> speedup(const Measurement* measurement, const Measurement*
 using Metadata = std::vector<std::pair<std::string, std::string>>;
 
 struct Results {
-  Metadata metadata;
-  std::vector<CaseResult> cases;
+  Metadata metadata = {};
+  std::vector<CaseResult> cases = {};
+  std::vector<std::string> header = {};  // of the file that they were read from
 };
 
 /// Lines of the form "# key: value".
 void write_metadata(std::ostream& out, const Metadata& metadata);
 void write_columns(std::ostream& out);
 void write_case(std::ostream& out, const CaseResult& result);
+/// The order of the rows does not matter: cases come by name, and measurements by contender.
 Results read_results(const std::filesystem::path& path);
 
 }  // namespace segfold::bench

@@ -131,6 +131,7 @@ std::string rival_table(const std::vector<CaseResult>& cases) {
     }
   }
   if (lines[0].size() == 1) return {};
+  std::sort(lines[0].begin() + 1, lines[0].end());
   for (const auto& [name, members] : groups_of(cases, true)) {
     lines.push_back({name});
     for (std::size_t i = 1; i < lines[0].size(); ++i) {

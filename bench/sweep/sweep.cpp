@@ -8,9 +8,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <numbers>
 #include <regex>
 #include <set>
 
@@ -30,6 +32,20 @@ dynamic::Device device_named(const std::string& name) {
                           : dynamic::Device::best();
 }
 
+/// Steps of the golden ratio, around a family's list, leave even gaps however many are taken.
+void keep_sample(std::vector<Case>& cases, std::size_t per_family) {
+  std::map<std::string, std::vector<std::string>> families;
+  for (const Case& item : cases) families[item.family].push_back(item.name);
+  std::set<std::string> kept;
+  for (const auto& [family, names] : families) {
+    const std::size_t wanted = kept.size() + std::min(per_family, names.size());
+    for (double at = 0; kept.size() < wanted; at = std::fmod(at + std::numbers::phi, 1)) {
+      kept.insert(names[static_cast<std::size_t>(at * static_cast<double>(names.size()))]);
+    }
+  }
+  std::erase_if(cases, [&](const Case& item) { return !kept.contains(item.name); });
+}
+
 std::vector<Case> selected_cases(const Settings& settings, const Machine& machine) {
   const auto passes = [](const std::vector<std::string>& filter, std::string_view name) {
     return filter.empty() || std::count(filter.begin(), filter.end(), name) > 0;
@@ -41,6 +57,7 @@ std::vector<Case> selected_cases(const Settings& settings, const Machine& machin
            !passes(settings.operators, name_of(item.op)) || !std::regex_search(item.name, pattern);
   });
   if (cases.empty()) throw Error("no case passes these filters; --list alone shows every case");
+  if (settings.sample > 0) keep_sample(cases, settings.sample);
   return cases;
 }
 
@@ -83,20 +100,26 @@ Metadata describe_run(const Settings& settings, const Machine& machine, const Co
   return metadata;
 }
 
-/// Starts the results file, or reads it and opens it for more.
-std::ofstream open_results(const Settings& settings, Results& results) {
-  const bool continues = settings.resume && std::filesystem::exists(settings.output);
-  if (continues) {
-    Results earlier = read_results(settings.output);
-    const auto& hardware = results.metadata[1];
-    if (std::count(earlier.metadata.begin(), earlier.metadata.end(), hardware) == 0) {
-      throw Error(fmt::format("{} was not measured on {}; name another --output",
-                              settings.output.string(), hardware.second));
-    }
-    results.cases = std::move(earlier.cases);
+/// What there is to resume from, if anything.
+Results earlier_results(const Settings& settings, const Metadata& metadata) {
+  if (!settings.resume || !std::filesystem::exists(settings.output)) return {};
+  Results earlier = read_results(settings.output);
+  const auto& hardware = metadata[1];
+  if (std::ranges::count(earlier.metadata, hardware) == 0) {
+    throw Error(fmt::format("{} was not measured on {}; name another --output",
+                            settings.output.string(), hardware.second));
   }
+  if (!std::ranges::equal(earlier.header, columns)) {
+    throw Error(fmt::format("the columns of {} have been changed, so no row can be added to it",
+                            settings.output.string()));
+  }
+  return earlier;
+}
+
+std::ofstream open_results(const Settings& settings, const Metadata& metadata, bool continues) {
   std::ofstream file(settings.output, continues ? std::ios::app : std::ios::trunc);
-  write_metadata(file, results.metadata);
+  if (continues) file << '\n';  // an editor may have left the last line without its end
+  write_metadata(file, metadata);
   if (!continues) write_columns(file);
   if (!file.flush()) throw Error("cannot write " + settings.output.string());
   return file;
@@ -173,9 +196,15 @@ int sweep(const Settings& settings) {
   if (settings.compile_only) return compile_all(machine, contest, cases);
 
   contest.peers = find_peers(machine, settings.peers, settings.python);
-  Results results{describe_run(settings, machine, contest), {}};
+  if (settings.list_peers) {
+    for (const Peer& peer : contest.peers) fmt::print("peer {} is ready: {}\n", peer.name, peer.version);
+    return 0;
+  }
+  const Metadata metadata = describe_run(settings, machine, contest);
+  Results earlier = earlier_results(settings, metadata);
   std::ofstream file;
-  if (!settings.output.empty()) file = open_results(settings, results);
+  if (!settings.output.empty()) file = open_results(settings, metadata, !earlier.header.empty());
+  Results results{metadata, std::move(earlier.cases)};
   write_metadata(std::cout, results.metadata);
   std::cout.flush();
 
@@ -185,7 +214,12 @@ int sweep(const Settings& settings) {
   std::erase_if(cases, [&](const Case& item) { return finished.contains(item.name); });
 
   Data data(machine.device(), cases);
-  Referee referee(machine, contest, cases);
+  std::vector<pid_t> children;
+  for (const Peer& peer : contest.peers) {
+    if (peer.process != 0) children.push_back(peer.process);
+  }
+  const Watchdog watchdog(settings.call_limit, settings.output, earlier.metadata, children);
+  Referee referee(machine, contest, watchdog, cases);
   Table table;
   std::size_t done = 0;
   // A part always runs one case of each family.

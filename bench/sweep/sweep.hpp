@@ -15,6 +15,7 @@ struct Settings {
   std::vector<std::string> operators;
   std::string pattern;
   std::vector<int> sizes;
+  int sample = 0;
   std::uint64_t seed = 0;
   std::vector<std::string> strategies;
   std::vector<std::string> interfaces = {"typed", "runtime"};
@@ -24,7 +25,9 @@ struct Settings {
   std::filesystem::path output;
   bool resume = false;
   double time_limit = 0;
+  double call_limit = 0;
   bool list = false;
+  bool list_peers = false;
   bool compile_only = false;
 };
 

@@ -17,7 +17,7 @@ std::string cell(const CaseResult& result, const std::string& contender) {
   for (const Measurement& m : result.measurements) {
     if (m.contender != contender) continue;
     if (m.ok()) return time_text(m.seconds);
-    if (m.status == "wrong" || m.status == "failed") return m.status;
+    if (m.status == "wrong" || m.status == "failed" || m.status == "too-slow") return m.status;
   }
   return "-";
 }

@@ -77,7 +77,7 @@ Variant Machine::ceiling(std::int64_t read_bytes, std::int64_t written_bytes,
       {std::lround(std::log2(bytes)), std::lround(20 * written_bytes / bytes)});
   if (is_new) {
     std::vector<Runner> runners;
-    for (const Variant& kernel : kernels) runners.push_back({timer(kernel.run)});
+    for (const Variant& kernel : kernels) runners.emplace_back(Runner{timer(kernel.run)}).timer(1);
     const std::vector<Timing> timings = race(runners, budget);
     best->second = std::ranges::min_element(timings, {}, &Timing::seconds) - timings.begin();
   }

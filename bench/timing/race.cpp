@@ -28,7 +28,10 @@ class Track {
 
   /// The seconds of one call.
   double sample(bool asleep) {
-    for (double awake = 0; asleep && awake < waking_time && last_ < long_sample;) awake += run();
+    for (double awake = 0; asleep && awake < waking_time && last_ < long_sample;) {
+      awake += run();
+      if (last_ >= long_sample) return last_ / calls_;
+    }
     while (run() < shortest_sample) calls_ *= 2;
     return last_ / calls_;
   }

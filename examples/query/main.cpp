@@ -22,6 +22,7 @@ struct Request {
   std::string path;
   Strings expressions;
   std::string key;
+  std::string separator = ",";
   bool explain = false;
 };
 
@@ -80,7 +81,8 @@ void print_columns(const std::vector<Strings>& columns) {
 void run(const Request& request) {
   const Strings names = columns_read(request.expressions);
   const dynamic::Program program(define(request, names));
-  const query::Table table = query::read_table(request.path, names, request.key);
+  const query::Table table =
+      query::read_table(request.path, request.separator[0], names, request.key);
 
   std::vector<dynamic::Buffer> buffers;
   buffers.reserve(names.size());
@@ -114,11 +116,18 @@ int main(int argc, char** argv) try {
   app.add_option("file", request.path, "The CSV file")->required()->check(CLI::ExistingFile);
   app.add_option("expressions", request.expressions, "What to compute")->required();
   app.add_option("--by", request.key, "Give one result for each value of this column");
+  app.add_option("--separator", request.separator, "The character between cells, or the word tab")
+      ->transform([](const std::string& name) -> std::string {
+        if (name == "tab") return "\t";
+        if (name.size() == 1 && name.find_first_of("\"\r\n") == std::string::npos) return name;
+        throw CLI::ValidationError("give one character other than a quote, or the word tab");
+      })
+      ->capture_default_str();
   app.add_flag("--explain", request.explain, "Print the program and its plan");
   app.footer(
       "Aggregates: sum product min max mean variance count; they nest.\n"
       "Functions: abs sqrt exp log. Operators: + - * / and comparisons, which give 0 or 1.\n"
-      "Write a column with spaces in its name as [unit price].");
+      "Write a column with spaces in its name as [unit price]. Its letter case does not matter.");
   CLI11_PARSE(app, argc, argv);
   run(request);
 } catch (const std::exception& error) {

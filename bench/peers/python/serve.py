@@ -92,9 +92,6 @@ class Server:
         self.outputs[peer] = [library.poisoned(Operand(**operand)) for operand in outputs]
         call = Call(op, tuple(axes), length, views[0], views[1:], self.outputs[peer])
         variants = self.variants[peer] = library.variants(call)
-        if self.device == "cpu":
-            # Faults in the heap that temporaries will take, since a slow call is timed only once.
-            np.empty(min(10 * call.inputs[0].nbytes, 3 << 30), np.uint8)[::4096] = 0
         return {"variants": [{"name": v.name, "deterministic": v.deterministic} for v in variants]}
 
     def time(self, peer: str, variant: int, calls: int) -> Message:

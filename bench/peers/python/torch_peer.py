@@ -259,6 +259,9 @@ class Torch:
         self.version = f"{torch.__version__}, {torch.get_num_threads()} threads"
         self.blocks: dict[str, Tensor] = {}
         torch.ones(1 << 20, device=device).sum()  # starts the threads, or the GPU
+        # Loading BLAS can take seconds, which a limit on one call would count against a case.
+        square = torch.ones(64, 64, device=device)
+        (square @ square).sum().item()
 
     def view(self, block: Array, operand: Operand) -> Tensor:
         if operand.key not in self.blocks:
