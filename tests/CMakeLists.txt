@@ -18,6 +18,8 @@ function(segfold_test name)
   target_link_libraries(test_${name} PRIVATE segfold_test_support)
   target_precompile_headers(test_${name} REUSE_FROM segfold_test_support)
   add_test(NAME ${name} COMMAND test_${name} ${ARGN})
+  # From this, scripts/gpu-bundle knows how to list the program's test cases.
+  set_tests_properties(${name} PROPERTIES LABELS catch${Catch2_VERSION_MAJOR})
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
