@@ -1,8 +1,7 @@
 segfold_layer(segfold_codegen)
 target_link_libraries(segfold_codegen PUBLIC segfold_ir)
 
-file(GLOB kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     */kernels/* ${PROJECT_SOURCE_DIR}/src/*/kernels/*)
+file(GLOB kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} */kernels/*)
 list(JOIN kernels "," kernel_list)
 list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.cpp)

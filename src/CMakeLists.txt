@@ -1,7 +1,6 @@
 if(SEGFOLD_HAS_CUDA)
   segfold_layer(segfold_runtime EXCLUDE "without_cuda|toolchain/without_nvrtc|simulator/libcuda")
   target_include_directories(segfold_runtime SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-  target_link_libraries(segfold_runtime PRIVATE Boost::context)
   set_property(SOURCE toolchain/nvrtc.cpp PROPERTY COMPILE_DEFINITIONS
                SEGFOLD_NVRTC_FOLDER="${CUDAToolkit_LIBRARY_DIR}"
                SEGFOLD_NVRTC_FILE="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")

@@ -99,53 +99,31 @@ void GlobalMemory::start_launch(int device, const Ordering& ordering) {
   ordering_ = &ordering;
 }
 
-void GlobalMemory::end_launch() {
-  for (Allocation* allocation : written_) allocation->writes.reset();
-  written_.clear();
-  earlier_atomics_.clear();
-}
-
 const void* GlobalMemory::read(std::uint64_t address, int bytes, int thread, bool read_only) {
   const Range range = check_access(address, bytes, "a load", true);
-  if (!range.allocation.writes) return range.data();
-  const Event* writes = writes_of(range);
-  Event checked;
-  for (int i = 0; i < bytes; ++i) {
-    if (writes[i] == checked) continue;
-    checked = writes[i];
-    if (read_only && ordering_->in_launch(checked)) {
+  const Access access{*ordering_, "a load", thread, range.offset, false};
+  for (History& history : range.histories(bytes)) {
+    if (read_only && ordering_->in_launch(history.write)) {
       fail("a read-only load at offset {} of memory that this launch wrote: use load_coherent",
            range.offset);
     }
-    require_all_seen({range.allocation, range.offset + i}, thread, "a load");
+    access.read(history);
   }
   return range.data();
 }
 
 void* GlobalMemory::write(std::uint64_t address, const void* value, int bytes, int thread) {
   const Range range = check_access(address, bytes, "a store", false);
-  Event* writes = writes_of(range);
-  for (int i = 0; i < bytes; ++i) {
-    // Stores of the same value may race: that is how a fault is flagged.
-    if (writes[i] != Event() && range.data()[i] != static_cast<const std::uint8_t*>(value)[i]) {
-      require_all_seen({range.allocation, range.offset + i}, thread, "a store");
-    }
-  }
-  std::fill_n(writes, bytes, ordering_->now(thread));
+  const Access access{*ordering_, "a store", thread, range.offset, false};
+  access.write(range.histories(bytes), range.data(), value, bytes);
   std::fill_n(range.states(), bytes, written);
   return range.data();
 }
 
 void* GlobalMemory::update(std::uint64_t address, int bytes, int thread) {
   const Range range = check_access(address, bytes, "an atomic", true);
-  Event* writes = writes_of(range);
-  for (int i = 0; i < bytes; ++i) {
-    if (writes[i].kind() != Event::atomic) require_seen(writes[i], thread, range, "an atomic");
-  }
-  if (writes->kind() == Event::atomic && !ordering_->in_block(*writes)) {
-    earlier_atomics_[range.data()] = *writes;
-  }
-  std::fill_n(writes, bytes, ordering_->now(thread, Event::atomic));
+  const Access access{*ordering_, "an atomic", thread, range.offset, false};
+  for (History& history : range.histories(bytes)) access.update(history);
   return range.data();
 }
 
@@ -183,35 +161,6 @@ GlobalMemory::Range GlobalMemory::check_access(std::uint64_t address, int bytes,
     }
   }
   return range;
-}
-
-Event* GlobalMemory::writes_of(Range range) {
-  Allocation& allocation = range.allocation;
-  if (!allocation.writes) {
-    allocation.writes = zeroed<Event>(allocation.size);
-    written_.push_back(&allocation);
-  }
-  return allocation.writes.get() + range.offset;
-}
-
-void GlobalMemory::require_all_seen(Range byte, int thread, const char* access) {
-  const Event last = *writes_of(byte);
-  require_seen(last, thread, byte, access);
-  if (last.kind() != Event::atomic) return;
-  const auto earlier = earlier_atomics_.find(byte.data());
-  if (earlier != earlier_atomics_.end()) require_seen(earlier->second, thread, byte, access);
-}
-
-void GlobalMemory::require_seen(Event write, int thread, Range range, const char* access) const {
-  if (ordering_->sees(write, thread)) return;
-  if (ordering_->in_block(write)) {
-    fail("{} at offset {} races with a write by thread {}: a barrier is missing", access,
-         range.offset, write.thread());
-  }
-  fail(
-      "{} at offset {} races with a write by thread {} of another block: a fence is missing, "
-      "before the writer's atomic or after this block's",
-      access, range.offset, write.thread());
 }
 
 }  // namespace segfold::simulator

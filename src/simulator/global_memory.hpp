@@ -9,10 +9,8 @@
 #include <cstdlib>
 #include <deque>
 #include <memory>
-#include <unordered_map>
-#include <vector>
 
-#include "src/simulator/ordering.hpp"
+#include "src/simulator/races.hpp"
 
 namespace segfold::simulator {
 
@@ -33,7 +31,6 @@ class GlobalMemory {
 
   // Accesses by a thread of a kernel. They throw if it breaks a rule.
   void start_launch(int device, const Ordering& ordering);
-  void end_launch();
   const void* read(std::uint64_t address, int bytes, int thread, bool read_only);
   void* write(std::uint64_t address, const void* value, int bytes, int thread);
   void* update(std::uint64_t address, int bytes, int thread);
@@ -53,7 +50,7 @@ class GlobalMemory {
     std::uint8_t* data = nullptr;
     Zeroed<std::uint8_t> owned;
     Zeroed<std::uint8_t> states;
-    Zeroed<Event> writes;  // only during a launch that has written to it
+    Shadow shadow;
   };
 
   /// Bytes within an allocation.
@@ -63,21 +60,18 @@ class GlobalMemory {
 
     std::uint8_t* data() const { return allocation.data + offset; }
     std::uint8_t* states() const { return allocation.states.get() + offset; }
+    std::span<History> histories(int bytes) const {
+      return allocation.shadow.histories(offset, bytes);
+    }
   };
 
   template <class T>
   static Zeroed<T> zeroed(std::size_t count);
   Range find(std::uint64_t address, std::size_t bytes, const char* access);
   Range check_access(std::uint64_t address, int bytes, const char* access, bool reads);
-  Event* writes_of(Range range);
-  void require_all_seen(Range byte, int thread, const char* access);
-  void require_seen(Event write, int thread, Range range, const char* access) const;
 
   std::deque<Allocation> allocations_;
   std::deque<std::size_t> free_indices_;
-  std::vector<Allocation*> written_;
-  /// For a word, the last atomic of an earlier block, which this block's own would otherwise hide.
-  std::unordered_map<const std::uint8_t*, Event> earlier_atomics_;
   int device_ = 0;
   const Ordering* ordering_ = nullptr;
 };

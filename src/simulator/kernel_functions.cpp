@@ -1,10 +1,11 @@
 // The stand-in driver: modules and launches, judged by what NVRTC built.
-#include <cstring>
-#include <span>
+#include <map>
+#include <memory>
+#include <utility>
 
+#include "codegen/rounding.hpp"
 #include "ir/fail.hpp"
 #include "src/cuda/driver.hpp"
-#include "src/once_map.hpp"
 #include "src/simulator/cubin.hpp"
 #include "src/simulator/system.hpp"
 
@@ -17,16 +18,19 @@ constexpr int register_step = 8;
 
 struct Function {
   const Card* card = nullptr;
+  std::string name;
   KernelFacts facts;
-  const HostKernel* kernel = nullptr;
-  mutable int shared_limit = 0;
+  /// Not owned, so that a launch that outlives its module fails.
+  std::weak_ptr<const Image> image;
+  int shared_limit = 0;
 };
 
 struct Module {
   const Card* card = nullptr;
+  /// Empty if it was loaded from PTX alone.
   std::string cubin;
-  std::string source;
-  runtime::OnceMap<std::string, Function> functions;
+  std::shared_ptr<const Image> image;
+  std::map<std::string, Function> functions;
 };
 
 template <class... Arguments>
@@ -35,55 +39,59 @@ void require(bool condition, CUresult code, fmt::format_string<Arguments...> for
   if (!condition) throw Refusal{code, fmt::format(format, std::forward<Arguments>(arguments)...)};
 }
 
-int round_up(int value, int step) { return (value + step - 1) / step * step; }
-
-/// Cards share these, though each has its own modules.
-const HostKernel& host_kernel(const std::string& name, const std::string& source) {
-  static auto& kernels = *new runtime::OnceMap<std::pair<std::string, std::string>, HostKernel>;
-  return kernels.get({name, source}, [&] { return HostKernel(name, source); });
-}
-
 CUresult load_module(CUmodule* handle, const void* image) {
   return answer([&](System& system) {
     const Card& card = System::current_card();
     system.check_blocking_call();
     const auto* bytes = static_cast<const char*>(image);
-    const std::size_t size = cubin_size(bytes);
-    require(size != 0, CUDA_ERROR_INVALID_IMAGE, "not a cubin");
-    static auto& modules = *new std::deque<Module>;
-    Module& loaded = modules.emplace_back();
-    loaded.card = &card;
-    loaded.cubin.assign(bytes, size);
-    loaded.source = bytes + size + std::strlen(bytes + size) + 1;
-    *handle = reinterpret_cast<CUmodule>(&loaded);
+    const std::string_view cubin(bytes, cubin_size(bytes));
+    const std::string_view text = bytes + cubin.size();
+    require(text.find(".target") != std::string_view::npos, CUDA_ERROR_INVALID_IMAGE,
+            "the image has no PTX");
+    auto loaded = std::make_shared<const Image>(Image{ptx::parse(text), text.end() + 1});
+    *handle = reinterpret_cast<CUmodule>(new Module{&card, std::string(cubin), loaded, {}});
   });
 }
 
-/// Unlocked, so that compiling blocks only those who need this kernel.
+Module& current_module(CUmodule handle) {
+  Module& loaded = *reinterpret_cast<Module*>(handle);
+  require(loaded.card == &System::current_card(), CUDA_ERROR_INVALID_HANDLE,
+          "the module belongs to another context");
+  return loaded;
+}
+
+/// The manual does not say that this waits for the module's launches.
+CUresult unload_module(CUmodule handle) {
+  return answer([&](System& system) {
+    system.check_blocking_call();
+    delete &current_module(handle);
+  });
+}
+
 CUresult module_function(CUfunction* handle, CUmodule module_handle, const char* name) {
-  return answer_unlocked([&] {
-    Module& loaded = *reinterpret_cast<Module*>(module_handle);
-    require(loaded.card == &System::current_card(), CUDA_ERROR_INVALID_HANDLE,
-            "the module belongs to another context");
-    const Function& function = loaded.functions.get(name, [&] {
-      const std::optional<KernelFacts> facts = read_kernel_facts(loaded.cubin, name);
-      if (!facts) throw Refusal{CUDA_ERROR_NOT_FOUND, fmt::format("no entry is named {}", name)};
-      const int limit =
-          std::min(cuda::default_shared_limit, loaded.card->description.shared_bytes_per_block);
-      return Function{loaded.card, *facts, &host_kernel(name, loaded.source),
-                      limit - facts->static_shared_bytes};
-    });
-    *handle = reinterpret_cast<CUfunction>(const_cast<Function*>(&function));
+  return answer([&](System&) {
+    Module& loaded = current_module(module_handle);
+    const auto& kernels = loaded.image->module.kernels;
+    const auto kernel = kernels.find(name);
+    require(kernel != kernels.end(), CUDA_ERROR_NOT_FOUND, "no entry is named {}", name);
+    const KernelFacts facts = loaded.cubin.empty()
+                                  ? KernelFacts{.parameter_bytes = kernel->second.parameter_bytes,
+                                                .max_threads = kernel->second.max_threads}
+                                  : read_kernel_facts(loaded.cubin, name).value();
+    const int limit =
+        std::min(cuda::default_shared_limit, loaded.card->description.shared_bytes_per_block);
+    const Function function{loaded.card, name, facts, loaded.image, limit};
+    *handle = reinterpret_cast<CUfunction>(&loaded.functions.emplace(name, function).first->second);
   });
 }
 
 CUresult set_function_attribute(CUfunction handle, CUfunction_attribute attribute, int value) {
   return answer([&](System&) {
-    const Function& function = *reinterpret_cast<Function*>(handle);
+    Function& function = *reinterpret_cast<Function*>(handle);
     require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CUDA_ERROR_NOT_SUPPORTED,
             "the simulator lacks this attribute");
     const int limit = function.card->description.shared_bytes_per_block;
-    require(value + function.facts.static_shared_bytes <= limit, CUDA_ERROR_INVALID_VALUE,
+    require(value <= limit, CUDA_ERROR_INVALID_VALUE,
             "{} bytes of shared memory exceed the card's {}", value, limit);
     function.shared_limit = value;
   });
@@ -105,7 +113,9 @@ void check_resources(const Grid& grid, const Function& function) {
   require(grid.threads <= facts.max_threads, CUDA_ERROR_INVALID_VALUE,
           "{} threads exceed the kernel's launch bounds of {}", grid.threads, facts.max_threads);
   const int registers = function.card->description.registers_per_multiprocessor;
-  require(round_up(facts.registers, register_step) * round_up(grid.threads, warp_size) <= registers,
+  require(codegen::round_up(facts.registers, register_step) *
+                  codegen::round_up(grid.threads, warp_size) <=
+              registers,
           CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "{} registers for each of {} threads exceed {}",
           facts.registers, grid.threads, registers);
   require(grid.shared_bytes >= 0 && grid.shared_bytes <= function.shared_limit,
@@ -113,16 +123,15 @@ void check_resources(const Grid& grid, const Function& function) {
           grid.shared_bytes, function.shared_limit);
 }
 
-std::vector<std::uint64_t> copy_parameters(void* const* extra, const KernelFacts& facts) {
+std::vector<std::uint8_t> copy_parameters(void* const* extra, const KernelFacts& facts) {
   require(extra != nullptr && extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER &&
               extra[2] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[4] == CU_LAUNCH_PARAM_END,
           CUDA_ERROR_INVALID_VALUE, "the simulator takes parameters as one buffer");
   const std::size_t bytes = *static_cast<const std::size_t*>(extra[3]);
   require(std::cmp_equal(bytes, facts.parameter_bytes), CUDA_ERROR_INVALID_VALUE,
           "{} bytes of parameters for a kernel that takes {}", bytes, facts.parameter_bytes);
-  std::vector<std::uint64_t> words(bytes / sizeof(std::uint64_t) + 1);
-  std::memcpy(words.data(), extra[1], bytes);
-  return words;
+  const auto* first = static_cast<const std::uint8_t*>(extra[1]);
+  return {first, first + bytes};
 }
 
 CUresult launch(const CUlaunchConfig* config, CUfunction handle, void** /*parameters*/,
@@ -132,15 +141,19 @@ CUresult launch(const CUlaunchConfig* config, CUfunction handle, void** /*parame
     require(function.card == &System::current_card(), CUDA_ERROR_INVALID_HANDLE,
             "the kernel belongs to another context");
     check_shape(*config);
-    Grid grid{.kernel = function.kernel,
+    Grid grid{.image = nullptr,
+              .name = function.name,
               .device = function.card->ordinal,
               .blocks = static_cast<int>(config->gridDimX),
               .threads = static_cast<int>(config->blockDimX),
               .shared_bytes = static_cast<int>(config->sharedMemBytes),
               .parameters = copy_parameters(extra, function.facts)};
     check_resources(grid, function);
-    system.streams.enqueue(system.stream(config->hStream), [&system, grid = std::move(grid)] {
-      system.processor.run(grid);
+    system.streams.enqueue(system.stream(config->hStream), [&system, grid, image = function.image] {
+      Grid running = grid;
+      running.image = image.lock();
+      if (!running.image) fail("the kernel {} was unloaded before it ran", grid.name);
+      system.processor.run(running);
       ++system.activity.kernels_finished;
     });
     ++system.activity.launches;
@@ -151,6 +164,7 @@ CUresult launch(const CUlaunchConfig* config, CUfunction handle, void** /*parame
 
 std::vector<Export> kernel_functions() {
   return {SEGFOLD_EXPORT(cuModuleLoadData, 2000, load_module),
+          SEGFOLD_EXPORT(cuModuleUnload, 2000, unload_module),
           SEGFOLD_EXPORT(cuModuleGetFunction, 2000, module_function),
           SEGFOLD_EXPORT(cuFuncSetAttribute, 9000, set_function_attribute),
           SEGFOLD_EXPORT(cuLaunchKernelEx, 11060, launch)};

@@ -9,59 +9,70 @@ void Ordering::start_launch() {
   published_.clear();
 }
 
-void Ordering::start_block() {
-  block_start_ = barrier_ = ++clock_;
-  fences_.clear();
-  observed_.clear();
-  acquired_.clear();
+void Ordering::start_block(int slot) {
+  blocks_[slot] = {};
+  blocks_[slot].start = blocks_[slot].barrier = ++clock_;
 }
 
-void Ordering::warp_barrier(int warp, std::uint32_t mask) {
+void Ordering::warp_barrier(int first_thread, Mask mask) {
   ++clock_;
-  if (mask == ~0U) {
-    warp_barriers_[warp] = clock_;
+  if (mask == all_lanes) {
+    warp_barriers_[first_thread / warp_size] = clock_;
     return;
   }
-  for (int lane = 0; lane < warp_size; ++lane) {
-    if ((mask >> lane & 1) == 0) continue;
-    for (int other = 0; other < warp_size; ++other) {
-      if ((mask >> other & 1) != 0) lane_barriers_[warp * warp_size + lane][other] = clock_;
+  for_lanes(mask, [&](int lane) {
+    for_lanes(mask, [&](int other) { lane_barriers_[first_thread + lane][other] = clock_; });
+  });
+}
+
+void Ordering::fence(int thread) {
+  Block& block = blocks_[slot_of(thread)];
+  ++clock_;
+  block.fences.push_back(
+      {now(thread), block.start, block.barrier, warp_barriers_[thread / warp_size]});
+  for (const Contact& atomic : block.observed) {
+    if (precedes(atomic.event, thread)) {
+      block.acquired.push_back({now(thread), atomic.address, atomic.made});
     }
   }
 }
 
-void Ordering::fence(int thread) {
-  ++clock_;
-  fences_.push_back({now(thread), block_start_, barrier_, warp_barriers_[thread / warp_size]});
-  for (const Contact& atomic : observed_) {
-    if (precedes(atomic.event, thread))
-      acquired_.push_back({now(thread), atomic.address, atomic.made});
-  }
-}
-
 void Ordering::global_atomic(int thread, std::uint64_t address) {
-  if (published_.contains(address)) observed_.push_back({now(thread), address, clock_});
-  for (Fence fence : fences_) {
+  Block& block = blocks_[slot_of(thread)];
+  if (const auto word = published_.find(address); word != published_.end()) {
+    // A thread that polls has nothing new to note.
+    const bool is_known = std::ranges::any_of(block.observed, [&](const Contact& earlier) {
+      return earlier.event.thread() == thread && earlier.address == address &&
+             earlier.made >= word->second.latest;
+    });
+    if (!is_known) block.observed.push_back({now(thread), address, clock_});
+  }
+  for (Fence fence : block.fences) {
+    if (!precedes(fence.event, thread)) continue;
+    Publications& word = published_[address];
     fence.published = ++clock_;
-    if (precedes(fence.event, thread)) published_[address].emplace(fence.event.time(), fence);
+    if (word.fences.try_emplace({slot_of(thread), fence.event.time()}, fence).second) {
+      word.latest = clock_;
+    }
   }
 }
 
-bool Ordering::acquired(Event write, int thread) const {
-  return std::ranges::any_of(acquired_, [&](const Contact& fence) {
-    return precedes(fence.event, thread) && published(write, fence);
+bool Ordering::acquired(Event event, int thread) const {
+  return std::ranges::any_of(blocks_[slot_of(thread)].acquired, [&](const Contact& fence) {
+    return precedes(fence.event, thread) && published(event, fence);
   });
 }
 
-bool Ordering::published(Event write, const Contact& contact) const {
-  const auto& fences = published_.at(contact.address);
-  for (auto later = fences.upper_bound(write.time()); later != fences.end(); ++later) {
+bool Ordering::published(Event event, const Contact& contact) const {
+  const int slot = slot_of(event.thread());
+  const auto& fences = published_.at(contact.address).fences;
+  for (auto later = fences.upper_bound({slot, event.time()}); later != fences.end(); ++later) {
     const Fence& fence = later->second;
-    if (fence.block_start > write.time()) break;
+    if (later->first.first != slot || fence.block_start > event.time()) break;
     if (fence.published > contact.made) continue;
-    const bool same_warp = write.thread() / warp_size == fence.event.thread() / warp_size;
-    if (write.thread() == fence.event.thread() || write.time() < fence.barrier ||
-        (same_warp && write.time() < fence.warp_barrier)) {
+    const bool same_warp = event.thread() / warp_size == fence.event.thread() / warp_size;
+    if (event.thread() == fence.event.thread() || event.time() < fence.barrier ||
+        (same_warp && event.time() < fence.warp_barrier)) {
       return true;
     }
   }

@@ -13,8 +13,10 @@ void seed_schedule(std::uint64_t seed);
 /// From now on, a kernel that touches these bytes of an allocation fails. Copies still may.
 void forbid(const void* address, std::size_t bytes);
 
-/// Memory traffic, with the accesses that a warp's lanes make together taken as one request.
+/// What kernels did, with the accesses that a warp's lanes make together taken as one request.
 struct Traffic {
+  /// PTX instructions, each counted once for the lanes that execute it together.
+  std::int64_t warp_instructions = 0;
   /// Distinct bytes read plus distinct bytes written, in each launch.
   std::int64_t bytes_needed = 0;
   /// The 32-byte sectors that hold them, for reading and for writing.

@@ -1,52 +1,41 @@
-// Counts sectors and bank conflicts.
-//
-// Fibers do not run in step, so requests are rebuilt: the n-th access that each lane of a warp
-// makes from one line, since the warp last met, belongs to the same request.
+// Counts instructions, sectors and bank conflicts.
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <map>
-#include <tuple>
 #include <unordered_map>
-#include <vector>
+#include <unordered_set>
 
-#include "src/simulator/kernels/machine.hpp"
+#include "src/simulator/ordering.hpp"
 #include "src/simulator/simulator.hpp"
 
 namespace segfold::simulator {
 
+/// The accesses that the lanes of a warp make in one instruction.
+struct Request {
+  Lanes addresses;
+  Mask lanes;
+  int bytes;
+};
+
 class TrafficCounter {
  public:
-  struct Access {
-    sf::simulated::Space space;
-    bool writes;
-    std::uint64_t address;
-    int bytes;
-    int thread;
-  };
-
-  void record(const Access& access, int line);
-  /// The lanes of the mask have met, so their next accesses start new requests.
-  void converge(int warp, std::uint32_t mask);
-  void end_block();
+  void add_instructions(std::int64_t count) { total_.warp_instructions += count; }
+  void add_shared(const Request& request);
+  void add_global(const Request& request, bool writes);
+  /// A load through the L1 cache of the block in `slot`.
+  void add_cached(const Request& request, int slot) { add(request, false, in_l1_[slot]); }
+  void end_block(int slot) { in_l1_[slot].clear(); }
   void end_launch();
   const Traffic& total() const { return total_; }
 
  private:
-  /// A line, with the kind and size of access, which tell apart the instances of a template.
-  using Site = std::tuple<int, sf::simulated::Space, bool, int>;
-  struct Lane {
-    std::int64_t meeting = 0;
-    std::map<Site, int> accesses;
-  };
+  using Sectors = std::unordered_set<std::uint64_t>;
 
-  void count_banks(const std::vector<Access>& request);
+  void add(const Request& request, bool writes, Sectors& fetched);
 
   Traffic total_;
-  std::int64_t meetings_ = 0;
-  std::map<int, Lane> lanes_;
-  /// By warp, meeting, site and count.
-  std::map<std::tuple<int, std::int64_t, Site, int>, std::vector<Access>> requests_;
+  std::array<Sectors, slots> in_l1_;
   /// For each sector, a bit for each byte read, then a bit for each byte written.
   std::unordered_map<std::uint64_t, std::uint64_t> bytes_used_;
 };

@@ -91,7 +91,11 @@ inline std::vector<std::uint32_t> run_on_numbers(runtime::Backend& backend,
 /// Sums 64 numbers for each block into the first, by the last block done. Variants plant faults.
 inline codegen::Executable last_block_sum(int blocks) {
   const std::string body = R"(
-  const u32 part = warp_redux<Atomic::add>(load_streaming<u32>(data + 4 * (64 * b + t)));
+  const auto warp_sum = [](u32 value) {
+    for (int distance = 1; distance < 32; distance *= 2) value += shuffle(value, thread_index() ^ distance);
+    return value;
+  };
+  const u32 part = warp_sum(load_streaming<u32>(data + 4 * (64 * b + t)));
   if (t % 32 == 5) store(scratch + 4 * (2 * b + t / 32), part);
   if (variant != 1) fence();
   if (variant != 2) sync_block();
@@ -103,7 +107,7 @@ inline codegen::Executable last_block_sum(int blocks) {
   for (int i = t; i < 2 * block_count(); i += 64) {
     sum += variant == 5 ? load_cached<u32>(scratch + 4 * i) : load_coherent<u32>(scratch + 4 * i);
   }
-  sum = warp_redux<Atomic::add>(sum);
+  sum = warp_sum(sum);
   if (t == 32) store_shared(0, sum);
   sync_block();
   if (t == 0) store(data, sum + load_shared<u32>(0));)";

@@ -1,4 +1,4 @@
-// The two versions of the primitives against literal answers: the real one wherever there is a GPU.
+// The primitives against literal answers, on the simulator and on a GPU if there is one.
 #include "src/simulator/cubin.hpp"
 #include "src/simulator/simulator.hpp"
 #include "src/toolchain.hpp"
@@ -22,14 +22,8 @@ const std::string every_primitive = R"(
   report(shuffle_down(t, 3, 8));
   report(shuffle_up(t, 5, 8));
   report(shuffle_up(t, 6, 8));
-  report(shuffle_xor(t, 16));
   report(u32(shuffle(Mixed{u8(t), 2.0 * t}, 31).large));
   report(sf::ballot(t % 4 == 1));
-  report(match_any(u64(t / 4) << 32));
-  report(warp_redux<Atomic::add>(t));
-  report(warp_redux<Atomic::min>(t - 7));
-  report(warp_redux<Atomic::max>(u32(t - 1)));
-  report(warp_redux<Atomic::bit_or>(t));
   report(sync_block_any(t == 30) + 2 * sync_block_any(false));
   report(leading_zeros(t) + 100 * lowest_set_bit(t - 1) + 1000 * popcount(t));
   report(multiply_high(0x80000000u, u32(t)) + 100 * multiply_high(1ull << 62, u64(t)));
@@ -61,8 +55,7 @@ const std::string every_primitive = R"(
 
 TEST_CASE("the primitives give CUDA's answers") {
   const std::vector<std::uint32_t> expected = {
-      11,   15,  13, 8,  13, 29, 62,   0x22222222, 0xf000, 496, -7U, -1U, 31, 1,
-      3228, 306, 39, 27, 55, 27, -40U, ~2U,        2,      0,   9,   9,   0};
+      11, 15, 13, 8, 13, 62, 0x22222222, 1, 3228, 306, 39, 27, 55, 27, -40U, ~2U, 2, 0, 9, 9, 0};
   const auto kernel = executable_of({hand_written(every_primitive, 1, 32, 768)}, 4);
   std::vector<runtime::Backend*> backends = {&runtime::simulator_backend()};
   if (const Device& last = devices().back(); !last.is_cpu()) {

@@ -1,22 +1,10 @@
-// The only way from a kernel to memory and to other threads. The simulator compiles the same
-// kernel text after its own checking version of this file, src/simulator/kernels/checked.hpp.
+// The only way from a kernel to memory and to other threads.
 //
 // A global address is a u64; a shared address is a byte offset into dynamic shared memory. A value
 // is any trivially copyable T of 1, 2, 4, 8 or 16 bytes, at an address aligned to that size.
 #pragma once
 
 #include "codegen/common/kernels/types.hpp"
-
-namespace sf {
-
-/// A larger record would not stay in registers: loops move it, and functions on it are outlined.
-template <class Record>
-inline constexpr bool is_bulky = sizeof(Record) > 256;
-
-}  // namespace sf
-
-#ifndef SEGFOLD_PRIMITIVES
-#define SEGFOLD_PRIMITIVES
 
 #define SF_DEVICE __device__ __forceinline__
 #define SF_UNROLL _Pragma("unroll")
@@ -31,6 +19,10 @@ namespace sf {
 
 inline constexpr int warp_size = 32;
 inline constexpr u32 all_lanes = 0xffffffffu;
+
+/// A larger record would not stay in registers: loops move it, and functions on it are outlined.
+template <class Record>
+inline constexpr bool is_bulky = sizeof(Record) > 256;
 
 namespace detail {
 
@@ -57,49 +49,50 @@ using Registers = u32[(sizeof(T) + 3) / 4];
 }  // namespace detail
 
 // `volatile` keeps an access under its bounds check and in source order in the PTX. It does not
-// reach ptxas, which still batches and predicates.
+// reach ptxas, which still batches and predicates. An access to memory that this launch may write
+// also has the "memory" clobber, which keeps it in order with atomics, fences and barriers.
 // clang-format off
-#define SF_LOAD(instruction, where)                                                     \
-  detail::Registers<T> r;                                                               \
-  if constexpr (sizeof(T) == 1) {                                                       \
-    asm volatile(instruction ".u8 %0, [%1];" : "=r"(r[0]) : where);                     \
-  } else if constexpr (sizeof(T) == 2) {                                                \
-    asm volatile(instruction ".u16 %0, [%1];" : "=r"(r[0]) : where);                    \
-  } else if constexpr (sizeof(T) == 4) {                                                \
-    asm volatile(instruction ".u32 %0, [%1];" : "=r"(r[0]) : where);                    \
-  } else if constexpr (sizeof(T) == 8) {                                                \
-    asm volatile(instruction ".v2.u32 {%0, %1}, [%2];"                                  \
-                 : "=r"(r[0]), "=r"(r[1]) : where);                                     \
-  } else {                                                                              \
-    static_assert(sizeof(T) == 16, "a load has 1, 2, 4, 8 or 16 bytes");                \
-    asm volatile(instruction ".v4.u32 {%0, %1, %2, %3}, [%4];"                          \
-                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : where);             \
-  }                                                                                     \
-  T value;                                                                              \
-  memcpy(&value, r, sizeof(T));                                                         \
+#define SF_LOAD(instruction, where, ...)                                                       \
+  detail::Registers<T> r;                                                                      \
+  if constexpr (sizeof(T) == 1) {                                                              \
+    asm volatile(instruction ".u8 %0, [%1];" : "=r"(r[0]) : where __VA_ARGS__);                \
+  } else if constexpr (sizeof(T) == 2) {                                                       \
+    asm volatile(instruction ".u16 %0, [%1];" : "=r"(r[0]) : where __VA_ARGS__);               \
+  } else if constexpr (sizeof(T) == 4) {                                                       \
+    asm volatile(instruction ".u32 %0, [%1];" : "=r"(r[0]) : where __VA_ARGS__);               \
+  } else if constexpr (sizeof(T) == 8) {                                                       \
+    asm volatile(instruction ".v2.u32 {%0, %1}, [%2];"                                         \
+                 : "=r"(r[0]), "=r"(r[1]) : where __VA_ARGS__);                                \
+  } else {                                                                                     \
+    static_assert(sizeof(T) == 16, "a load has 1, 2, 4, 8 or 16 bytes");                       \
+    asm volatile(instruction ".v4.u32 {%0, %1, %2, %3}, [%4];"                                 \
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : where __VA_ARGS__);        \
+  }                                                                                            \
+  T value;                                                                                     \
+  memcpy(&value, r, sizeof(T));                                                                \
   return value
 
-#define SF_STORE(instruction, where)                                                    \
-  detail::Registers<T> r = {};                                                          \
-  memcpy(r, &value, sizeof(T));                                                         \
-  if constexpr (sizeof(T) == 1) {                                                       \
-    asm volatile(instruction ".u8 [%0], %1;" ::where, "r"(r[0]));                       \
-  } else if constexpr (sizeof(T) == 2) {                                                \
-    asm volatile(instruction ".u16 [%0], %1;" ::where, "r"(r[0]));                      \
-  } else if constexpr (sizeof(T) == 4) {                                                \
-    asm volatile(instruction ".u32 [%0], %1;" ::where, "r"(r[0]));                      \
-  } else if constexpr (sizeof(T) == 8) {                                                \
-    asm volatile(instruction ".v2.u32 [%0], {%1, %2};" ::where, "r"(r[0]), "r"(r[1]));  \
-  } else {                                                                              \
-    static_assert(sizeof(T) == 16, "a store has 1, 2, 4, 8 or 16 bytes");               \
-    asm volatile(instruction ".v4.u32 [%0], {%1, %2, %3, %4};"                          \
-                 ::where, "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3]));                  \
+#define SF_STORE(instruction, where)                                                           \
+  detail::Registers<T> r = {};                                                                 \
+  memcpy(r, &value, sizeof(T));                                                                \
+  if constexpr (sizeof(T) == 1) {                                                              \
+    asm volatile(instruction ".u8 [%0], %1;" ::where, "r"(r[0]) : "memory");                   \
+  } else if constexpr (sizeof(T) == 2) {                                                       \
+    asm volatile(instruction ".u16 [%0], %1;" ::where, "r"(r[0]) : "memory");                  \
+  } else if constexpr (sizeof(T) == 4) {                                                       \
+    asm volatile(instruction ".u32 [%0], %1;" ::where, "r"(r[0]) : "memory");                  \
+  } else if constexpr (sizeof(T) == 8) {                                                       \
+    asm volatile(instruction ".v2.u32 [%0], {%1, %2};"                                         \
+                 ::where, "r"(r[0]), "r"(r[1]) : "memory");                                    \
+  } else {                                                                                     \
+    static_assert(sizeof(T) == 16, "a store has 1, 2, 4, 8 or 16 bytes");                      \
+    asm volatile(instruction ".v4.u32 [%0], {%1, %2, %3, %4};"                                 \
+                 ::where, "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3]) : "memory");              \
   }
 
 // Position. Grids and blocks have one dimension.
 
 SF_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
-SF_DEVICE int thread_count() { return static_cast<int>(blockDim.x); }
 SF_DEVICE int block_index() { return static_cast<int>(blockIdx.x); }
 SF_DEVICE int block_count() { return static_cast<int>(gridDim.x); }
 
@@ -114,15 +107,18 @@ SF_DEVICE T load_cached(u64 address) { SF_LOAD("ld.global.nc", "l"(address)); }
 /// Reads, from L2, what this launch may have written. Another block's write is seen after: its
 /// `fence`, its atomic, this block's atomic on the same word, and a `fence` in this block.
 template <class T>
-SF_DEVICE T load_coherent(u64 address) { SF_LOAD("ld.global.cg", "l"(address)); }
+SF_DEVICE T load_coherent(u64 address) { SF_LOAD("ld.global.cg", "l"(address), : "memory"); }
 template <class T>
 SF_DEVICE void store(u64 address, const T& value) { SF_STORE("st.global", "l"(address)) }
-SF_DEVICE void fence() { __threadfence(); }
+/// `__threadfence` is sequentially consistent, which costs more and which nothing here needs.
+SF_DEVICE void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
 // Shared memory. Another thread's write is seen after a barrier that both took part in.
 
 template <class T>
-SF_DEVICE T load_shared(u32 offset) { SF_LOAD("ld.shared", "r"(detail::shared_address(offset))); }
+SF_DEVICE T load_shared(u32 offset) {
+  SF_LOAD("ld.shared", "r"(detail::shared_address(offset)), : "memory");
+}
 template <class T>
 SF_DEVICE void store_shared(u32 offset, const T& value) {
   SF_STORE("st.shared", "r"(detail::shared_address(offset)))
@@ -138,10 +134,11 @@ SF_DEVICE void copy_async(u32 offset, u64 address) {
 #if __CUDA_ARCH__ >= 800
   const u32 target = detail::shared_address(offset);
   if constexpr (bytes == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(address));
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(address)
+                 : "memory");
   } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(target), "l"(address),
-                 "n"(bytes));
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(target), "l"(address), "n"(bytes)
+                 : "memory");
   }
 #else
   struct Piece {
@@ -154,7 +151,7 @@ SF_DEVICE void copy_async(u32 offset, u64 address) {
 /// Closes the group of copies that this thread has started.
 SF_DEVICE void commit_copies() {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;");
+  asm volatile("cp.async.commit_group;" ::: "memory");
 #endif
 }
 
@@ -192,46 +189,14 @@ SF_DEVICE void sync_warp(u32 mask = all_lanes) { __syncwarp(mask); }
 SF_SHUFFLE(shuffle, __shfl_sync)
 SF_SHUFFLE(shuffle_down, __shfl_down_sync)
 SF_SHUFFLE(shuffle_up, __shfl_up_sync)
-SF_SHUFFLE(shuffle_xor, __shfl_xor_sync)
 #undef SF_SHUFFLE
 
 SF_DEVICE u32 ballot(bool flag, u32 mask = all_lanes) { return __ballot_sync(mask, flag); }
 
-/// The lanes that hold the same 32- or 64-bit integer.
-template <class T>
-SF_DEVICE u32 match_any(T value, u32 mask = all_lanes) {
-  return __match_any_sync(mask, value);
-}
-
-// Exact operators on integers: over a warp, and atomic.
+// Atomics.
 
 /// `increment` wraps to 0 once the old value has reached the operand, and takes u32 only.
 enum class Atomic { add, min, max, bit_and, bit_or, bit_xor, exchange, increment };
-
-/// Reduces an i32 or u32 over all 32 lanes, with `add` to `bit_xor`. Every lane gets the result.
-template <Atomic op, class T>
-SF_DEVICE T warp_redux(T value) {
-  static_assert((is_same<T, i32> || is_same<T, u32>)&&op <= Atomic::bit_xor);
-#if __CUDA_ARCH__ >= 800
-  if constexpr (op == Atomic::add) return __reduce_add_sync(all_lanes, value);
-  if constexpr (op == Atomic::min) return __reduce_min_sync(all_lanes, value);
-  if constexpr (op == Atomic::max) return __reduce_max_sync(all_lanes, value);
-  if constexpr (op == Atomic::bit_and) return __reduce_and_sync(all_lanes, u32(value));
-  if constexpr (op == Atomic::bit_or) return __reduce_or_sync(all_lanes, u32(value));
-  if constexpr (op == Atomic::bit_xor) return __reduce_xor_sync(all_lanes, u32(value));
-#else
-  SF_UNROLL for (int distance = 1; distance < warp_size; distance *= 2) {
-    const T other = shuffle_xor(value, distance);
-    if constexpr (op == Atomic::add) value = T(u32(value) + u32(other));
-    if constexpr (op == Atomic::min) value = other < value ? other : value;
-    if constexpr (op == Atomic::max) value = other > value ? other : value;
-    if constexpr (op == Atomic::bit_and) value &= other;
-    if constexpr (op == Atomic::bit_or) value |= other;
-    if constexpr (op == Atomic::bit_xor) value ^= other;
-  }
-  return value;
-#endif
-}
 
 namespace detail {
 
@@ -285,5 +250,3 @@ SF_DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 SF_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
 }  // namespace sf
-
-#endif

@@ -48,9 +48,7 @@ struct Shared {
 /// Hides how an address was made. The compiler otherwise repeats its 64-bit products for every
 /// address that is derived from it.
 SF_DEVICE u64 computed_once(u64 address) {
-#ifdef __CUDA_ARCH__
   asm("" : "+l"(address));
-#endif
   return address;
 }
 

@@ -1,6 +1,5 @@
 // The CUDA prelude: the scalar primitives that generated code calls, as ir/primitives.hpp defines
-// them, less those that it writes as operators. The simulator builds it too, so each piece of PTX
-// has a plain C++ twin.
+// them, less those that it writes as operators.
 #pragma once
 
 #include "codegen/cuda/kernels/primitives.cuh"
@@ -114,7 +113,7 @@ SF_INLINE T maximum(T a, T b) {
 }
 
 // The hardware's minimum and maximum order -0 below +0, but only those of f32 can keep a NaN.
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#if __CUDA_ARCH__ >= 800
 SF_INLINE f32 minimum(f32 a, f32 b) {
   asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
@@ -189,33 +188,15 @@ SF_INLINE T cast(From value) {
 }
 
 SF_INLINE f32 f16_to_f32(u16 half) {
-#ifdef __CUDA_ARCH__
   f32 value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
   return value;
-#else
-  const u32 shifted = (half & 0x7fffu) << 13;
-  const bool is_finite = (half & 0x7c00u) != 0x7c00u;
-  const f32 size =
-      is_finite ? bit_cast<f32>(shifted) * 0x1p112f : bit_cast<f32>(shifted | 0x7f800000u);
-  return half & 0x8000u ? -size : size;
-#endif
 }
 
 SF_INLINE u16 f32_to_f16(f32 value) {
-#ifdef __CUDA_ARCH__
   u16 half;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
   return half;
-#else
-  const u32 sign = bit_cast<u32>(value) >> 16 & 0x8000u;
-  const f32 size = abs(value);
-  if (size != size) return 0x7fff;
-  if (size >= 65520.0f) return u16(sign | 0x7c00u);
-  if (size < 0x1p-14f) return u16(sign | u32(round(size * 0x1p24f)));
-  const u32 bits = bit_cast<u32>(size * 0x1p-112f);
-  return u16(sign | (bits + 0xfffu + (bits >> 13 & 1)) >> 13);
-#endif
 }
 
 SF_INLINE f32 bf16_to_f32(u16 half) { return bit_cast<f32>(u32(half) << 16); }
