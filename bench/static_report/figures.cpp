@@ -43,22 +43,6 @@ int resident_blocks(const codegen::Launch& launch, int registers, const codegen:
        gpu.shared_bytes_per_multiprocessor / (launch.shared_bytes + reserved_shared_bytes)});
 }
 
-/// Code outside the loops runs once per thread or, after a copy to shared memory, once per segment.
-double instructions_per_byte(const MachineCode& code, const Case& item, double threads) {
-  double per_byte = 0;
-  int outside = code.whole.instructions;
-  for (const Stretch& loop : code.loops) {
-    const int bytes =
-        std::max(loop.bytes_loaded, code.copies_to_shared ? loop.shared_bytes_loaded : 0);
-    if (bytes == 0) continue;
-    per_byte += double(loop.instructions) / bytes;
-    outside -= loop.instructions;
-  }
-  const bool loops_over_segments = code.copies_to_shared && item.length > 8 && !item.offsets;
-  const double runs = loops_over_segments ? std::max(threads, double(item.segments)) : threads;
-  return per_byte + outside * runs / double(item.read_bytes());
-}
-
 CodeFigures read_launch(const codegen::Launch& launch, const Case& item, const codegen::Gpu& gpu) {
   const auto& [facts, code] = compiled(launch, gpu);
   const int resident = resident_blocks(launch, facts.registers, gpu);
@@ -74,8 +58,6 @@ CodeFigures read_launch(const codegen::Launch& launch, const Case& item, const c
           .occupancy = double(resident * launch.threads) / gpu.threads_per_multiprocessor,
           .load_bytes = code.widest_load,
           .bytes_in_flight = per_block * resident * std::min(waves, 1.0),
-          .instructions_per_byte =
-              instructions_per_byte(code, item, double(launch.blocks) * launch.threads),
           .waves = waves};
 }
 

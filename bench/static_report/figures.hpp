@@ -21,8 +21,6 @@ struct CodeFigures {
   int load_bytes = 0;
   /// Per multiprocessor, if all its resident threads are at their peak.
   double bytes_in_flight = 0;
-  /// An estimate: loops that load count once per trip, and all other code once per thread.
-  double instructions_per_byte = 0;
   double waves = 0;
 };
 

@@ -85,9 +85,7 @@ Stretch read_stretch(std::span<const Instruction> instructions) {
   Stretch stretch;
   PendingLoads pending;
   for (const Instruction& instruction : instructions) {
-    ++stretch.instructions;
     pending.wait_for(instruction);
-    if (instruction.is("LDS")) stretch.shared_bytes_loaded += instruction.bytes();
     if (!instruction.loads_input()) continue;
     stretch.bytes_loaded += instruction.bytes();
     pending.issue(instruction);
@@ -126,10 +124,15 @@ std::string disassemble(std::string_view cubin) {
   const auto path = [](const runtime::File& file) {
     return fmt::format("/proc/{}/fd/{}", getpid(), file.descriptor());
   };
-  const bool succeeded = runtime::run_program({*program, "--print-code", path(input)},
-                                              std::filesystem::temp_directory_path(), path(output));
+  using runtime::ProcessGroup;
+  // The group removes its folder if this process dies.
+  std::string folder = std::filesystem::temp_directory_path() / "segfold-nvdisasm-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) fail("cannot make {}: {}", folder, runtime::last_error());
+  const ProcessGroup::Outcome outcome = ProcessGroup(folder).run(
+      {*program, "--print-code", path(input)}, path(output), std::chrono::minutes(10));
+  std::filesystem::remove_all(folder);
   std::string listing = output.read().value_or("");
-  if (!succeeded) fail("nvdisasm failed: {}", listing);
+  if (outcome != ProcessGroup::Outcome::finished) fail("nvdisasm failed: {}", listing);
   return listing;
 }
 
@@ -155,8 +158,7 @@ MachineCode read_machine_code(const std::string& listing) {
     const auto target = labels.find(operands.substr(quote, operands.find(')') + 1 - quote));
     if (target == labels.end() || target->second < last_loop_end) continue;
     const Stretch loop = read_stretch(std::span(instructions).subspan(target->second));
-    if (loop.bytes_loaded == 0 && (loop.shared_bytes_loaded == 0 || !code.copies_to_shared))
-      continue;
+    if (loop.bytes_loaded == 0) continue;
     code.loops.push_back(loop);
     last_loop_end = instructions.size();
   }

@@ -10,10 +10,8 @@ namespace segfold::bench {
 
 /// A stretch of instructions, read from top to bottom as if no branch were taken.
 struct Stretch {
-  int instructions = 0;
   /// Per thread, by loads of read-only global memory and by copies to shared memory.
   int bytes_loaded = 0;
-  int shared_bytes_loaded = 0;
   /// The most that were on their way when the first was needed: bytes, and 16-byte loads.
   int bytes_in_flight = 0;
   int vectors_in_flight = 0;
@@ -22,7 +20,7 @@ struct Stretch {
 struct MachineCode {
   /// Without subroutines, such as the slow path of a division.
   Stretch whole;
-  /// The innermost of those that load inputs, from global or shared memory.
+  /// The innermost of those that load inputs.
   std::vector<Stretch> loops;
   int widest_load = 0;
   bool copies_to_shared = false;

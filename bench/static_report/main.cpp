@@ -7,6 +7,7 @@
 #include <regex>
 
 #include "bench/static_report/figures.hpp"
+#include "src/simulator/lanes.hpp"
 
 namespace {
 
@@ -51,21 +52,23 @@ const Case* scaled_down(const Case& item, const std::vector<Case>& cases,
 
 /// Prints one line, and tells whether the case meets the bounds.
 bool report(const Case& item, const CodeFigures& code, const Case* simulated) {
-  fmt::print("{},{},{},{},{},{},{},{:.2f},{},{:.1f},{:.1f},{:.2f}", item.name, item.memory_bound,
+  fmt::print("{},{},{},{},{},{},{},{:.2f},{},{:.1f},{:.2f}", item.name, item.memory_bound,
              code.strategy, code.kernel, code.kernels, code.registers, code.local_bytes,
-             code.occupancy, code.load_bytes, code.bytes_in_flight / 1024,
-             code.instructions_per_byte, code.waves);
+             code.occupancy, code.load_bytes, code.bytes_in_flight / 1024, code.waves);
   double excess = 0;
   if (simulated != nullptr) {
     static std::map<std::string, segfold::simulator::Traffic> known;
     if (!known.contains(simulated->name)) known[simulated->name] = count_traffic(*simulated);
     const auto& traffic = known[simulated->name];
     excess = double(traffic.sectors_touched) / double(traffic.sectors_needed) - 1;
-    fmt::print(",{},{},{},{:.1f},{},{},{}\n", simulated->name, traffic.sectors_touched,
-               traffic.sectors_needed, 100 * excess, traffic.bytes_needed, traffic.shared_passes,
-               traffic.bank_conflicts);
+    // A warp's instruction takes the issue slots of all its lanes, however many are active.
+    const double slots = double(traffic.warp_instructions) * segfold::simulator::warp_size;
+    fmt::print(",{},{:.2f},{},{},{:.1f},{},{},{}\n", simulated->name,
+               slots / double(simulated->read_bytes() + simulated->written_bytes()),
+               traffic.sectors_touched, traffic.sectors_needed, 100 * excess, traffic.bytes_needed,
+               traffic.shared_passes, traffic.bank_conflicts);
   } else {
-    fmt::print(",,,,,,,\n");
+    fmt::print(",,,,,,,,\n");
   }
   std::fflush(stdout);
   return !item.memory_bound ||
@@ -78,7 +81,7 @@ void report_all(const std::regex& pattern, std::uint64_t seed, bool simulates) {
       suite({.sizes = {simulated_size}, .seed = seed, .shrink_compute_bound = true});
   fmt::print(
       "case,memory_bound,strategy,kernel,kernels,registers,local_bytes,occupancy,load_bytes,"
-      "static_kib_in_flight,static_instructions_per_byte,waves,simulated_as,sectors_touched,"
+      "static_kib_in_flight,waves,simulated_as,instructions_per_byte,sectors_touched,"
       "sectors_needed,excess_percent,bytes_needed,shared_passes,bank_conflicts\n");
   int count = 0;
   std::vector<std::string> missed;

@@ -11,6 +11,8 @@ namespace {
 
 /// A spin has failed once every warp could have polled this often, and none has done anything else.
 constexpr std::int64_t max_polls_per_warp = 1 << 12;
+/// Blocks start about this many turns apart, so that they do not meet just by starting together.
+constexpr int turns_between_starts = 8;
 
 }  // namespace
 
@@ -54,12 +56,15 @@ void Processor::run_blocks() {
     // A card need not start a block until another has ended. So while one waits, only those run
     // that it could know to have started: the ones that have changed a word by an atomic.
     const bool some_block_waits = std::ranges::any_of(blocks_, &Block::spins);
+    const auto vacant = std::ranges::find(blocks_, false, &Block::is_resident);
+    if (!unstarted.empty() && vacant != blocks_.end() && !some_block_waits &&
+        (schedule() % turns_between_starts == 0 ||
+         std::ranges::none_of(blocks_, &Block::is_resident))) {
+      vacant->start(unstarted.back());
+      unstarted.pop_back();
+    }
     candidates.clear();
     for (Block& block : blocks_) {
-      if (!block.is_resident() && !some_block_waits && !unstarted.empty()) {
-        block.start(unstarted.back());
-        unstarted.pop_back();
-      }
       if (block.is_resident() && (!some_block_waits || block.spins() || block.has_signalled())) {
         candidates.push_back(&block);
       }

@@ -44,7 +44,9 @@ void Warp::add(Path path) {
 Warp::Path Warp::take_path() {
   const Mask ready = ~blocked();
   // A lane may spin until another of its warp has had a turn.
-  const auto scramble = static_cast<int>(spins() ? machine_.schedule() >> 1 & INT_MAX : 0);
+  constexpr int patience = 32;
+  const auto scramble =
+      static_cast<int>(memory_.polls() > patience ? machine_.schedule() >> 1 & INT_MAX : 0);
   const auto chosen = std::ranges::min_element(paths_, {}, [&](const Path& path) {
     return std::tuple((path.lanes & ready) == 0, -path.depth, path.next ^ scramble);
   });
@@ -57,10 +59,7 @@ Warp::Path Warp::take_path() {
 void Warp::run(int instructions) {
   int executed = 0;
   while (executed < instructions && can_run()) {
-    const int polls = memory_.polls();
     executed += follow(take_path(), instructions - executed);
-    // Find out whether it spins before another block can end the wait by luck.
-    if (memory_.polls() > polls && !spins()) instructions = std::max(instructions, executed + 256);
   }
   if (machine_.traffic) machine_.traffic->add_instructions(executed);
 }

@@ -34,7 +34,7 @@ class Warp {
 
   bool can_run() const { return (live_ & ~blocked()) != 0; }
   /// Whether it seems to wait for memory to change.
-  bool spins() const { return memory_.polls() >= spin_polls; }
+  bool spins() const { return memory_.polls() > 0; }
   bool has_signalled() const { return memory_.has_signalled(); }
 
   /// For a deadlock. Throws if a lane waits for others of its warp.
@@ -43,8 +43,6 @@ class Warp {
   void blame_barrier();
 
  private:
-  static constexpr int spin_polls = 32;
-
   /// Lanes that are at the same place. Those that wait are already past the instruction.
   struct Path {
     int next;

@@ -23,9 +23,7 @@ bench::MachineCode code_of(const dynamic::Program& program, Matrix matrix) {
 
 void check_streams(const bench::MachineCode& code) {
   CHECK(code.whole.vectors_in_flight >= 3);
-  for (const bench::Stretch& loop : code.loops) {
-    if (loop.bytes_loaded > 0) CHECK(loop.vectors_in_flight >= 4);
-  }
+  for (const bench::Stretch& loop : code.loops) CHECK(loop.vectors_in_flight >= 4);
 }
 
 TEST_CASE("the reader of machine code tells batched loads from those that wait for each other") {
@@ -46,7 +44,7 @@ TEST_CASE("the reader of machine code tells batched loads from those that wait f
   CHECK(code.loops[0].vectors_in_flight == 2);
   CHECK(code.loops[1].vectors_in_flight == 1);
   CHECK(code.loops[1].bytes_loaded == 32);
-  CHECK(code.whole.instructions == 9);
+  CHECK(code.whole.bytes_loaded == 64);
   CHECK(code.local_accesses == 1);
 }
 

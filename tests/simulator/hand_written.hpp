@@ -8,8 +8,18 @@
 #include <vector>
 
 #include "src/backend.hpp"
+#include "tests/support/devices.hpp"
 
 namespace segfold::test {
+
+/// The simulator, and a GPU if there is one.
+inline std::vector<runtime::Backend*> cuda_backends() {
+  std::vector<runtime::Backend*> backends = {&runtime::simulator_backend()};
+  if (const Device& last = devices().back(); !last.is_cpu()) {
+    backends.push_back(last.handle().backend);
+  }
+  return backends;
+}
 
 /// A kernel that sees `data`, `variant`, `scratch`, `counters`, `faults`, `t` and `b`.
 inline codegen::Launch hand_written(const std::string& body, int blocks, int threads,

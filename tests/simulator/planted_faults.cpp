@@ -179,6 +179,81 @@ TEST_CASE("fences and an atomic order two warps of one block") {
   CHECK_THROWS_WITH(simulate(kernel, 3, 2), mentions("races with a write"));
 }
 
+TEST_CASE("lanes that run in step still need a warp barrier, whichever access comes first") {
+  const std::string body = R"(
+  const u32 own = load_coherent<u32>(data + 4 * t);
+  const u32 next = variant == 1 ? load_cached<u32>(data + 4 * (t ^ 1))
+                                : load_coherent<u32>(data + 4 * (t ^ 1));
+  if (variant != 1 && variant != 2) sync_warp();
+  store(data + 4 * t, own + next);
+  if (variant != 3) sync_warp();
+  store_shared(4 * t, load_coherent<u32>(data + 4 * (t ^ 2)));
+  if (variant != 4) sync_warp();
+  const u32 first = load_shared<u32>(0);
+  if (variant != 5) sync_warp();
+  if (t == 31) store_shared(0, first + 1);
+  sync_warp();
+  store(data + 4 * t, load_shared<u32>(0));)";
+  const auto kernel = executable_of({hand_written(body, 1, 32, 128)});
+  CHECK(simulate(kernel, 32, 0)[9] == 2 + 3 + 1);
+  for (const int variant : {1, 2, 5}) {
+    CAPTURE(variant);
+    CHECK_THROWS_WITH(simulate(kernel, 32, variant), mentions("races with a read by thread"));
+  }
+  for (const int variant : {3, 4}) {
+    CAPTURE(variant);
+    CHECK_THROWS_WITH(simulate(kernel, 32, variant), mentions("races with a write by thread"));
+  }
+}
+
+TEST_CASE("a block may wait for one that it knows to have started, and for no other") {
+  // A running sum, with a flag for each tile. Tickets number the tiles in the order of starting.
+  const std::string body = R"(
+  if (t != 0) return;
+  const u32 tile = variant == 1 ? b : atomic<Atomic::increment>(counters, block_count() - 1u);
+  const u64 flag = counters + 4 + 4 * tile;
+  u32 sum = load_coherent<u32>(data + 4 * tile);
+  SF_NO_UNROLL for (u32 delay = tile % 3 * 200; delay > 0; --delay) sum = shuffle(sum, 0, 32, 1);
+  if (tile > 0) {
+    while (atomic<Atomic::exchange>(flag - 4, 0u) == 0) {}
+    if (variant != 2) fence();
+    sum += load_coherent<u32>(data + 4 * tile - 4);
+  }
+  store(data + 4 * tile, sum);
+  fence();
+  if (tile + 1 < block_count()) atomic<Atomic::exchange>(flag, 1u);)";
+  const auto kernel = executable_of({hand_written(body, 20, 64)}, 0, 84);
+  for (const int seed : {1, 2, 3}) {
+    CAPTURE(seed);
+    simulator::seed_schedule(seed);
+    CHECK(simulate(kernel, 20, 0)[19] == 20 * 19 / 2);
+    CHECK_THROWS_WITH(simulate(kernel, 20, 1), mentions("which may not have started"));
+    CHECK_THROWS_WITH(simulate(kernel, 20, 2), mentions("a fence is missing"));
+  }
+}
+
+TEST_CASE("a barrier across the grid is an error even where its blocks would all fit") {
+  const std::string body = R"(
+  if (t == 0) atomic<Atomic::add>(data, 1u);
+  while (sync_block_any(t == 0 && atomic<Atomic::add>(data, 0u) < block_count())) {})";
+  CHECK(simulate(executable_of({hand_written(body, 1, 64)}), 1, 0)[0] == 1);
+  for (const int seed : {1, 2, 3}) {
+    simulator::seed_schedule(seed);
+    CHECK_THROWS_WITH(simulate(executable_of({hand_written(body, 4, 64)}), 1, 0),
+                      mentions("which may not have started"));
+  }
+}
+
+TEST_CASE("a lane may wait for another of its warp") {
+  const std::string body = R"(
+  while (compare_exchange(data, u32(31 - t), u32(32 - t)) != 31 - t) {}
+  if (t == 0) while (atomic<Atomic::add>(data + 4, 0u) == 1) {}
+  sync_warp(1u << t);
+  if (t == 1) atomic<Atomic::add>(data + 4, 6u);)";
+  CHECK(simulate(executable_of({hand_written(body, 1, 32)}), 2, 0) ==
+        std::vector<std::uint32_t>{32, 7});
+}
+
 TEST_CASE("a result that depends on the order of blocks, warps or lanes changes with the seed") {
   const std::string body = R"(
   const bool takes_ticket[] = {t == 0, b == 0 && t % 32 == 0, b == 0 && t < 8};

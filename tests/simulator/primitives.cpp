@@ -1,10 +1,10 @@
 // The primitives against literal answers, on the simulator and on a GPU if there is one.
 #include "src/simulator/cubin.hpp"
+#include "src/simulator/ptx/module.hpp"
 #include "src/simulator/simulator.hpp"
 #include "src/toolchain.hpp"
 #include "tests/simulator/hand_written.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/support/devices.hpp"
 
 namespace segfold::test {
 namespace {
@@ -57,10 +57,8 @@ TEST_CASE("the primitives give CUDA's answers") {
   const std::vector<std::uint32_t> expected = {
       11, 15, 13, 8, 13, 62, 0x22222222, 1, 3228, 306, 39, 27, 55, 27, -40U, ~2U, 2, 0, 9, 9, 0};
   const auto kernel = executable_of({hand_written(every_primitive, 1, 32, 768)}, 4);
-  std::vector<runtime::Backend*> backends = {&runtime::simulator_backend()};
-  if (const Device& last = devices().back(); !last.is_cpu()) {
-    backends.push_back(last.handle().backend);
-  }
+  std::vector<runtime::Backend*> backends = cuda_backends();
+  backends.push_back(&runtime::simulator_backend({.name = "no copies", .architecture = 75}));
   for (runtime::Backend* backend : backends) {
     const auto numbers = run_on_numbers(*backend, kernel, 64 + expected.size());
     CHECK(std::vector(numbers.begin() + 64, numbers.end()) == expected);
@@ -80,6 +78,41 @@ TEST_CASE("the primitives compile for the oldest and newest cards") {
     CHECK(facts.local_bytes == 0);
     CHECK((facts.registers >= 8 && facts.registers <= 64));
   }
+}
+
+TEST_CASE("line information leaves the instructions as a card gets them") {
+  const std::string source = hand_written(every_primitive, 1, 32).source;
+  const auto instructions = [&](runtime::LineInfo lines) {
+    const std::string code = runtime::compile_cubin(source, 90, lines);
+    std::vector<std::pair<simulator::ptx::Kind, std::array<simulator::ptx::Register, 7>>> found;
+    for (const auto& one : simulator::ptx::parse(&code[simulator::cubin_size(code.data())]).code) {
+      found.emplace_back(one.kind, one.operands);
+    }
+    return found;
+  };
+  CHECK(instructions(runtime::LineInfo::included) == instructions(runtime::LineInfo::omitted));
+}
+
+TEST_CASE("the simulator counts an instruction once for the lanes that execute it together") {
+  const std::string body = R"(
+  u32 x = t;
+  SF_NO_UNROLL for (int i = 0; i < 100; ++i) {
+    if (t % 32 < variant) {
+      SF_NO_UNROLL for (int j = 0; j < 10; ++j) asm volatile("xor.b32 %0, %0, 1;" : "+r"(x));
+    }
+    asm volatile("add.u32 %0, %0, 1;" : "+r"(x));
+  }
+  store(data + 4 * t, x);)";
+  const auto count = [&](int threads, int lanes) {
+    const auto kernel = executable_of({hand_written(body, 1, threads)});
+    return simulator::measure_traffic(
+               [&] { run_on_numbers(runtime::simulator_backend(), kernel, 64, lanes); })
+        .warp_instructions;
+  };
+  CHECK(count(32, 1) == count(32, 32));
+  CHECK(count(64, 1) == 2 * count(32, 1));
+  const std::int64_t per_inner_trip = (count(32, 1) - count(32, 0)) / (100 * 10);
+  CHECK((per_inner_trip >= 3 && per_inner_trip <= 5));
 }
 
 TEST_CASE("a cubin tells of local and static shared memory") {

@@ -51,9 +51,13 @@ TEST_CASE("the stand-in refuses a launch that does not fit the kernel or the car
     kernel.blocks = (std::int64_t{1} << 32) + 1;
     CHECK_THROWS_WITH(launch(kernel), mentions("more than a GPU can launch"));
   }
-  SECTION("code that only the host compiler accepts") {
-    CHECK_THROWS_WITH(launch(hand_written("store(data, sf::simulated::lane());", 1, 1)),
-                      mentions("NVRTC"));
+  SECTION("an instruction or a modifier that the simulator does not know") {
+    CHECK_THROWS_WITH(launch(hand_written("store(data, __match_any_sync(~0u, t));", 1, 32)),
+                      mentions("does not know the PTX instruction `match.any.sync.b32`"));
+    const std::string saturating = R"(int sum;
+      asm("add.sat.s32 %0, %1, %1;" : "=r"(sum) : "r"(t));
+      store(data, sum);)";
+    CHECK_THROWS_WITH(launch(hand_written(saturating, 1, 1)), mentions("`add.sat.s32`"));
   }
   SECTION("a card that is too old") {
     CHECK_THROWS_WITH(launch(kernel, {.name = "V100", .architecture = 70}),
