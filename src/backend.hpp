@@ -38,9 +38,11 @@ class Backend {
   /// Waits for the stream, and raises a pending fault once.
   virtual void synchronize(void* stream) = 0;
 
-  /// Kernels with the same source are compiled once per process.
+  /// Kernels with the same source are shared, and unloaded some time after their last use.
   virtual std::unique_ptr<const Loaded> load(const codegen::Executable& executable) = 0;
 
+  /// Does for a caller who only loads what the first run of a `Loaded` would do for the others.
+  virtual void unload_unused(void* stream) = 0;
   /// Gives back what it keeps for reuse.
   virtual void release_idle() = 0;
 };

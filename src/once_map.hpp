@@ -13,37 +13,48 @@ namespace segfold::runtime {
 /// it free and the tables whole.
 std::mutex& table_mutex();
 
-/// Makes each value once. Making one blocks only the threads that ask for the same key, and after
-/// a failure the next of them tries again.
+/// A value that is made once. Making it blocks only the threads that ask for it, and after a
+/// failure the next of them tries again.
+template <class Value>
+class Once {
+ public:
+  template <class Make>
+  const Value& get(Make make) {
+    std::unique_lock table(table_mutex());
+    if (value_) return *value_;
+    // A forked child must not wait for a thread that exists only in its parent.
+    if (process_ != getpid()) turn_ = std::make_shared<std::mutex>();
+    process_ = getpid();
+    const std::shared_ptr<std::mutex> turn = turn_;
+    table.unlock();
+
+    const std::lock_guard my_turn(*turn);
+    if (value_) return *value_;
+    Value value = make();
+    const std::lock_guard publishing(table_mutex());
+    return value_.emplace(std::move(value));
+  }
+
+ private:
+  std::optional<Value> value_;
+  std::shared_ptr<std::mutex> turn_;
+  pid_t process_ = 0;
+};
+
+/// One such value for each key, kept for good.
 template <class Key, class Value>
 class OnceMap {
  public:
   template <class Make>
   const Value& get(const Key& key, Make make) {
     std::unique_lock table(table_mutex());
-    Entry& entry = entries_[key];
-    if (entry.value) return *entry.value;
-    // A forked child must not wait for a thread that exists only in its parent.
-    if (entry.process != getpid()) entry.turn = std::make_shared<std::mutex>();
-    entry.process = getpid();
-    const std::shared_ptr<std::mutex> turn = entry.turn;
+    Once<Value>& entry = entries_[key];
     table.unlock();
-
-    const std::lock_guard my_turn(*turn);
-    if (entry.value) return *entry.value;
-    Value value = make();
-    const std::lock_guard publishing(table_mutex());
-    return entry.value.emplace(std::move(value));
+    return entry.get(make);
   }
 
  private:
-  struct Entry {
-    std::optional<Value> value;
-    std::shared_ptr<std::mutex> turn;
-    pid_t process = 0;
-  };
-
-  std::map<Key, Entry> entries_;
+  std::map<Key, Once<Value>> entries_;
 };
 
 }  // namespace segfold::runtime

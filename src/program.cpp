@@ -115,10 +115,12 @@ Plan Program::explain(Arguments arguments) const {
 
 Plan Program::compile(Arguments arguments) const {
   const ProgramState& state = state_of(state_);
-  runtime::Backend& backend = *state.device_for(arguments, std::nullopt).backend;
+  const Device device = state.device_for(arguments, std::nullopt);
+  runtime::Backend& backend = *device.backend;
   const codegen::Executable executable =
       state.plan(backend.target(), state.signature().describe(arguments, std::nullopt));
   backend.load(executable);
+  backend.unload_unused(device.stream);
   return executable.plan;
 }
 

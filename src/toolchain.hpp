@@ -43,9 +43,10 @@ void require_kernels_for(GpuPlatform platform);
 /// Calls `compile(0)` to `compile(count - 1)`, several at a time.
 void compile_in_parallel(std::size_t count, const std::function<void(std::size_t)>& compile);
 
-/// Builds `source` with the host compiler as a shared library for this processor, loads it for
-/// the life of the process, and returns the address of `symbol`.
-void* compile_and_load(const std::string& source, const std::vector<std::string>& options,
-                       const std::string& symbol);
+/// Builds `source` with the host compiler as a shared library for this processor, and returns the
+/// address of `symbol`, which keeps that library loaded.
+std::shared_ptr<void> compile_and_load(const std::string& source,
+                                       const std::vector<std::string>& options,
+                                       const std::string& symbol);
 
 }  // namespace segfold::runtime

@@ -9,6 +9,7 @@
 #include "src/cpu/memory.hpp"
 #include "src/cpu/processor.hpp"
 #include "src/cpu/threads.hpp"
+#include "src/kernel_table.hpp"
 #include "src/once_map.hpp"
 #include "src/per_thread.hpp"
 #include "src/toolchain.hpp"
@@ -25,7 +26,7 @@ struct Patch {
 };
 
 struct Kernel {
-  Entry entry;
+  std::shared_ptr<void> entry;
   /// The kernel's words, before a call adds its slots to a few of them.
   std::vector<std::uint64_t> offsets;
   std::vector<Patch> patches;
@@ -47,7 +48,8 @@ inline void run_tasks(const Kernel& kernel, const std::uint64_t* words, std::int
                       std::int64_t end, ThreadMemory& memory) {
   void* workspace = memory.workspace.reserve(kernel.workspace_bytes);
   const DefaultFloatMode mode;
-  for (std::int64_t task = begin; task < end; ++task) kernel.entry(words, task, workspace);
+  const auto entry = reinterpret_cast<Entry>(kernel.entry.get());
+  for (std::int64_t task = begin; task < end; ++task) entry(words, task, workspace);
 }
 
 void launch(const Kernel& kernel, std::span<const std::uint64_t> slots, ThreadMemory& memory) {
@@ -107,11 +109,12 @@ class CpuBackend final : public Backend {
     std::vector<Kernel> kernels;
     kernels.reserve(executable.launches.size());
     for (const codegen::Launch& launch : executable.launches) {
-      const Entry entry = entries_.get({launch.source, launch.entry}, [&] {
-        return reinterpret_cast<Entry>(compile_and_load(launch.source, options_, launch.entry));
+      Kernel& kernel = kernels.emplace_back();
+      kernel.entry = entries_.get(digest({launch.source, launch.entry}), [&] {
+        return compile_and_load(launch.source, options_, launch.entry);
       });
-      Kernel& kernel = kernels.emplace_back(
-          Kernel{entry, {}, {}, launch.blocks, static_cast<std::size_t>(launch.shared_bytes)});
+      kernel.tasks = launch.blocks;
+      kernel.workspace_bytes = launch.shared_bytes;
       for (const codegen::Word& word : launch.words) {
         if (word.slot != codegen::slot::zero)
           kernel.patches.push_back({kernel.offsets.size(), word.slot});
@@ -121,7 +124,10 @@ class CpuBackend final : public Backend {
     return std::make_unique<LoadedKernels>(std::move(kernels), executable.scratch_bytes);
   }
 
+  void unload_unused(void* /*stream*/) override {}  // they go at once
+
   void release_idle() override {
+    entries_.forget_recent();
     per_thread<ThreadMemory>() = {};
     free_idle_blocks();
   }
@@ -129,7 +135,7 @@ class CpuBackend final : public Backend {
  private:
   codegen::Target target_;
   std::vector<std::string> options_;
-  OnceMap<std::pair<std::string, std::string>, Entry> entries_;
+  KernelTable<void> entries_;
 };
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 
+#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
+#include "ir/signals.hpp"
 
 namespace segfold::cuda {
 namespace {
@@ -32,12 +34,37 @@ PFN_cuGetProcAddress_v12000 open_library() {
 
 }  // namespace
 
-Driver::Driver(PFN_cuGetProcAddress_v12000 resolve) {
+Driver::Driver(PFN_cuGetProcAddress_v12000 resolve) : resolve(resolve) {
 #define SEGFOLD_RESOLVE(name, symbol, version) \
   name = reinterpret_cast<PFN_##symbol##_v##version>(find_function(resolve, #symbol, version));
   SEGFOLD_DRIVER_FUNCTIONS(SEGFOLD_RESOLVE)
 #undef SEGFOLD_RESOLVE
+  const ir::BlockedSignals blocked;  // for the threads that the driver starts
   check(initialize(0), "Device::cuda: starting the NVIDIA driver");
+}
+
+int Driver::version() const {
+  int version = 0;
+  check(driver_version(&version), "Device::cuda: reading the driver's version");
+  return version;
+}
+
+CUdevice Driver::find_device(int ordinal) const {
+  int count = 0;
+  check(device_count(&count), "Device::cuda: counting GPUs");
+  if (ordinal < 0 || ordinal >= count) {
+    fail("Device::cuda: there is no GPU {}. The driver reports {}, numbered from 0", ordinal,
+         count);
+  }
+  CUdevice found = 0;
+  check(device(&found, ordinal), "Device::cuda: finding the GPU");
+  return found;
+}
+
+std::uint64_t Driver::id_of(CUstream stream) const {
+  unsigned long long id = 0;
+  check(stream_id(stream, &id), "using the stream");
+  return id;
 }
 
 void Driver::raise(CUresult result, std::string_view action) const {
@@ -47,19 +74,23 @@ void Driver::raise(CUresult result, std::string_view action) const {
 }
 
 const Driver& system_driver() {
-  static const Driver driver(open_library());
+  static const Driver driver = ir::deeper([] { return Driver(open_library()); });
   return driver;
 }
 
-Context::Context(const Driver& driver, int ordinal) : driver(driver) {
-  int count = 0;
-  driver.check(driver.device_count(&count), "Device::cuda: counting GPUs");
-  if (ordinal < 0 || ordinal >= count) {
-    fail("Device::cuda: there is no GPU {}. The driver reports {}, numbered from 0", ordinal,
-         count);
-  }
-  driver.check(driver.device(&device, ordinal), "Device::cuda: finding the GPU");
+Context::Context(const Driver& driver, int ordinal)
+    : driver(driver), device(driver.find_device(ordinal)) {
+  const ir::BlockedSignals blocked;  // for the threads that the driver starts
   driver.check(driver.retain_primary_context(&handle, device), "Device::cuda: opening the GPU");
+  driver.check(driver.context_id(handle, &id), "Device::cuda: opening the GPU");
+}
+
+bool Context::was_reset() const {
+  unsigned long long now = 0;
+  const CUresult result = driver.context_id(handle, &now);
+  // Any other error is not about the context, and the next call reports it.
+  if (result == CUDA_SUCCESS) return now != id;
+  return result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_INVALID_CONTEXT;
 }
 
 ContextScope::ContextScope(const Context& context) : driver_(context.driver) {
@@ -80,5 +111,13 @@ BlockingScope::BlockingScope(const Context& context) : context_(context), driver
 }
 
 BlockingScope::~BlockingScope() { driver_.exchange_capture_mode(&mode_); }
+
+bool tidy_up(const Context& context, const std::function<bool()>& work) try {
+  if (context.was_reset()) return false;
+  const BlockingScope scope(context);
+  return work();
+} catch (const Error&) {
+  return false;
+}
 
 }  // namespace segfold::cuda

@@ -5,6 +5,8 @@
 #include <cudaTypedefs.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -14,6 +16,7 @@
 #define SEGFOLD_DRIVER_FUNCTIONS(X)                                  \
   X(error_string, cuGetErrorString, 6000)                            \
   X(initialize, cuInit, 2000)                                        \
+  X(driver_version, cuDriverGetVersion, 2020)                        \
   X(device_count, cuDeviceGetCount, 2000)                            \
   X(device, cuDeviceGet, 2000)                                       \
   X(device_name, cuDeviceGetName, 2000)                              \
@@ -23,6 +26,8 @@
   X(current_context, cuCtxGetCurrent, 4000)                          \
   X(push_context, cuCtxPushCurrent, 4000)                            \
   X(pop_context, cuCtxPopCurrent, 4000)                              \
+  X(context_id, cuCtxGetId, 12000)                                   \
+  X(synchronize_context, cuCtxSynchronize, 2000)                     \
   X(allocate, cuMemAlloc, 3020)                                      \
   X(release, cuMemFree, 3020)                                        \
   X(allocate_host, cuMemHostAlloc, 2020)                             \
@@ -33,11 +38,15 @@
   X(create_stream, cuStreamCreate, 2000)                             \
   X(stream_id, cuStreamGetId, 12000)                                 \
   X(synchronize_stream, cuStreamSynchronize, 2000)                   \
+  X(create_event, cuEventCreate, 2000)                               \
+  X(record_event, cuEventRecord, 2000)                               \
+  X(wait_for_event, cuStreamWaitEvent, 3020)                         \
   X(capture_info, cuStreamGetCaptureInfo, 11030)                     \
   X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, 10010) \
   X(create_user_object, cuUserObjectCreate, 11030)                   \
   X(graph_retain_user_object, cuGraphRetainUserObject, 11030)        \
   X(load_module, cuModuleLoadData, 2000)                             \
+  X(unload_module, cuModuleUnload, 2000)                             \
   X(module_function, cuModuleGetFunction, 2000)                      \
   X(set_function_attribute, cuFuncSetAttribute, 9000)                \
   X(launch, cuLaunchKernelEx, 11060)
@@ -51,8 +60,8 @@ enum class Annotation {
   zero_in_stream,   // it must be zero at this point of the stream
 };
 
-/// A module image is a cubin and its PTX, then a null, the kernel's source and a null. A real
-/// driver reads only the cubin. The simulator executes the PTX, and quotes the source in errors.
+/// A module image is what `compile_module` makes, then a null, the kernel's source and a null. A
+/// real driver never reads the source. The simulator quotes it in errors.
 inline std::string module_image(std::string code, std::string_view source) {
   return code.append(1, '\0').append(source);
 }
@@ -70,8 +79,16 @@ struct Driver {
                                                                         std::size_t, CUstream) {};
   runtime::LineInfo line_info = runtime::LineInfo::omitted;
 
+  PFN_cuGetProcAddress_v12000 resolve;
+
   /// Resolves every function and initialises the driver.
   explicit Driver(PFN_cuGetProcAddress_v12000 resolve);
+
+  /// The newest CUDA release that it supports: 12040 is 12.4.
+  int version() const;
+  CUdevice find_device(int ordinal) const;
+  /// Unlike the handle, it is never reused, and it differs between threads' default streams.
+  std::uint64_t id_of(CUstream stream) const;
 
   void check(CUresult result, std::string_view action) const {
     if (result != CUDA_SUCCESS) raise(result, action);
@@ -87,8 +104,11 @@ struct Context {
   const Driver& driver;
   CUdevice device = 0;
   CUcontext handle = nullptr;
+  unsigned long long id = 0;
 
   Context(const Driver& driver, int ordinal);
+  /// The handle may then stand for a new context, in which our addresses are someone else's.
+  bool was_reset() const;
 };
 
 /// Makes a context current, and then leaves the thread's as it was.
@@ -118,5 +138,9 @@ class BlockingScope {
   const Driver& driver_;
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
+
+/// Runs `work` in a `BlockingScope`, and returns its answer. It is for giving things back, so it
+/// never throws: the answer is false if the context was reset or the driver has shut down.
+bool tidy_up(const Context& context, const std::function<bool()>& work);
 
 }  // namespace segfold::cuda

@@ -1,5 +1,6 @@
 #include "src/cuda/fault_words.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 
@@ -8,8 +9,8 @@
 namespace segfold::cuda {
 namespace {
 
-/// Stream ids count up, so streams share a pair only if made this many apart. That keeps the table
-/// at 64 KiB, with no need to know when a stream ends.
+/// Nothing tells us that a stream was destroyed, so past this many a new one takes the pair of the
+/// stalest. That keeps the table at 64 KiB.
 constexpr std::size_t stream_pairs = 8191;
 constexpr std::size_t graph_pair = stream_pairs;
 
@@ -29,14 +30,27 @@ FaultWords::FaultWords(const Context& context) {
   driver.check(driver.mapped_address(&device_, memory, 0), "Device::cuda: mapping memory");
 }
 
-CUdeviceptr FaultWords::of_stream(std::uint64_t stream_id) const {
-  return device_ + stream_id % stream_pairs * sizeof(Pair);
+std::size_t FaultWords::pair_of(std::uint64_t stream_id) {
+  const std::lock_guard lock(mutex_);
+  Entry& entry = streams_.try_emplace(stream_id, Entry{streams_.size()}).first->second;
+  entry.used_at = ++uses_;
+  if (streams_.size() > stream_pairs) {
+    const auto stalest = std::ranges::min_element(
+        streams_, {}, [](const auto& stream) { return stream.second.used_at; });
+    entry.pair = stalest->second.pair;
+    streams_.erase(stalest);
+  }
+  return entry.pair;
+}
+
+CUdeviceptr FaultWords::of_stream(std::uint64_t stream_id) {
+  return device_ + pair_of(stream_id) * sizeof(Pair);
 }
 
 CUdeviceptr FaultWords::of_graphs() const { return device_ + graph_pair * sizeof(Pair); }
 
 void FaultWords::raise_pending(std::uint64_t stream_id) {
-  Pair& stream = host_[stream_id % stream_pairs];
+  Pair& stream = host_[pair_of(stream_id)];
   Pair& graphs = host_[graph_pair];
   raise_faults(take(stream.index) | take(graphs.index), take(stream.key) | take(graphs.key));
 }

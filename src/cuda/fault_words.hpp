@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
+#include <unordered_map>
 
 #include "src/cuda/driver.hpp"
 
@@ -11,7 +13,7 @@ class FaultWords {
  public:
   explicit FaultWords(const Context& context);
 
-  CUdeviceptr of_stream(std::uint64_t stream_id) const;
+  CUdeviceptr of_stream(std::uint64_t stream_id);
   /// A graph may be replayed on any stream, so any stream's synchronisation reports these.
   CUdeviceptr of_graphs() const;
   /// Clears the stream's words and the graphs', and throws if any was set.
@@ -23,8 +25,19 @@ class FaultWords {
     std::uint32_t key = 0;
   };
 
+  struct Entry {
+    std::size_t pair = 0;
+    std::uint64_t used_at = 0;
+  };
+
+  std::size_t pair_of(std::uint64_t stream_id);
+
   Pair* host_ = nullptr;
   CUdeviceptr device_ = 0;
+
+  std::mutex mutex_;
+  std::unordered_map<std::uint64_t, Entry> streams_;
+  std::uint64_t uses_ = 0;
 };
 
 }  // namespace segfold::cuda

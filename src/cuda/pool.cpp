@@ -24,27 +24,30 @@ std::size_t size_class(std::size_t bytes) {
 
 }  // namespace
 
-Pool::Pool(const Context& context, std::function<void()> on_shortage)
-    : context_(context), on_shortage_(std::move(on_shortage)) {
+Pool::Pool(const Context& context, Captures& captures, std::function<void()> on_shortage)
+    : context_(context), captures_(captures), on_shortage_(std::move(on_shortage)) {
   context.driver.check(context.driver.device_memory(&total_bytes_, context.device),
                        "Device::cuda: reading the memory size");
   byte_limit_ = total_bytes_ / released_fraction;
 }
 
-std::shared_ptr<void> Pool::allocate(std::size_t bytes, Release release) {
+std::shared_ptr<void> Pool::allocate(std::size_t bytes, Owner owner) {
   const std::size_t capacity = bytes > byte_limit_ ? bytes : size_class(bytes);
   Block block = reuse(capacity);
   if (block.address == 0) block = create(capacity);
   if (block.address == 0) {
-    fail(
-        "allocate: out of GPU memory for {} bytes (the card has {} in all). Release other buffers, "
-        "or work on less data at a time",
-        bytes, total_bytes_);
+    const bool held_back = bytes <= total_bytes_ && !shrink_to(0);
+    fail("allocate: out of GPU memory for {} bytes (the card has {} in all). {}", bytes,
+         total_bytes_,
+         held_back ? "Released buffers cannot be reused while a graph is being captured: "
+                     "allocate before the capture"
+                   : "Release other buffers, or work on less data at a time");
   }
   context_.driver.annotate(Annotation::fresh, block.address, bytes, nullptr);
-  return {reinterpret_cast<void*>(block.address), [this, block, release](void*) {
-            retire(block);
-            if (release == Release::may_wait) shrink_to(max_released_blocks);
+  return {reinterpret_cast<void*>(block.address), [this, block, owner](void*) {
+            retire(block, owner);
+            // The number of blocks is left to a later call, which knows the caller's stream.
+            if (owner == Owner::host) shrink_to(SIZE_MAX);
           }};
 }
 
@@ -60,7 +63,7 @@ Pool::Block Pool::reuse(std::size_t bytes) {
 
 Pool::Block Pool::create(std::size_t bytes) {
   if (bytes > total_bytes_) return {};
-  shrink_to(max_released_blocks);
+  trim();
   const BlockingScope scope(context_);
   Block block{.bytes = bytes};
   CUresult result = context_.driver.allocate(&block.address, bytes);
@@ -74,30 +77,41 @@ Pool::Block Pool::create(std::size_t bytes) {
   return block;
 }
 
-void Pool::retire(Block block) {
+void Pool::retire(Block block, Owner owner) {
   const std::lock_guard lock(mutex_);
-  block.released_at = ++releases_;
+  block.released_at = owner == Owner::host ? ++releases_ : 0;
   released_bytes_ += block.bytes;
-  // A block that could never stay goes first, and so does not push the others out.
-  released_.insert(block.bytes > byte_limit_ ? released_.begin() : released_.end(), block);
+  // An idle block can go at once. One that could never stay must not push the others out.
+  const bool goes_first = owner == Owner::graph || block.bytes > byte_limit_;
+  released_.insert(goes_first ? released_.begin() : released_.end(), block);
 }
 
-void Pool::shrink_to(std::size_t block_limit) {
+bool Pool::wait_until_idle() {
   std::unique_lock lock(mutex_);
-  while (released_.size() > block_limit || released_bytes_ > byte_limit_) {
+  const std::uint64_t releases = releases_;
+  lock.unlock();
+  if (!tidy_up(context_, [&] { return captures_.try_synchronize(); })) return false;
+  lock.lock();
+  idle_until_ = std::max(idle_until_, releases);
+  return true;
+}
+
+void Pool::trim() { shrink_to(max_released_blocks); }
+
+bool Pool::shrink_to(std::size_t block_limit) {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    if (released_.size() <= block_limit && released_bytes_ <= byte_limit_) return true;
     const Block oldest = released_.front();
+    if (oldest.released_at > idle_until_) {
+      lock.unlock();
+      if (!wait_until_idle()) return false;
+      continue;
+    }
     released_.pop_front();
     released_bytes_ -= oldest.bytes;
-    const std::uint64_t releases = releases_;
     lock.unlock();
-    try {
-      const BlockingScope scope(context_);
-      context_.driver.check(context_.driver.release(oldest.address), "freeing GPU memory");
-    } catch (const Error&) {
-      return;  // the driver has shut down at exit, or the next call reports what is wrong with it
-    }
-    lock.lock();
-    idle_until_ = std::max(idle_until_, releases);
+    tidy_up(context_, [&] { return context_.driver.release(oldest.address) == CUDA_SUCCESS; });
   }
 }
 

@@ -2,8 +2,8 @@
 //
 // A released block may be in use by any kernel on any stream, the caller's own included. Tracking
 // that would cost an event per call, on streams that the caller may destroy at any time. So
-// released blocks wait in a queue. When it is full its oldest goes to cuMemFree, which waits for
-// the whole device, and that makes all the others safe to hand out again.
+// released blocks wait in a queue. When it is full we wait for the whole GPU, which makes them all
+// safe to free or to hand out again. During a graph capture we cannot wait, and the queue grows.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +13,7 @@
 #include <memory>
 #include <mutex>
 
-#include "src/cuda/driver.hpp"
+#include "src/cuda/captures.hpp"
 
 namespace segfold::cuda {
 
@@ -23,17 +23,20 @@ inline CUdeviceptr device_address(const void* pointer) {
 
 class Pool {
  public:
-  /// Whether the last owner of a block may call the driver.
-  enum class Release { may_wait, without_driver };
+  /// A graph releases a block after its last launch has ended, and may not call the driver.
+  enum class Owner { host, graph };
 
   /// `on_shortage` is the owner's chance to release memory before an allocation fails.
-  Pool(const Context& context, std::function<void()> on_shortage);
+  Pool(const Context& context, Captures& captures, std::function<void()> on_shortage);
 
   /// No earlier work on any stream touches the memory.
-  std::shared_ptr<void> allocate(std::size_t bytes, Release release = Release::may_wait);
+  std::shared_ptr<void> allocate(std::size_t bytes, Owner owner = Owner::host);
 
-  /// Frees released blocks until no more than this many are left.
-  void shrink_to(std::size_t block_limit);
+  /// Frees the released blocks that are past the limits, and waits for the GPU if it must.
+  void trim();
+  /// Frees released blocks until at most this many are left, and they are within the limit on
+  /// bytes. False if it could not wait for the GPU.
+  bool shrink_to(std::size_t block_limit);
 
  private:
   struct Block {
@@ -44,9 +47,11 @@ class Pool {
 
   Block reuse(std::size_t bytes);
   Block create(std::size_t bytes);
-  void retire(Block block);
+  void retire(Block block, Owner owner);
+  bool wait_until_idle();
 
   const Context& context_;
+  Captures& captures_;
   std::function<void()> on_shortage_;
   std::size_t total_bytes_ = 0;
   std::size_t byte_limit_ = 0;

@@ -34,25 +34,16 @@ std::shared_ptr<Workspace> Workspaces::of_stream(std::uint64_t stream_id) {
 }
 
 void Workspaces::reserve(Workspace& workspace, WorkspaceSize size, CUstream stream) {
-  grow(workspace, size, stream, Pool::Release::may_wait);
+  grow(workspace, size, stream, Pool::Owner::host);
 }
 
-const Workspace& Workspaces::attach_to(CUgraph graph, WorkspaceSize size) {
+std::shared_ptr<const Workspace> Workspaces::for_graph(WorkspaceSize size) {
   const Driver& driver = context_.driver;
   const BlockingScope scope(context_);
-  auto workspace = std::make_unique<Workspace>();
-  grow(*workspace, size, setup_stream_, Pool::Release::without_driver);
+  auto workspace = std::make_shared<Workspace>();
+  grow(*workspace, size, setup_stream_, Pool::Owner::graph);
   driver.check(driver.synchronize_stream(setup_stream_), "zeroing a graph's counters");
-
-  CUuserObject owner = nullptr;
-  const auto destroy = [](void* owned) { delete static_cast<Workspace*>(owned); };
-  driver.check(driver.create_user_object(&owner, workspace.get(), destroy, 1,
-                                         CU_USER_OBJECT_NO_DESTRUCTOR_SYNC),
-               "giving scratch memory to a graph");
-  const Workspace& attached = *workspace.release();
-  driver.check(driver.graph_retain_user_object(graph, owner, 1, CU_GRAPH_USER_OBJECT_MOVE),
-               "giving scratch memory to a graph");
-  return attached;
+  return workspace;
 }
 
 void Workspaces::clear() {
@@ -62,15 +53,15 @@ void Workspaces::clear() {
 }
 
 void Workspaces::grow(Workspace& workspace, WorkspaceSize size, CUstream stream,
-                      Pool::Release release) {
+                      Pool::Owner owner) {
   if (workspace.scratch_bytes < size.scratch_bytes) {
     workspace.scratch_bytes = 0;
     workspace.scratch.reset();  // first, so that the card need not hold both
-    workspace.scratch = pool_.allocate(size.scratch_bytes, release);
+    workspace.scratch = pool_.allocate(size.scratch_bytes, owner);
     workspace.scratch_bytes = size.scratch_bytes;
   }
   if (workspace.counter_bytes < size.counter_bytes) {
-    auto counters = pool_.allocate(size.counter_bytes, release);
+    auto counters = pool_.allocate(size.counter_bytes, owner);
     context_.driver.check(
         context_.driver.fill(device_address(counters.get()), 0, size.counter_bytes, stream),
         "zeroing counters");

@@ -24,6 +24,8 @@ struct Workspace {
 struct WorkspaceSize {
   std::size_t scratch_bytes = 0;
   std::size_t counter_bytes = 0;
+
+  bool is_empty() const { return scratch_bytes + counter_bytes == 0; }
 };
 
 class Workspaces {
@@ -33,8 +35,8 @@ class Workspaces {
   std::shared_ptr<Workspace> of_stream(std::uint64_t stream_id);
   /// Grows a stream's workspace, whose mutex the caller holds.
   void reserve(Workspace& workspace, WorkspaceSize size, CUstream stream);
-  /// A new workspace that lives as long as the graph and its executables.
-  const Workspace& attach_to(CUgraph graph, WorkspaceSize size);
+  /// A new workspace, ready for any stream, of which a graph must be the last owner.
+  std::shared_ptr<const Workspace> for_graph(WorkspaceSize size);
   /// Releases every stream's workspace, each as soon as no call is being enqueued with it.
   void clear();
 
@@ -44,7 +46,7 @@ class Workspaces {
     std::uint64_t used_at = 0;
   };
 
-  void grow(Workspace& workspace, WorkspaceSize size, CUstream stream, Pool::Release release);
+  void grow(Workspace& workspace, WorkspaceSize size, CUstream stream, Pool::Owner owner);
 
   const Context& context_;
   Pool& pool_;

@@ -4,6 +4,9 @@
 namespace segfold::simulator {
 namespace {
 
+/// The version in which cuCtxSynchronize gained a parameter.
+constexpr int context_parameter_version = 13000;
+
 CUresult device_count(int* count) {
   return answer([&](System& system) { *count = static_cast<int>(system.cards.size()); });
 }
@@ -44,8 +47,38 @@ CUresult device_memory(std::size_t* bytes, CUdevice device) {
 }
 
 CUresult retain_primary_context(CUcontext* context, CUdevice device) {
-  return answer(
-      [&](System& system) { *context = reinterpret_cast<CUcontext>(&system.card(device)); });
+  return answer([&](System& system) {
+    Card& card = system.card(device);
+    if (card.context_id == 0) card.context_id = ++system.contexts_made;
+    *context = reinterpret_cast<CUcontext>(&card);
+  });
+}
+
+CUresult reset_primary_context(CUdevice device) {
+  return answer([&](System& system) {
+    Card& card = system.card(device);
+    system.streams.reset(device);
+    free_all_memory(system, card);
+    card.events.clear();
+    card.context_id = 0;
+  });
+}
+
+CUresult context_id(CUcontext context, unsigned long long* id) {
+  return answer([&](System&) {
+    const Card& card =
+        context != nullptr ? *reinterpret_cast<Card*>(context) : System::current_card();
+    if (card.context_id == 0) throw Refusal{CUDA_ERROR_CONTEXT_IS_DESTROYED, "it was reset"};
+    *id = card.context_id;
+  });
+}
+
+CUresult synchronize_context() {
+  return answer([&](System& system) {
+    system.check_blocking_call();
+    ++system.activity.waits;
+    system.streams.synchronize(System::current_card().ordinal);
+  });
 }
 
 CUresult current_context(CUcontext* context) {
@@ -66,23 +99,28 @@ CUresult push_context(CUcontext context) {
 
 CUresult pop_context(CUcontext* context) {
   return answer_unlocked([&] {
-    *context = reinterpret_cast<CUcontext>(&System::current_card());
-    --this_thread().context_count;
+    ThreadState& thread = this_thread();
+    if (thread.context_count == 0) throw Refusal{CUDA_ERROR_INVALID_CONTEXT, "no current context"};
+    *context = thread.contexts[--thread.context_count];
   });
 }
 
 }  // namespace
 
 std::vector<Export> device_functions() {
-  return {SEGFOLD_EXPORT(cuDeviceGetCount, 2000, device_count),
-          SEGFOLD_EXPORT(cuDeviceGet, 2000, device),
-          SEGFOLD_EXPORT(cuDeviceGetName, 2000, device_name),
-          SEGFOLD_EXPORT(cuDeviceGetAttribute, 2000, device_attribute),
-          SEGFOLD_EXPORT(cuDeviceTotalMem, 3020, device_memory),
-          SEGFOLD_EXPORT(cuDevicePrimaryCtxRetain, 7000, retain_primary_context),
-          SEGFOLD_EXPORT(cuCtxGetCurrent, 4000, current_context),
-          SEGFOLD_EXPORT(cuCtxPushCurrent, 4000, push_context),
-          SEGFOLD_EXPORT(cuCtxPopCurrent, 4000, pop_context)};
+  return {
+      SEGFOLD_EXPORT(cuDeviceGetCount, 2000, device_count),
+      SEGFOLD_EXPORT(cuDeviceGet, 2000, device),
+      SEGFOLD_EXPORT(cuDeviceGetName, 2000, device_name),
+      SEGFOLD_EXPORT(cuDeviceGetAttribute, 2000, device_attribute),
+      SEGFOLD_EXPORT(cuDeviceTotalMem, 3020, device_memory),
+      SEGFOLD_EXPORT(cuDevicePrimaryCtxRetain, 7000, retain_primary_context),
+      SEGFOLD_EXPORT(cuDevicePrimaryCtxReset, 11000, reset_primary_context),
+      SEGFOLD_EXPORT(cuCtxGetId, 12000, context_id),
+      SEGFOLD_EXPORT_UNTIL(cuCtxSynchronize, 2000, context_parameter_version, synchronize_context),
+      SEGFOLD_EXPORT(cuCtxGetCurrent, 4000, current_context),
+      SEGFOLD_EXPORT(cuCtxPushCurrent, 4000, push_context),
+      SEGFOLD_EXPORT(cuCtxPopCurrent, 4000, pop_context)};
 }
 
 }  // namespace segfold::simulator

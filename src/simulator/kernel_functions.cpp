@@ -1,4 +1,5 @@
 // The stand-in driver: modules and launches, judged by what NVRTC built.
+#include <cstdio>
 #include <map>
 #include <memory>
 #include <utility>
@@ -7,6 +8,7 @@
 #include "ir/fail.hpp"
 #include "src/cuda/driver.hpp"
 #include "src/simulator/cubin.hpp"
+#include "src/simulator/stand_in.hpp"
 #include "src/simulator/system.hpp"
 
 namespace segfold::simulator {
@@ -17,7 +19,7 @@ constexpr unsigned max_blocks = INT_MAX;
 constexpr int register_step = 8;
 
 struct Function {
-  const Card* card = nullptr;
+  std::uint64_t context_id = 0;
   std::string name;
   KernelFacts facts;
   /// Not owned, so that a launch that outlives its module fails.
@@ -26,7 +28,7 @@ struct Function {
 };
 
 struct Module {
-  const Card* card = nullptr;
+  std::uint64_t context_id = 0;
   /// Empty if it was loaded from PTX alone.
   std::string cubin;
   std::shared_ptr<const Image> image;
@@ -39,23 +41,45 @@ void require(bool condition, CUresult code, fmt::format_string<Arguments...> for
   if (!condition) throw Refusal{code, fmt::format(format, std::forward<Arguments>(arguments)...)};
 }
 
+/// A cubin runs on the later cards of its generation, with any driver of its major release. PTX
+/// runs on every later card, with a driver that is no older than itself.
+void check_compatibility(bool is_cubin, std::string_view ptx, int architecture, int driver) {
+  int target = 0;
+  std::sscanf(ptx.data() + ptx.find(".target"), ".target sm_%d", &target);
+  const int release = release_of(ptx);
+  if (is_cubin) {
+    require(release / 1000 <= driver / 1000, CUDA_ERROR_INVALID_IMAGE,
+            "the cubin is newer than the driver");
+    require(target <= architecture && target / 10 == architecture / 10,
+            CUDA_ERROR_NO_BINARY_FOR_GPU, "a cubin for sm_{} on sm_{}", target, architecture);
+  } else {
+    require(release <= driver, CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+            "the PTX is newer than the driver");
+    require(target <= architecture, CUDA_ERROR_INVALID_PTX, "PTX for sm_{} on sm_{}", target,
+            architecture);
+  }
+}
+
 CUresult load_module(CUmodule* handle, const void* image) {
   return answer([&](System& system) {
-    const Card& card = System::current_card();
+    Card& card = System::current_card();
     system.check_blocking_call();
     const auto* bytes = static_cast<const char*>(image);
     const std::string_view cubin(bytes, cubin_size(bytes));
     const std::string_view text = bytes + cubin.size();
     require(text.find(".target") != std::string_view::npos, CUDA_ERROR_INVALID_IMAGE,
             "the image has no PTX");
+    check_compatibility(!cubin.empty(), text, card.description.architecture, system.driver_version);
     auto loaded = std::make_shared<const Image>(Image{ptx::parse(text), text.end() + 1});
-    *handle = reinterpret_cast<CUmodule>(new Module{&card, std::string(cubin), loaded, {}});
+    auto module = std::make_shared<Module>(Module{card.context_id, std::string(cubin), loaded, {}});
+    *handle = reinterpret_cast<CUmodule>(module.get());
+    card.modules[*handle] = module;
   });
 }
 
 Module& current_module(CUmodule handle) {
   Module& loaded = *reinterpret_cast<Module*>(handle);
-  require(loaded.card == &System::current_card(), CUDA_ERROR_INVALID_HANDLE,
+  require(loaded.context_id == System::current_card().context_id, CUDA_ERROR_INVALID_HANDLE,
           "the module belongs to another context");
   return loaded;
 }
@@ -64,7 +88,8 @@ Module& current_module(CUmodule handle) {
 CUresult unload_module(CUmodule handle) {
   return answer([&](System& system) {
     system.check_blocking_call();
-    delete &current_module(handle);
+    current_module(handle);
+    System::current_card().modules.erase(handle);
   });
 }
 
@@ -78,9 +103,9 @@ CUresult module_function(CUfunction* handle, CUmodule module_handle, const char*
                                   ? KernelFacts{.parameter_bytes = kernel->second.parameter_bytes,
                                                 .max_threads = kernel->second.max_threads}
                                   : read_kernel_facts(loaded.cubin, name).value();
-    const int limit =
-        std::min(cuda::default_shared_limit, loaded.card->description.shared_bytes_per_block);
-    const Function function{loaded.card, name, facts, loaded.image, limit};
+    const int limit = std::min(cuda::default_shared_limit,
+                               System::current_card().description.shared_bytes_per_block);
+    const Function function{loaded.context_id, name, facts, loaded.image, limit};
     *handle = reinterpret_cast<CUfunction>(&loaded.functions.emplace(name, function).first->second);
   });
 }
@@ -90,7 +115,7 @@ CUresult set_function_attribute(CUfunction handle, CUfunction_attribute attribut
     Function& function = *reinterpret_cast<Function*>(handle);
     require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CUDA_ERROR_NOT_SUPPORTED,
             "the simulator lacks this attribute");
-    const int limit = function.card->description.shared_bytes_per_block;
+    const int limit = System::current_card().description.shared_bytes_per_block;
     require(value <= limit, CUDA_ERROR_INVALID_VALUE,
             "{} bytes of shared memory exceed the card's {}", value, limit);
     function.shared_limit = value;
@@ -112,7 +137,7 @@ void check_resources(const Grid& grid, const Function& function) {
   const KernelFacts& facts = function.facts;
   require(grid.threads <= facts.max_threads, CUDA_ERROR_INVALID_VALUE,
           "{} threads exceed the kernel's launch bounds of {}", grid.threads, facts.max_threads);
-  const int registers = function.card->description.registers_per_multiprocessor;
+  const int registers = System::current_card().description.registers_per_multiprocessor;
   require(codegen::round_up(facts.registers, register_step) *
                   codegen::round_up(grid.threads, warp_size) <=
               registers,
@@ -138,12 +163,12 @@ CUresult launch(const CUlaunchConfig* config, CUfunction handle, void** /*parame
                 void** extra) {
   return answer([&](System& system) {
     const Function& function = *reinterpret_cast<Function*>(handle);
-    require(function.card == &System::current_card(), CUDA_ERROR_INVALID_HANDLE,
+    require(function.context_id == System::current_card().context_id, CUDA_ERROR_INVALID_HANDLE,
             "the kernel belongs to another context");
     check_shape(*config);
     Grid grid{.image = nullptr,
               .name = function.name,
-              .device = function.card->ordinal,
+              .device = System::current_card().ordinal,
               .blocks = static_cast<int>(config->gridDimX),
               .threads = static_cast<int>(config->blockDimX),
               .shared_bytes = static_cast<int>(config->sharedMemBytes),
@@ -161,6 +186,15 @@ CUresult launch(const CUlaunchConfig* config, CUfunction handle, void** /*parame
 }
 
 }  // namespace
+
+int release_of(std::string_view ptx) {
+  const std::size_t at = ptx.find("Cuda compilation tools");
+  int major = 0;
+  int minor = 0;
+  if (at != std::string_view::npos)
+    std::sscanf(ptx.data() + at, "Cuda compilation tools, release %d.%d", &major, &minor);
+  return 1000 * major + 10 * minor;
+}
 
 std::vector<Export> kernel_functions() {
   return {SEGFOLD_EXPORT(cuModuleLoadData, 2000, load_module),

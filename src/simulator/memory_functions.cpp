@@ -1,5 +1,8 @@
 // The stand-in driver: allocations and copies.
+#include <sys/mman.h>
+
 #include <algorithm>
+#include <utility>
 
 #include "src/simulator/system.hpp"
 
@@ -13,61 +16,68 @@ CUresult allocate(CUdeviceptr* address, std::size_t bytes) {
     if (bytes == 0) throw Refusal{CUDA_ERROR_INVALID_VALUE, "an allocation of no bytes"};
     if (bytes > card.memory_bytes - card.allocated_bytes) throw std::bad_alloc();
     *address = system.memory.allocate(bytes, card.ordinal);
+    card.allocations.insert(*address);
     card.allocated_bytes += bytes;
     system.activity.bytes_allocated += static_cast<std::int64_t>(bytes);
     ++system.activity.allocations;
   });
 }
 
+void free_allocation(System& system, Card& card, CUdeviceptr address) {
+  if (card.allocations.erase(address) == 0) {
+    throw Refusal{CUDA_ERROR_INVALID_VALUE, "not an allocation of this context"};
+  }
+  const std::size_t bytes = system.memory.release(address);
+  card.allocated_bytes -= bytes;
+  system.activity.bytes_allocated -= static_cast<std::int64_t>(bytes);
+}
+
+/// A real driver may wait for the GPU first, so it counts as a wait. It need not, so this does not.
 CUresult release(CUdeviceptr address) {
   return answer([&](System& system) {
-    Card& card = System::current_card();
     system.check_blocking_call();
-    system.streams.drain();
-    const std::size_t bytes = system.memory.release(address);
-    card.allocated_bytes -= bytes;
-    system.activity.bytes_allocated -= static_cast<std::int64_t>(bytes);
+    free_allocation(system, System::current_card(), address);
     ++system.activity.waits;
   });
 }
 
 CUresult allocate_host(void** host, std::size_t bytes, unsigned /*flags*/) {
   return answer([&](System& system) {
-    const int device = System::current_card().ordinal;
+    Card& card = System::current_card();
     system.check_blocking_call();
-    *host = ::operator new(bytes);
+    // Pages of its own, so that touching it after a reset crashes.
+    *host = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (*host == MAP_FAILED) throw std::bad_alloc();
     std::fill_n(static_cast<char*>(*host), bytes, -1);  // as dirty as it may be
-    system.mapped[*host] = system.memory.allocate(bytes, device, *host);
+    card.mapped[*host] = {system.memory.allocate(bytes, card.ordinal, *host), bytes};
     ++system.activity.allocations;
   });
 }
 
 CUresult mapped_address(CUdeviceptr* address, void* host, unsigned /*flags*/) {
-  return answer([&](System& system) {
-    const auto found = system.mapped.find(host);
-    if (found == system.mapped.end()) throw Refusal{CUDA_ERROR_INVALID_VALUE, "not mapped memory"};
-    *address = found->second;
+  return answer([&](System&) {
+    const auto& mapped = System::current_card().mapped;
+    const auto found = mapped.find(host);
+    if (found == mapped.end()) throw Refusal{CUDA_ERROR_INVALID_VALUE, "not mapped memory"};
+    *address = found->second.address;
   });
 }
 
-void enqueue_copy_in(System& system, CUdeviceptr address, std::vector<unsigned char> bytes,
-                     CUstream stream) {
-  system.memory.check_range(address, bytes.size());
-  system.streams.enqueue(system.stream(stream), [&system, address, bytes = std::move(bytes)] {
-    system.memory.copy_in(address, bytes.data(), bytes.size());
-  });
-}
-
+/// It reads the host's memory as late as it runs.
 CUresult copy_to_device(CUdeviceptr address, const void* host, std::size_t bytes, CUstream stream) {
   return answer([&](System& system) {
-    const auto* first = static_cast<const unsigned char*>(host);
-    enqueue_copy_in(system, address, {first, first + bytes}, stream);
+    system.memory.check_range(address, bytes);
+    system.streams.enqueue(system.stream(stream),
+                           [=, &system] { system.memory.copy_in(address, host, bytes); });
   });
 }
 
 CUresult fill(CUdeviceptr address, unsigned char value, std::size_t bytes, CUstream stream) {
   return answer([&](System& system) {
-    enqueue_copy_in(system, address, std::vector<unsigned char>(bytes, value), stream);
+    system.memory.check_range(address, bytes);
+    system.streams.enqueue(system.stream(stream), [=, &system] {
+      system.memory.copy_in(address, std::vector(bytes, value).data(), bytes);
+    });
   });
 }
 
@@ -80,6 +90,14 @@ CUresult copy_to_host(void* host, CUdeviceptr address, std::size_t bytes, CUstre
 }
 
 }  // namespace
+
+void free_all_memory(System& system, Card& card) {
+  while (!card.allocations.empty()) free_allocation(system, card, *card.allocations.begin());
+  for (const auto& [host, mapped] : std::exchange(card.mapped, {})) {
+    system.memory.release(mapped.address);
+    munmap(host, mapped.bytes);
+  }
+}
 
 std::vector<Export> memory_functions() {
   return {SEGFOLD_EXPORT(cuMemAlloc, 3020, allocate),

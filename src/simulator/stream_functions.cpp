@@ -45,40 +45,51 @@ CUresult exchange_capture_mode(CUstreamCaptureMode* mode) {
   return CUDA_SUCCESS;
 }
 
-CUresult begin_capture(CUstream handle, CUstreamCaptureMode mode) {
-  return answer([&](System& system) {
-    const auto stream = system.stream(handle);
-    if (stream->legacy || stream->capture) {
-      throw Refusal{CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "this stream cannot begin a capture"};
-    }
-    stream->capture = std::make_unique<Graph>();
-    stream->capture_mode = mode;
-    stream->capturing_thread = std::this_thread::get_id();
-    stream->capture_broken = false;
+CUresult create_event(CUevent* event, unsigned /*flags*/) {
+  return answer([&](System&) {
+    *event = reinterpret_cast<CUevent>(&System::current_card().events.emplace_back());
   });
 }
 
-CUresult end_capture(CUstream handle, CUgraph* graph) {
+CUresult record_event(CUevent event, CUstream stream) {
+  return answer(
+      [&](System& system) { *reinterpret_cast<StreamEvent*>(event) = system.stream(stream); });
+}
+
+CUresult wait_for_event(CUstream stream, CUevent event, unsigned /*flags*/) {
   return answer([&](System& system) {
-    const auto stream = system.stream(handle);
-    std::unique_ptr<Graph> captured = std::move(stream->capture);
-    if (!captured) throw Refusal{CUDA_ERROR_ILLEGAL_STATE, "the stream is not capturing"};
-    if (stream->capture_broken) {
-      throw Refusal{CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "the capture is broken"};
-    }
-    *graph = reinterpret_cast<CUgraph>(captured.release());
+    if (const StreamEvent& source = *reinterpret_cast<StreamEvent*>(event))
+      Streams::order_in_capture(*source, system.stream(stream));
   });
 }
 
-CUresult capture_info(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* /*id*/,
+CUresult begin_capture(CUstream stream, CUstreamCaptureMode mode) {
+  return answer([&](System& system) { system.streams.begin_capture(system.stream(stream), mode); });
+}
+
+CUresult end_capture(CUstream stream, CUgraph* graph) {
+  return answer([&](System& system) {
+    *graph =
+        reinterpret_cast<CUgraph>(system.streams.end_capture(*system.stream(stream)).release());
+  });
+}
+
+CUresult capture_info(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id,
                       CUgraph* graph, const CUgraphNode** /*dependencies*/,
                       std::size_t* /*dependency_count*/) {
   return answer([&](System& system) {
     const auto stream = system.stream(handle);
-    *status = !stream->capture         ? CU_STREAM_CAPTURE_STATUS_NONE
-              : stream->capture_broken ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                       : CU_STREAM_CAPTURE_STATUS_ACTIVE;
-    if (graph != nullptr) *graph = reinterpret_cast<CUgraph>(stream->capture.get());
+    if (system.streams.implicit_capture(*stream) != nullptr) {
+      throw Refusal{CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                    "the default stream is unusable while a blocking stream is capturing"};
+    }
+    const Capture* capture = stream->capture;
+    *status = capture == nullptr ? CU_STREAM_CAPTURE_STATUS_NONE
+              : capture->broken  ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+                                 : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    if (*status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return;
+    if (id != nullptr) *id = capture->id;
+    if (graph != nullptr) *graph = reinterpret_cast<CUgraph>(capture->graph.get());
   });
 }
 
@@ -135,6 +146,9 @@ std::vector<Export> stream_functions() {
           SEGFOLD_EXPORT(cuStreamGetId, 12000, stream_id),
           SEGFOLD_EXPORT(cuStreamSynchronize, 2000, synchronize_stream),
           SEGFOLD_EXPORT(cuThreadExchangeStreamCaptureMode, 10010, exchange_capture_mode),
+          SEGFOLD_EXPORT(cuEventCreate, 2000, create_event),
+          SEGFOLD_EXPORT(cuEventRecord, 2000, record_event),
+          SEGFOLD_EXPORT(cuStreamWaitEvent, 3020, wait_for_event),
           SEGFOLD_EXPORT(cuStreamBeginCapture, 10010, begin_capture),
           SEGFOLD_EXPORT(cuStreamEndCapture, 10000, end_capture),
           SEGFOLD_EXPORT_UNTIL(cuStreamGetCaptureInfo, 11030, edge_data_version, capture_info),

@@ -32,9 +32,17 @@ CUresult initialize(unsigned /*flags*/) {
   return CUDA_SUCCESS;
 }
 
+CUresult driver_version(int* version) {
+  System& system = the_system();
+  const std::lock_guard lock(system.mutex);
+  *version = system.driver_version;
+  return CUDA_SUCCESS;
+}
+
 std::vector<Export> all_functions() {
   std::vector<Export> all = {SEGFOLD_EXPORT(cuGetErrorString, 6000, error_string),
-                             SEGFOLD_EXPORT(cuInit, 2000, initialize)};
+                             SEGFOLD_EXPORT(cuInit, 2000, initialize),
+                             SEGFOLD_EXPORT(cuDriverGetVersion, 2020, driver_version)};
   for (const auto& part :
        {device_functions(), memory_functions(), stream_functions(), kernel_functions()}) {
     all.insert(all.end(), part.begin(), part.end());
@@ -86,7 +94,9 @@ Card& System::card(CUdevice device) {
 Card& System::current_card() {
   const ThreadState& thread = this_thread();
   if (thread.context_count == 0) throw Refusal{CUDA_ERROR_INVALID_CONTEXT, "no current context"};
-  return *reinterpret_cast<Card*>(thread.contexts[thread.context_count - 1]);
+  Card& card = *reinterpret_cast<Card*>(thread.contexts[thread.context_count - 1]);
+  if (card.context_id == 0) throw Refusal{CUDA_ERROR_CONTEXT_IS_DESTROYED, "the context was reset"};
+  return card;
 }
 
 std::shared_ptr<Stream> System::stream(CUstream handle) {
@@ -124,6 +134,9 @@ CUresult answer(const std::function<void(System&)>& body) {
 CUresult resolve(const char* symbol, void** function, int version, cuuint64_t /*flags*/,
                  CUdriverProcAddressQueryResult* status) {
   *function = nullptr;
+  int newest = 0;
+  driver_version(&newest);
+  if (version > newest) return CUDA_ERROR_INVALID_VALUE;
   for (const Export& known : all_functions()) {
     if (known.symbol == symbol && known.since <= version && version < known.until) {
       *function = known.function;
@@ -152,6 +165,12 @@ int add_device(const codegen::Gpu& card, std::size_t memory_bytes) {
   const auto ordinal = static_cast<int>(system.cards.size());
   system.cards.push_back({ordinal, card, memory_bytes});
   return ordinal;
+}
+
+int pose_as_driver(int version) {
+  System& system = the_system();
+  const std::lock_guard lock(system.mutex);
+  return std::exchange(system.driver_version, version);
 }
 
 void seed_schedule(std::uint64_t seed) {

@@ -1,4 +1,5 @@
-// The state behind the stand-in driver, and what its functions have in common.
+// The state behind the stand-in driver, and what its functions have in common. They do the least
+// that NVIDIA's manual promises, so that we cannot come to rely on more.
 #pragma once
 
 #include <cuda.h>
@@ -10,6 +11,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -21,22 +23,38 @@
 
 namespace segfold::simulator {
 
+struct MappedMemory {
+  CUdeviceptr address = 0;
+  std::size_t bytes = 0;
+};
+
 /// Its address is also the handle of its primary context.
 struct Card {
   int ordinal = 0;
   codegen::Gpu description;
   std::size_t memory_bytes = 0;
   std::size_t allocated_bytes = 0;
+
+  /// They stay after a reset, so that using one then is refused.
+  std::map<CUmodule, std::shared_ptr<void>> modules = {};
+
+  // What a reset destroys.
+  /// 0 until the context is retained.
+  std::uint64_t context_id = 0;
+  std::set<CUdeviceptr> allocations = {};
+  std::map<void*, MappedMemory> mapped = {};
+  std::deque<StreamEvent> events = {};
 };
 
 struct System {
   /// Held by every driver call, and so while kernels run.
   std::mutex mutex;
   bool initialized = false;
+  /// Unless a test says otherwise, it runs the code of any NVRTC.
+  int driver_version = INT_MAX;
+  std::uint64_t contexts_made = 0;
   std::deque<Card> cards;
   GlobalMemory memory;
-  /// Host memory and its device address.
-  std::map<void*, CUdeviceptr> mapped;
   Streams streams;
   Processor processor{memory};
   Activity activity;
@@ -79,6 +97,9 @@ struct Export {
   Export { #symbol, since, until, reinterpret_cast < void*>(PFN_##symbol##_v##since{function}) }
 #define SEGFOLD_EXPORT(symbol, since, function) \
   Export { #symbol, since, INT_MAX, reinterpret_cast < void*>(PFN_##symbol##_v##since{function}) }
+
+/// Frees all that was allocated in the card's context.
+void free_all_memory(System& system, Card& card);
 
 std::vector<Export> device_functions();
 std::vector<Export> memory_functions();

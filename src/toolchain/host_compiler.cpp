@@ -113,18 +113,19 @@ std::string fresh_path(const File& file) {
 }
 
 /// From memory, so that it runs the bytes that were checked, and needs no writable disk.
-void* load_library(const std::string& library) {
+std::shared_ptr<void> load_library(const std::string& library) {
   const File file(memfd_create("segfold-kernel", MFD_CLOEXEC));
   if (!file.write(library)) fail("cannot load a compiled kernel: {}", last_error());
   void* handle = dlopen(fresh_path(file).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) fail("cannot load a compiled kernel: {}", dlerror());
-  return handle;
+  return {handle, dlclose};
 }
 
 }  // namespace
 
-void* compile_and_load(const std::string& source, const std::vector<std::string>& options,
-                       const std::string& symbol) {
+std::shared_ptr<void> compile_and_load(const std::string& source,
+                                       const std::vector<std::string>& options,
+                                       const std::string& symbol) {
   Recipe recipe = {codegen::self_contained(source),
                    {"-std=c++20", "-fPIC", "-shared", "-march=native", "-ffp-contract=off"},
                    processor_features()};
@@ -143,9 +144,10 @@ void* compile_and_load(const std::string& source, const std::vector<std::string>
     return build_library(*compiler, recipe);
   });
 
-  void* address = dlsym(load_library(library), symbol.c_str());
+  const std::shared_ptr<void> loaded = load_library(library);
+  void* address = dlsym(loaded.get(), symbol.c_str());
   if (address == nullptr) fail("internal error: a compiled kernel lacks the symbol {}", symbol);
-  return address;
+  return {loaded, address};
 }
 
 }  // namespace segfold::runtime

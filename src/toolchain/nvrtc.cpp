@@ -194,7 +194,7 @@ Supply find_supply(GpuPlatform platform, const std::string& recipe_prefix, LineI
   }
   if (needed == 0) supply.fail_for(why_none_is_cached());
   supply.fail_for(
-      fmt::format("the cached kernels need a driver for CUDA {}, and this one is for {}",
+      fmt::format("the cached kernels need a driver for CUDA {}, and this one is for CUDA {}",
                   cuda_release(needed), cuda_release(platform.driver_version)));
 }
 

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <fstream>
 #include <ranges>
+#include <set>
+#include <sstream>
 
 #include "segfold/segfold.hpp"
 #include "tests/host/sandbox.hpp"
@@ -11,6 +13,33 @@
 
 namespace segfold::test::host {
 namespace {
+
+/// Each loaded CPU kernel is a file of its own.
+int kernels_mapped() {
+  std::set<std::string> files;
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    std::string inode;
+    std::istringstream(line) >> inode >> inode >> inode >> inode >> inode;
+    if (line.find("segfold-kernel") != std::string::npos) files.insert(inode);
+  }
+  return static_cast<int>(files.size());
+}
+
+TEST_CASE_METHOD(Sandbox, "CPU kernels are unloaded when no program uses them") {
+  const ScaledSum kept(501);
+  release_idle_memory();
+  const int before = kernels_mapped();
+  // Compiling each would be slow. They all get the first one's code, each in its own copy.
+  wrap_compiler(
+      R"(if [ -f first.so ]; then exec cp first.so "$4"; fi; c++ "$@" && exec cp "$4" first.so)");
+  REQUIRE(kept.is_right());
+  for (int factor = 1000; factor < 1070; ++factor) REQUIRE_FALSE(ScaledSum(factor).is_right());
+  CHECK(kernels_mapped() == before + 1 + 64);
+  release_idle_memory();
+  CHECK(kernels_mapped() == before + 1);
+  CHECK(kept.is_right());
+}
 
 // The sanitizers hold on to freed memory, and end the process where `new` would throw.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)

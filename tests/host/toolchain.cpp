@@ -21,7 +21,7 @@ int evaluate(const std::string& expression, const std::vector<std::string>& opti
       "#include \"codegen/common/kernels/types.hpp\"\n"
       "extern \"C\" sf::i32 answer() {{ return {}; }}",
       expression);
-  return reinterpret_cast<int (*)()>(runtime::compile_and_load(source, options, "answer"))();
+  return reinterpret_cast<int (*)()>(runtime::compile_and_load(source, options, "answer").get())();
 }
 
 TEST_CASE_METHOD(Sandbox, "The source, the options and the compiler are all in the key") {

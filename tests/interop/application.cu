@@ -57,7 +57,7 @@ void use_stream_and_graph(sf::Device device, cudaStream_t stream) {
   cudaGraphExec_t executable = nullptr;
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   row_sums.into(output)(input);
-  device.empty<char>(std::int64_t{4} << 30);  // allocated and freed without breaking the capture
+  device.empty<char>(std::int64_t{5} << 30);  // too large to keep, yet the capture must not break
   check(cudaStreamEndCapture(stream, &graph));
   check(cudaGraphInstantiateWithFlags(&executable, graph, 0));
   check(cudaGraphDestroy(graph));
@@ -75,6 +75,15 @@ void release_under_our_kernel(sf::Device device, cudaStream_t stream) {
   copy_late<<<1, 1, 0, stream>>>(device.upload(42).data(), seen.data());
   for (int i = 0; i < 1000; ++i) device.upload(-1);
   require(seen.item() == 42, "a buffer released in flight");
+}
+
+void call_across_a_reset(sf::Device device) {
+  const auto row_sums = make_row_sums();
+  for (const int value : {1, 2}) {
+    const auto sums = row_sums(device.upload(std::vector(rows * length, value), rows, length));
+    require(sums.to_vector() == std::vector<int>(rows, value * length), "a call after a reset");
+    check(cudaDeviceReset());
+  }
 }
 
 }  // namespace
@@ -95,6 +104,7 @@ int main() {
     use_stream_and_graph(sf::Device::cuda(ordinal), stream);
     release_under_our_kernel(sf::Device::cuda(ordinal), stream);
     check(cudaStreamDestroy(stream));
+    call_across_a_reset(sf::Device::cuda(ordinal));
   }
-  std::cout << "Streams, graphs and lifetimes work on " << gpus << " GPU(s).\n";
+  std::cout << "Streams, graphs, lifetimes and resets work on " << gpus << " GPU(s).\n";
 }

@@ -5,7 +5,7 @@
 #include <set>
 #include <thread>
 
-#include "src/simulator/simulator.hpp"
+#include "src/cuda/fault_words.hpp"
 #include "tests/interop/caller.hpp"
 #include "tests/simulator/hand_written.hpp"
 #include "tests/support/catch.hpp"
@@ -89,7 +89,10 @@ TEST_CASE("a fault is raised once, on the stream that made it") {
   const Numbers report(card.backend, 4);
 
   enqueue(*loaded, report.data(), 1, guilty.handle());
-  simulator::seed_schedule(1);  // runs all pending work
+  {
+    const cuda::ContextScope scope(card.context);
+    card.context.driver.synchronize_context();
+  }
   CHECK_NOTHROW(innocent.device().synchronize());
   CHECK_THROWS_WITH(guilty.device().synchronize(), mentions("an index is out of range"));
   CHECK_NOTHROW(guilty.device().synchronize());
@@ -98,6 +101,22 @@ TEST_CASE("a fault is raised once, on the stream that made it") {
   graph.replay(guilty);
   CHECK_THROWS_WITH(report.read(guilty.handle()), mentions("a key is out of range"));
   CHECK_NOTHROW(innocent.device().synchronize());
+}
+
+TEST_CASE("streams have fault words of their own, whatever their ids") {
+  const Card card;
+  cuda::FaultWords faults(card.context);
+  const CUdeviceptr busy = faults.of_stream(1);
+  std::set<CUdeviceptr> words{busy, faults.of_graphs()};
+  for (std::uint64_t stream = 1; stream <= 8190; ++stream)
+    words.insert(faults.of_stream(8191 * stream));
+  CHECK(words.size() == 8192);
+  // Past the size of the table, a stream that is in use keeps its words.
+  for (std::uint64_t stream = 2; stream < 12; ++stream) {
+    CHECK(faults.of_stream(1) == busy);
+    const CUdeviceptr reused = faults.of_stream(stream);
+    CHECK((reused != busy && words.contains(reused)));
+  }
 }
 
 TEST_CASE("memory stops growing") {
@@ -112,24 +131,27 @@ TEST_CASE("memory stops growing") {
   SECTION("with short-lived graphs") {
     step = [&] {
       Graph(stream, [&] { enqueue(*loaded, report.data(), 0, stream.handle()); }).replay(stream);
-      stream.device().synchronize();
+      // Not through segfold, which so is never called outside a capture.
+      const cuda::ContextScope scope(card.context);
+      CALL_DRIVER(card, cuStreamSynchronize, 2000, stream.handle());
     };
   }
   SECTION("with short-lived buffers") {
     step = [&] { enqueue(*loaded, card.backend.allocate(1000, nullptr).get()); };
   }
-  const auto bytes_after = [&](int steps) {
+  const auto blocks_after = [&](int steps) {
     for (int i = 0; i < steps; ++i) step();
+    const std::int64_t held = blocks_held();
     card.device.synchronize();
-    return simulator::activity().bytes_allocated;
+    return held;
   };
-  const std::int64_t settled = bytes_after(500);
-  // Each step uses a kilobyte, and the pool keeps a changing mix of at most 128 blocks.
-  CHECK(bytes_after(3000) <= settled + 128 * 1024);
+  const std::int64_t settled = blocks_after(500);
+  // The pool keeps a changing number of blocks, up to 128.
+  CHECK(blocks_after(3000) <= settled + 128);
 }
 
 TEST_CASE("warm calls hold on to no host memory") {
-  const Card card;
+  const Card card = Card::simulated();  // a real driver's heap is its own affair
   const auto loaded = card.backend.load(reporter());
   const Numbers report(card.backend, 4);
   const auto heap_after = [&](int calls) {
@@ -139,24 +161,24 @@ TEST_CASE("warm calls hold on to no host memory") {
     return heap.uordblks + heap.hblkhd;
   };
   const std::size_t settled = heap_after(2000);
-  const int calls = runs_long() ? 1'000'000 : 100'000;
-  CHECK(heap_after(calls) < settled + 100'000);
+  CHECK(heap_after(runs_long() ? 1'000'000 : 100'000) < settled + 100'000);
 }
 
 TEST_CASE("short-lived buffers seldom reach the driver") {
   const Card card;
   const auto churn = [&] {
     for (int i = 0; i < 1000; ++i) card.backend.allocate(1000 + i % 20, nullptr);
-    return simulator::activity();
+    return std::pair(calls<&cuda::Driver::allocate>.load(),
+                     calls<&cuda::Driver::synchronize_context>.load());
   };
-  const simulator::Activity warm = churn();
-  const simulator::Activity later = churn();
-  CHECK(later.allocations - warm.allocations <= 10);
-  CHECK(later.waits - warm.waits <= 10);
+  const auto [allocations, waits] = churn();
+  const auto [later_allocations, later_waits] = churn();
+  CHECK(later_allocations - allocations <= 10);
+  CHECK(later_waits - waits <= 10);
 }
 
 TEST_CASE("scratch of other streams is given up before memory runs out") {
-  const Card card(1 << 20);
+  const Card card = Card::simulated(1 << 20);
   codegen::Executable hungry = reporter();
   hungry.scratch_bytes = 700 << 10;
   const auto loaded = card.backend.load(hungry);

@@ -4,6 +4,11 @@
 #include "segfold/error.hpp"
 #include "src/simulator/stand_in.hpp"
 
+/// For tests, which cannot reach this copy of the simulator otherwise.
+extern "C" SEGFOLD_API int pose_as_driver(int version) {
+  return segfold::simulator::pose_as_driver(version);
+}
+
 // cuda.h names this cuGetProcAddress_v2, and its parameters as here.
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" SEGFOLD_API CUresult cuGetProcAddress(const char* symbol, void** pfn, int cudaVersion,
