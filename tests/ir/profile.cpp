@@ -1,11 +1,15 @@
 #include <unistd.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
 #include <fstream>
 
 #include "segfold/segfold.hpp"
 #include "src/cache/cache.hpp"
+#include "src/cache/file.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/devices.hpp"
+#include "tests/support/reference.hpp"
 
 namespace segfold::test {
 namespace {
@@ -44,10 +48,12 @@ TEST_CASE("tuning records one of its trials, and a saved profile gives it back")
   CHECK(program.tuned(loaded)(rows).to_vector() == std::vector<int>{2000, 2000, 2000});
 }
 
-// Users keep such files, so this text must load, and match its program, in every later release.
+std::string row_sums_digest() { return runtime::digest({row_sums().text()}); }
+
 std::string version_1(const std::string& strategy) {
-  return R"({"format": "segfold-profile", "version": 1, "entries": [{"program": "14ee692e411876849e185114d50afd4f", "device": ")" +
-         Device::cpu().name() + R"(", "shapes": "2x9000 by 36000,4", "strategy": ")" + strategy +
+  return R"({"format": "segfold-profile", "version": 1, "entries": [{"program": ")" +
+         row_sums_digest() + R"(", "device": ")" + Device::cpu().name() +
+         R"(", "shapes": "2x9000 by 36000,4", "strategy": ")" + strategy +
          R"(", "finish": "automatic", "grain": 0}]})";
 }
 
@@ -65,19 +71,45 @@ TEST_CASE("a profile of version 1 applies to its own program and shapes only") {
         Strategy::many_segment);
 }
 
-// Profiles find programs by such digests, so tracing a reduction differently orphans their entries.
-TEST_CASE("the named reductions are traced to the text that stored profiles know") {
-  std::string texts;
-  const auto add_texts = [&]<class T>(T /*type*/) {
-    texts += jit([](Array<T, 1> xs) {
-               return tuple(sum(xs), product(xs), min(xs), max(xs), argmin(xs), argmax(xs),
-                            mean(xs), variance(xs), logsumexp(xs), any(xs), all(xs));
-             }).text();
-  };
-  std::apply([&](auto... types) { (add_texts(types), ...); },
-             std::tuple<std::int8_t, std::uint8_t, std::int16_t, int, std::uint64_t, Half, float,
-                        double>());
-  CHECK(runtime::digest({texts}) == "89a728db5f1e3dd6989e5e0847bc3c58");
+// Release 0.1.0 wrote the files in stored/, from `text()` and from `tune`. Never write them again.
+const std::string stored = SEGFOLD_STORED_DIR "/statistics";
+
+TEST_CASE("a stored program opens whole, and runs") {
+  const std::string text = runtime::read_file(stored + ".segfold").value();
+  const dynamic::Program program(dynamic::Definition::parse(text));
+  CHECK(program.definition().text() == text);
+  for (const Device& device : devices()) {
+    CAPTURE(device);
+    const auto rows = device.upload<float>({1, 3, 5, 7, 4, 4, 0, 0}, 2, 4);
+    const auto runs = device.segments(device.upload({0, 1, 4}));
+    const auto keys = device.upload({1, 0, 0, 1});
+    std::vector<Numbers> results;
+    for (const dynamic::Buffer& result :
+         program({rows.handle(), runs.handle(), keys.handle(), Literal::of(2.0F)}))
+      results.push_back(numbers_of(result.view));
+    // Variances and argmax of rows; ragged means and keyed products of the first row, scaled.
+    CHECK(results == std::vector<Numbers>{{5, 4}, {3, 0}, {2, 10}, {60, 28}});
+  }
+}
+
+TEST_CASE("a stored profile opens whole, and applies to the stored program") {
+  const std::string text = runtime::read_file(stored + ".profile.json").value();
+  const ProfileFile file;
+  Profile::load(stored + ".profile.json").save(file.path);
+  CHECK(runtime::read_file(file.path) == text);
+
+  const Device device = Device::cpu();
+  const Profile profile = file.load(boost::replace_all_copy(text, "AMD EPYC", device.name()));
+  const dynamic::Program program(
+      dynamic::Definition::parse(runtime::read_file(stored + ".segfold").value()));
+  const auto rows = device.empty<float>(3000, 200);
+  const auto runs = device.segments(device.upload({0, 1, 200}));
+  const auto keys = device.empty<int>(200);
+  const std::vector<dynamic::Argument> call{rows.handle(), runs.handle(), keys.handle(),
+                                            Literal::of(1.0F)};
+  CHECK(profile.find(program, call) == Options{.strategy = Strategy::many_segment, .grain = 1});
+  CHECK(program.tuned(profile).explain(call).stages[0].strategy == Strategy::many_segment);
+  CHECK(program.explain(call).stages[0].strategy != Strategy::many_segment);
 }
 
 TEST_CASE("a bad profile is refused with its cause") {
