@@ -64,6 +64,18 @@ void widen_all(Graph& graph, Id variable, Parts& parts) {
   }
 }
 
+/// The `b + term` of an f64 member that is combined as `a + (b + term)`, as a sum of squared
+/// deviations is.
+std::optional<Id> addend_of(const Graph& graph, Id combined, std::size_t member) {
+  const auto adds_to = [&](Id sum, std::uint32_t side) {
+    if (!graph[sum].is(Primitive::add) || graph[sum].type != Type::f64) return false;
+    const Node& first = graph[graph[sum].operands[0]];
+    return first.op == Op::component && first.index == side && first.immediate == member;
+  };
+  if (!adds_to(combined, 0) || !adds_to(graph[combined].operands[1], 1)) return std::nullopt;
+  return graph[combined].operands[1];
+}
+
 void widen_sum(Graph& graph, Id variable, std::size_t member, Parts& parts) {
   using enum Primitive;
   const Scalars scalars(graph);
@@ -71,7 +83,7 @@ void widen_sum(Graph& graph, Id variable, std::size_t member, Parts& parts) {
     return scalars.component(variable, side, position, Type::f64);
   };
   const Id a = state(0, member);
-  const Id b = state(1, member);
+  const Id b = addend_of(graph, parts[combine_part][member], member).value_or(state(1, member));
   const Id sum = scalars.apply(add, {a, b});
   parts[combine_part][member] = sum;
   if (graph[parts[identity_part][member]].type == Type::f32) {
@@ -92,10 +104,11 @@ void widen_sum(Graph& graph, Id variable, std::size_t member, Parts& parts) {
   parts[close_part].push_back(scalars.constant(0.0));
   parts[combine_part].push_back(
       scalars.apply(add, {scalars.apply(add, {state(0, lost), state(1, lost)}), error}));
-  // The error is NaN once the sum is infinite.
+  // The error is NaN once the sum is infinite, and adding a zero could change the sum's sign.
+  const Id has_error =
+      scalars.apply(less, {scalars.constant(0.0), scalars.apply(abs, {state(0, lost)})});
   parts[narrow_part][member] =
-      scalars.apply(Primitive::select, {scalars.apply(equal, {state(0, lost), state(0, lost)}),
-                                        scalars.apply(add, {a, state(0, lost)}), a});
+      scalars.apply(Primitive::select, {has_error, scalars.apply(add, {a, state(0, lost)}), a});
 }
 
 }  // namespace
@@ -127,9 +140,16 @@ std::vector<std::optional<Primitive>> operators_of(const Graph& graph, Id monoid
 }
 
 bool is_commutative(const Graph& graph, Id monoid) {
-  return (graph[monoid].index & commutative_flag) != 0 ||
-         std::ranges::all_of(operators_of(graph, monoid),
-                             [](auto found) { return found.has_value(); });
+  if ((graph[monoid].index & commutative_flag) != 0) return true;
+  const Ids& state = results_of(graph, monoid, identity_part);
+  const auto operators = operators_of(graph, monoid);
+  for (std::size_t member = 0; member < state.size(); ++member) {
+    const bool rounds =
+        is_float(graph[state[member]].type) &&
+        (operators[member] == Primitive::add || operators[member] == Primitive::multiply);
+    if (!operators[member] || rounds) return false;
+  }
+  return true;
 }
 
 Id widen(Graph& graph, Id monoid, std::int64_t chain) {
@@ -147,7 +167,9 @@ Id widen(Graph& graph, Id monoid, std::int64_t chain) {
     for (std::size_t member = 0; member < operators.size(); ++member) {
       const Type type = graph[before[identity_part][member]].type;
       const bool drifts = type == Type::f32 || (type == Type::f64 && chain > longest_f64_chain);
-      if (operators[member] == Primitive::add && drifts) widen_sum(graph, variable, member, parts);
+      const bool is_sum = operators[member] == Primitive::add ||
+                          addend_of(graph, before[combine_part][member], member).has_value();
+      if (is_sum && drifts) widen_sum(graph, variable, member, parts);
     }
   }
   if (parts == before) return monoid;

@@ -12,7 +12,7 @@ namespace segfold::ir {
 /// For each member of the state, the operator that `combine` applies to that member alone.
 std::vector<std::optional<Primitive>> operators_of(const Graph& graph, Id monoid);
 
-/// Declared so, or made of such operators.
+/// Declared so, or made of such operators that do not round, so that any order gives the same bits.
 bool is_commutative(const Graph& graph, Id monoid);
 
 /// A *chain* is the most steps and combines that one element passes through.

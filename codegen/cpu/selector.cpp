@@ -49,7 +49,7 @@ constexpr std::int64_t longest_small_in_phases = 16;
 /// With so few rows, accumulators never need to leave the registers.
 constexpr std::int64_t most_rows_at_once = 4;
 
-/// A `combine` this cheap is done in the time that a register takes to come from memory.
+/// A `combine` this cheap, of one word, is done while a register comes from memory.
 constexpr std::int64_t hidden_combine_cost = 3;
 
 /// The most that a caller can force on small-segment, on any device.
@@ -103,8 +103,8 @@ std::int64_t longest_for_many(const Job& job) {
   }
   // Transposing reads in bursts, which gets 85% of the speed of memory where steady reads get all.
   if (job.from_memory && job.main_bytes >= 4 && job.main_bytes <= 8 && !job.writes_elements) {
-    return job.lanes *
-           (job.combine_cost <= hidden_combine_cost ? 1 : longest_transposed_from_memory);
+    const bool is_hidden = job.combine_cost <= hidden_combine_cost && job.state_bytes <= 8;
+    return job.lanes * (is_hidden ? 1 : longest_transposed_from_memory);
   }
   const std::int64_t registers = longest_transposed + job.combine_cost / combine_cost_per_register;
   // Every input is transposed, but narrow elements go several to a word.

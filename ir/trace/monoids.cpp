@@ -1,50 +1,17 @@
 // The built-in monoids and named reductions, written in the language. Back ends know none of them.
-#include <limits>
 #include <utility>
 
 #include "ir/fail.hpp"
 #include "ir/primitives.hpp"
+#include "ir/trace/parts.hpp"
 
 namespace segfold::dynamic {
 namespace {
 
 using enum Primitive;
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
-/// Shorthand for scalar code, which the functions of a monoid carry by value.
-class Math {
- public:
-  explicit Math(Builder builder) : builder_(std::move(builder)) {}
-
-  template <class... Operands>
-  Value operator()(Primitive primitive, const Operands&... operands) const {
-    return builder_.apply(primitive, {operands...});
-  }
-  Value to(Type type, const Value& value) const { return builder_.cast(value, type); }
-  /// Saturates, so infinities give an integer type's limits.
-  Value number(Type type, double value) const {
-    return to(type, builder_.constant(Literal::of(value)));
-  }
-
- private:
-  mutable Builder builder_;
-};
-
-/// The monoid of one component.
-struct Part {
-  Monoid monoid;
-  std::size_t local_size = 1;
-};
-
-Type computed_as(Type type) { return ir::class_of(type) == ir::halves ? Type::f32 : type; }
-Type real(Type type) { return is_float(type) ? type : Type::f64; }
 Type widened(Type type) {
   return is_float(type) ? type : is_unsigned(type) ? Type::u64 : Type::i64;
-}
-
-Function casts_to(const Math& m, Type type) {
-  return [=](const Values& x) { return Values{m.to(type, x[0])}; };
 }
 
 Value identity_of(const Math& m, Primitive primitive, Type type) {
@@ -67,33 +34,6 @@ Part operator_part(const Math& m, Primitive primitive, Type result) {
   monoid.finish = [=](const Values& x, const Value&) { return Values{m.to(result, x[0])}; };
   monoid.join = monoid.combine;
   return {monoid};
-}
-
-Part sum_part(const Math& m, Type element) {
-  const Type result = widened(element);
-  Part part = operator_part(m, add, result);
-  if (!is_float(element) && size_of(element) <= 2) {
-    part.monoid.prepare = casts_to(m, Type::i32);
-    part.monoid.fold = ChunkFold{std::identity(),
-                                 [=](const Values& local, const Values& x, const Value&) {
-                                   return Values{m(add, local[0], x[0])};
-                                 },
-                                 [=](const Values& local, const Value&, const Value&) {
-                                   return Values{m.to(result, local[0])};
-                                 }};
-  }
-  return part;
-}
-
-Part mean_part(const Math& m, Type element) {
-  // A sum of 64-bit integers could wrap.
-  Part part = sum_part(m, size_of(element) == 8 ? Type::f64 : element);
-  const Type type = computed_as(real(element));
-  part.monoid.finish = [=](const Values& sum, const Value& count) {
-    return Values{m.to(real(element), m(divide, m.to(type, sum[0]), m.to(type, count)))};
-  };
-  part.monoid.join = {};
-  return part;
 }
 
 /// The state is the best value and its index. The identity's index, -1, is the last when compared
@@ -155,62 +95,6 @@ Part byte_arg_part(const Math& m, Primitive extreme, Type element) {
   return {monoid};
 }
 
-/// The state is count, mean and sum of squared deviations, merged as Chan, Golub and LeVeque do.
-/// A chunk sums deviations from its first element, which needs no division.
-Part variance_part(const Math& m, Type element) {
-  const Type type = computed_as(real(element));
-  const Value zero = m.number(type, 0);
-
-  Monoid monoid{{zero, zero, zero}, {}, true, true};
-  monoid.prepare = casts_to(m, type);
-  monoid.combine = [=](const Values& a, const Values& b) {
-    const Value count = m(add, a[0], b[0]);
-    const Value gap = m(subtract, b[1], a[1]);
-    const Value shift = m(multiply, gap, m(divide, b[0], m(maximum, count, m.number(type, 1))));
-    return Values{count, m(add, a[1], shift),
-                  m(fma, m(multiply, shift, a[0]), gap, m(add, a[2], b[2]))};
-  };
-  monoid.fold =
-      ChunkFold{[=](const Values& x) {
-                  return Values{x[0], m(subtract, x[0], x[0]), m.number(type, 0)};
-                },
-                [=](const Values& local, const Values& x, const Value&) {
-                  const Value deviation = m(subtract, x[0], local[0]);
-                  return Values{local[0], m(add, local[1], deviation),
-                                m(fma, deviation, deviation, local[2])};
-                },
-                [=](const Values& local, const Value& elements, const Value&) {
-                  const Value count = m.to(type, elements);
-                  const Value& sum = local[1];
-                  const Value shift = m(divide, sum, count);
-                  const Value squares = m(fma, m(negate, sum), shift, local[2]);
-                  return Values{count, m(add, local[0], shift),
-                                m(Primitive::select, m(less, squares, zero), zero, squares)};
-                }};
-  monoid.finish = [=](const Values& state, const Value&) {
-    return Values{m.to(real(element), m(divide, state[2], state[0]))};
-  };
-  return {monoid, 3};
-}
-
-/// A chunk's sums of bytes and of their squares are exact in i32.
-Part byte_variance_part(const Math& m) {
-  Monoid monoid = variance_part(m, Type::f64).monoid;
-  monoid.prepare = casts_to(m, Type::i32);
-  monoid.fold->start = [=](const Values& x) { return Values{x[0], m(multiply, x[0], x[0])}; };
-  monoid.fold->step = [=](const Values& local, const Values& x, const Value&) {
-    return Values{m(add, local[0], x[0]), m(add, local[1], m(multiply, x[0], x[0]))};
-  };
-  monoid.fold->close = [=](const Values& local, const Value& elements, const Value&) {
-    const Value count = m.to(Type::f64, elements);
-    const Value spread =
-        m(subtract, m(multiply, elements, local[1]), m(multiply, local[0], local[0]));
-    return Values{count, m(divide, m.to(Type::f64, local[0]), count),
-                  m(divide, m.to(Type::f64, spread), count)};
-  };
-  return {monoid, 2};
-}
-
 /// The state is the largest value, and the sum of exponentials scaled by it.
 Part logsumexp_part(const Math& m, Type element) {
   const Type type = computed_as(real(element));
@@ -242,17 +126,18 @@ Part logsumexp_part(const Math& m, Type element) {
 }
 
 Part named_part(const Math& m, Reduction reduction, Type element) {
-  const bool is_byte = size_of(element) == 1;
-  const auto arg = is_byte ? byte_arg_part : arg_part;
+  const auto arg = size_of(element) == 1 ? byte_arg_part : arg_part;
   switch (reduction) {
     case Reduction::sum: return sum_part(m, element);
-    case Reduction::product: return operator_part(m, multiply, widened(element));
+    case Reduction::product:
+      return is_float(element) ? float_product_part(m, element)
+                               : operator_part(m, multiply, widened(element));
     case Reduction::min: return operator_part(m, minimum, element);
     case Reduction::max: return operator_part(m, maximum, element);
     case Reduction::argmin: return arg(m, minimum, element);
     case Reduction::argmax: return arg(m, maximum, element);
     case Reduction::mean: return mean_part(m, element);
-    case Reduction::variance: return is_byte ? byte_variance_part(m) : variance_part(m, element);
+    case Reduction::variance: return variance_part(m, element);
     case Reduction::logsumexp: return logsumexp_part(m, element);
     case Reduction::any: return operator_part(m, bit_or, Type::boolean);
     case Reduction::all: return operator_part(m, bit_and, Type::boolean);
@@ -278,12 +163,12 @@ template <class MakePart>
 Monoid side_by_side(const std::vector<Type>& types, MakePart make_part) {
   if (types.empty()) fail("monoid: it needs at least one component");
   const auto parts = std::make_shared<std::vector<Part>>();
-  Monoid whole{{}, {}, true};
+  Monoid whole{{}, {}, true, true};
   bool folds = false;
   for (const Type type : types) {
     const Monoid& monoid = parts->emplace_back(make_part(type)).monoid;
     whole.identity.insert(whole.identity.end(), monoid.identity.begin(), monoid.identity.end());
-    whole.widens |= monoid.widens;
+    whole.widens &= monoid.widens;
     folds |= monoid.fold.has_value();
   }
   const auto each = [parts](const Values& first, const Values& second, auto function) {
@@ -316,7 +201,13 @@ Monoid side_by_side(const std::vector<Type>& types, MakePart make_part) {
       return part.finish(a.take(state), count);
     });
   };
-  if (parts->front().monoid.join) whole.join = whole.combine;
+  if (parts->front().monoid.join) {
+    whole.join = [=](const Values& x, const Values& y) {
+      return each(x, y, [](auto& part, auto, auto, auto& a, auto& b) {
+        return part.join(a.take(1), b.take(1));
+      });
+    };
+  }
   if (!folds) return whole;
 
   whole.fold =
@@ -340,6 +231,22 @@ Monoid side_by_side(const std::vector<Type>& types, MakePart make_part) {
 }
 
 }  // namespace
+
+Part sum_part(const Math& m, Type element) {
+  const Type result = widened(element);
+  Part part = operator_part(m, add, result);
+  if (!is_float(element) && size_of(element) <= 2) {
+    part.monoid.prepare = casts_to(m, Type::i32);
+    part.monoid.fold = ChunkFold{std::identity(),
+                                 [=](const Values& local, const Values& x, const Value&) {
+                                   return Values{m(add, local[0], x[0])};
+                                 },
+                                 [=](const Values& local, const Value&, const Value&) {
+                                   return Values{m.to(result, local[0])};
+                                 }};
+  }
+  return part;
+}
 
 Monoid Builder::monoid(Primitive primitive, const std::vector<Type>& types) {
   if (!ir::is_operator(primitive)) {

@@ -3,26 +3,46 @@
 #include <functional>
 
 #include "tests/language/every_way.hpp"
+#include "tests/language/exact_statistics.hpp"
 
 namespace {
 
 using namespace sf::test;
 
-enum FloatResult { lowest, highest, first_lowest, first_highest, total, average, spread, softened };
+enum FloatResult {
+  lowest,
+  highest,
+  first_lowest,
+  first_highest,
+  total,
+  softened,
+  average,
+  spread,
+  multiplied
+};
 
 const EveryWay& float_reductions() {
   static const EveryWay ways(
       float{},
       [](auto xs, auto reduce) {
         return sf::tuple(reduce(xs, sf::min), reduce(xs, sf::max), reduce(xs, sf::argmin),
-                         reduce(xs, sf::argmax), reduce(xs, sf::sum), reduce(xs, sf::mean),
-                         reduce(xs, sf::variance), reduce(xs, sf::logsumexp));
+                         reduce(xs, sf::argmax), reduce(xs, sf::sum), reduce(xs, sf::logsumexp),
+                         reduce(xs, sf::mean), reduce(xs, sf::variance), reduce(xs, sf::product));
       },
       {first_lowest, first_highest});
   return ways;
 }
 
-enum IntegerResult { widened, wrapped, non_zeros, visits, last_non_zero, parsed };
+enum IntegerResult {
+  widened,
+  wrapped,
+  non_zeros,
+  visits,
+  last_non_zero,
+  parsed,
+  float_product,
+  float_sum
+};
 
 const EveryWay& integer_reductions() {
   static const EveryWay ways(int{}, [](auto xs, auto reduce) {
@@ -30,9 +50,16 @@ const EveryWay& integer_reductions() {
     // Maps anything to 1, so padding that went through the map would be counted.
     const auto ones = (xs & 1) + (~xs & 1);
     const auto tens = ones * 10;
-    return sf::tuple(reduce(xs, sf::sum), reduce(xs, sf::add), reduce(xs != 0, sf::sum),
-                     reduce(ones, sf::add), reduce(xs, latest),
-                     sf::get<0>(reduce(sf::tuple(xs, tens), digits)));
+    // These are not declared commutative. A lane that took alternate numbers would overflow.
+    const auto in_turn = [&](float odd, float even, float zero) {
+      return sf::select(xs == 0, zero, sf::select((xs & 1) != 0, odd, even));
+    };
+    const auto times = sf::monoid(1.0F, [](auto a, auto b) { return a * b; });
+    const auto plus = sf::monoid(0.0F, [](auto a, auto b) { return a + b; });
+    return sf::tuple(
+        reduce(xs, sf::sum), reduce(xs, sf::add), reduce(xs != 0, sf::sum), reduce(ones, sf::add),
+        reduce(xs, latest), sf::get<0>(reduce(sf::tuple(xs, tens), digits)),
+        reduce(in_turn(0x1p100F, 0x1p-100F, 1), times), reduce(in_turn(3e38F, -3e38F, 0), plus));
   });
   return ways;
 }
@@ -52,10 +79,14 @@ Numbers marked(std::int64_t length, long double filler, std::int64_t position,
 
 using CasesAt = std::function<std::vector<Case>(std::int64_t length, std::int64_t position)>;
 
-void check_at_edges(const EveryWay& ways, const CasesAt& cases_at) {
+/// With `is_costly`, a quick run leaves out short rows, which have kernels of their own, and most
+/// places in long ones.
+void check_at_edges(const EveryWay& ways, const CasesAt& cases_at, bool is_costly = false) {
+  const bool is_brief = is_costly && !runs_long();
   for (const sf::Device& device : devices()) {
     std::vector<Case> together;
     for (const std::int64_t length : {10, 1029}) {
+      if (length == 10 && is_brief) continue;
       for (const std::int64_t position : edge_positions(length)) {
         for (Case& one : cases_at(length, position)) together.push_back(std::move(one));
       }
@@ -67,6 +98,7 @@ void check_at_edges(const EveryWay& ways, const CasesAt& cases_at) {
     std::size_t turn = 0;
     for (const std::int64_t position : edge_positions(length)) {
       if (position > 0 && position < length / 16 && !runs_long()) continue;
+      if (is_brief && position < length / 3) continue;
       CAPTURE(position);
       const std::vector<Case> cases = cases_at(length, position);
       ways.check(device, runs_long() ? cases : std::vector{cases[turn++ % cases.size()]});
@@ -88,8 +120,10 @@ TEST_CASE("float reductions give the literal answers", "[floats]") {
          {total, 0},
          {average, no_number},
          {spread, no_number},
+         {multiplied, 1},
          {softened, -inf}}},
-       {{-inf}, {{softened, -inf}, {first_highest, 0}}},
+       {{-inf}, {{softened, -inf}, {first_highest, 0}, {average, -inf}, {spread, no_number}}},
+       {{-0.0, 5}, {{multiplied, -0.0}}},
        {{-1, -3}, {{highest, -1}, {lowest, -3}, {average, -2}, {spread, 1}}},
        {{-0.0, 0.0}, {{highest, 0.0}, {lowest, -0.0}, {first_highest, 0}, {first_lowest, 0}}},
        {{0.0, -0.0}, {{highest, 0.0}, {lowest, -0.0}, {first_highest, 0}, {first_lowest, 0}}},
@@ -151,23 +185,58 @@ TEST_CASE("operands keep their order, and padding stays unseen, at every edge", 
                               {{last_non_zero, count},
                                {non_zeros, count},
                                {visits, static_cast<long double>(length)},
-                               {widened, count * (count + 1) / 2}}}};
+                               {widened, count * (count + 1) / 2},
+                               {float_product, position % 2 == 0 ? 0x1p100L : 1},
+                               {float_sum, position % 2 == 0 ? 3e38F : 0}}}};
   });
 }
 
-TEST_CASE("variance is stable far from zero", "[integers]") {
-  const EveryWay ways(double{}, [](auto xs, auto reduce) { return reduce(xs, sf::variance); });
-  check_literal_cases(ways, {{{1e9 + 1, 1e9 + 2, 1e9 + 3}, {{0, 2.0L / 3, 1e-12}}},
-                             {Numbers(3, 1e9 + 0.1), {{0, 0}}}});
+TEST_CASE("statistics of floats agree with exact arithmetic", "[statistics]") {
+  check_at_edges(
+      float_reductions(),
+      [](std::int64_t length, std::int64_t position) {
+        return statistics_cases({{sf::Type::f32, average}}, length, position);
+      },
+      true);
 }
 
-TEST_CASE("half and bfloat16 accumulate in float", "[integers]") {
-  const auto body = [](auto xs, auto reduce) {
-    return sf::tuple(reduce(xs, sf::mean), reduce(sf::cast<sf::BFloat16>(xs), sf::sum));
-  };
-  // In its own type, a half sum stalls at 2,048 and a bfloat16 sum at 256.
-  check_literal_cases(EveryWay(sf::Half{}, body), {{Numbers(65'520, 1), {{0, 1}, {1, 65'536}}},
-                                                   {Numbers(4096, 1), {{0, 1}, {1, 4096}}}});
+TEST_CASE("statistics of doubles and halves agree with exact arithmetic", "[statistics]") {
+  const EveryWay ways(double{}, [](auto xs, auto reduce) {
+    const auto of = [&](auto ys) {
+      return sf::tuple(reduce(ys, sf::mean), reduce(ys, sf::variance), reduce(ys, sf::product));
+    };
+    const auto brain = sf::cast<sf::BFloat16>(xs);
+    return sf::tuple(of(xs), of(brain), of(sf::cast<sf::Half>(xs)), reduce(brain, sf::sum));
+  });
+  check_at_edges(
+      ways,
+      [](std::int64_t length, std::int64_t position) {
+        std::vector<Case> cases = statistics_cases(
+            {{sf::Type::f64, 0}, {sf::Type::bf16, 3}, {sf::Type::f16, 6}}, length, position);
+        // In its own type, a half sum stalls at 2,048 and a bfloat16 sum at 256.
+        cases.push_back(
+            {Numbers(length, 1), {{6, 1}, {9, static_cast<long double>(length), length / 256.0L}}});
+        return cases;
+      },
+      true);
+}
+
+TEST_CASE("statistics of integers agree with exact arithmetic", "[statistics]") {
+  const EveryWay ways(std::int64_t{}, [](auto xs, auto reduce) {
+    const auto of = [&](auto ys) {
+      return sf::tuple(reduce(ys, sf::mean), reduce(ys, sf::variance));
+    };
+    return sf::tuple(of(xs), of(sf::cast<std::uint64_t>(xs)), of(sf::cast<int>(xs)),
+                     of(sf::cast<std::uint8_t>(xs)));
+  });
+  check_at_edges(
+      ways,
+      [](std::int64_t length, std::int64_t position) {
+        return statistics_cases(
+            {{sf::Type::i64, 0}, {sf::Type::u64, 2}, {sf::Type::i32, 4}, {sf::Type::u8, 6}}, length,
+            position);
+      },
+      true);
 }
 
 TEST_CASE("an initial value is applied once, on the left", "[integers]") {
