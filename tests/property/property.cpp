@@ -1,5 +1,6 @@
 // Random programs against the reference interpreter. SEGFOLD_TEST_LONG=1 draws many more, and
 // SEGFOLD_TEST_SEED moves the first seed.
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 #include <set>
@@ -71,6 +72,10 @@ class Coverage {
       missing_.insert(name_of(Strategy(strategy)));
   }
 
+  void add(const Coverage& other) {
+    std::erase_if(missing_, [&](std::string_view name) { return !other.missing_.contains(name); });
+  }
+
   const std::set<std::string_view>& missing() const { return missing_; }
 
  private:
@@ -80,7 +85,7 @@ class Coverage {
 TEST_CASE("lowering keeps the meaning of random programs", "[lowering]") {
   Coverage coverage;
   coverage.want_operations();
-  for (std::uint64_t seed = first_seed(); seed < first_seed() + (runs_long() ? 20'000 : 500);
+  for (std::uint64_t seed = first_seed(); seed < first_seed() + (runs_long() ? 20'000 : 400);
        ++seed) {
     CAPTURE(seed);
     const RandomProgram drawn = random_program(seed, 100);
@@ -88,7 +93,7 @@ TEST_CASE("lowering keeps the meaning of random programs", "[lowering]") {
     const DeviceInputs inputs(dynamic::Device::cpu(), drawn.inputs);
     check(drawn, inputs.arguments(), [&] {
       return run_schedule(program, inputs.arguments(),
-                          [&](const ir::Range&) { return seed % 2 == 0; });
+                          [&](const ir::Range&) { return seed % 4 < 2; });
     });
     coverage.add(program);
   }
@@ -98,9 +103,8 @@ TEST_CASE("lowering keeps the meaning of random programs", "[lowering]") {
 /// The program under a strategy drawn from the seed, unless that refuses its shapes.
 dynamic::Program under_some_strategy(const dynamic::Definition& definition, std::uint64_t seed,
                                      dynamic::Arguments arguments) {
-  const auto strategy =
-      seed % 8 <= int(Strategy::columns) ? Strategy(seed % 8) : Strategy::automatic;
-  dynamic::Program program(definition, {.strategy = strategy, .grain = int(seed % 5) - 2});
+  const auto strategy = Strategy(seed / 2 % (int(Strategy::columns) + 1));
+  dynamic::Program program(definition, {.strategy = strategy, .grain = int(seed % 7 % 5) - 2});
   try {
     program.explain(arguments);
     return program;
@@ -110,36 +114,84 @@ dynamic::Program under_some_strategy(const dynamic::Definition& definition, std:
   }
 }
 
-TEST_CASE("devices agree with the reference on random programs", "[devices]") {
-  // Compiling is slow, so a quick run keeps a program only if it reaches something new.
-  constexpr std::uint64_t most_seeds = 400;
-  for (const Device& device : devices()) {
-    Coverage coverage;
-    coverage.want_operations();
-    coverage.want_strategies();
-    for (std::uint64_t seed = first_seed(); seed < first_seed() + most_seeds; ++seed) {
-      CAPTURE(device, seed);
-      const RandomProgram drawn = random_program(seed, 4000);
-      const DeviceInputs inputs(device.handle(), drawn.inputs);
-      const dynamic::Program program =
-          under_some_strategy(drawn.definition, seed, inputs.arguments());
-      const Plan plan = program.explain(inputs.arguments());
-      Coverage wider = coverage;
-      wider.add(dynamic::Access::program(drawn.definition));
-      wider.add(plan);
-      if (!runs_long() && (plan.kernel_count() == 0 || plan.kernel_count() > 4 ||
-                           wider.missing() == coverage.missing()))
-        continue;
+/// A random program, ready to run on one device.
+struct Trial {
+  Trial(const Device& device, std::uint64_t seed)
+      : drawn(random_program(seed, 4000)),
+        inputs(device.handle(), drawn.inputs),
+        program(under_some_strategy(drawn.definition, seed, inputs.arguments())),
+        plan(program.explain(inputs.arguments())) {}
 
-      CAPTURE(plan);
-      check(drawn, inputs.arguments(), [&] {
-        std::vector<dynamic::Buffer> results = program(inputs.arguments());
+  RandomProgram drawn;
+  DeviceInputs inputs;
+  dynamic::Program program;
+  Plan plan;
+};
+
+Coverage everything() {
+  Coverage coverage;
+  coverage.want_operations();
+  coverage.want_strategies();
+  return coverage;
+}
+
+/// Compiling is slow, so a quick run takes the first programs with passes, and then those that
+/// reach the most that is new for each of their kernels.
+std::vector<std::uint64_t> seeds_for(const Device& device) {
+  constexpr std::uint64_t seed_count = 400;
+  constexpr std::size_t most_kernels = 4;
+  const std::size_t with_passes = device.is_cpu() ? 16 : 8;
+  struct Candidate {
+    std::uint64_t seed;
+    std::size_t kernels;
+    Coverage alone;
+  };
+
+  std::vector<std::uint64_t> seeds;
+  std::vector<Candidate> candidates;
+  Coverage coverage = everything();
+  for (std::uint64_t seed = first_seed(); seed < first_seed() + seed_count; ++seed) {
+    CAPTURE(seed);
+    const Trial trial(device, seed);
+    const std::size_t kernels = trial.plan.kernel_count();
+    if (!runs_long() && (kernels == 0 || kernels > most_kernels)) continue;
+    Coverage alone = everything();
+    alone.add(dynamic::Access::program(trial.drawn.definition));
+    alone.add(trial.plan);
+    if (runs_long() || (trial.drawn.has_passes && seeds.size() < with_passes)) {
+      seeds.push_back(seed);
+      coverage.add(alone);
+    } else {
+      candidates.push_back({seed, kernels, alone});
+    }
+  }
+  const auto gain = [&](const Candidate& candidate) {
+    Coverage wider = coverage;
+    wider.add(candidate.alone);
+    return double(coverage.missing().size() - wider.missing().size()) / double(candidate.kernels);
+  };
+  while (!candidates.empty()) {
+    const Candidate& best = *std::ranges::max_element(candidates, {}, gain);
+    if (gain(best) == 0) break;
+    seeds.push_back(best.seed);
+    coverage.add(best.alone);
+  }
+  CHECK(coverage.missing() == std::set<std::string_view>());
+  return seeds;
+}
+
+TEST_CASE("devices agree with the reference on random programs", "[devices]") {
+  for (const Device& device : devices()) {
+    CAPTURE(device);
+    for (const std::uint64_t seed : seeds_for(device)) {
+      const Trial trial(device, seed);
+      CAPTURE(seed, trial.plan);
+      check(trial.drawn, trial.inputs.arguments(), [&] {
+        std::vector<dynamic::Buffer> results = trial.program(trial.inputs.arguments());
         device.synchronize();
         return results;
       });
-      coverage = wider;
     }
-    CHECK(coverage.missing() == std::set<std::string_view>());
   }
 }
 

@@ -25,7 +25,24 @@ class Generator {
  public:
   Generator(std::uint64_t seed, std::int64_t work) : draw_(seed), b_(draw_.builder), room_(work) {}
 
-  RandomProgram run() {
+  RandomProgram run(bool has_passes) {
+    if (has_passes) {
+      add_passes();
+    } else {
+      add_expression();
+    }
+    // The device of a call comes from its arguments, so there must be one.
+    draw_.array({});
+    return {b_.finish(), std::move(draw_.inputs), has_bad_index_, has_passes};
+  }
+
+ private:
+  struct Known {
+    Shape shape;
+    Value value;
+  };
+
+  void add_expression() {
     Shape shape;
     for (auto rank = draw_.one_of({0, 1, 1, 1, 2, 2, 3}); rank > 0; --rank)
       shape.push_back(draw_.extent(spare(shape) / 2));
@@ -44,16 +61,40 @@ class Generator {
           draw_.one_of({Reduction::mean, Reduction::variance, Reduction::logsumexp});
       b_.result(b_.segmented_reduce({reals}, b_.monoid(kind, {reals.type()}))[0]);
     }
-    // The device of a call comes from its arguments, so there must be one.
-    draw_.array({});
-    return {b_.finish(), std::move(draw_.inputs), has_bad_index_};
   }
 
- private:
-  struct Known {
-    Shape shape;
-    Value value;
-  };
+  /// Rows, columns or ragged segments of two inputs, through up to three dependent reductions.
+  void add_passes() {
+    // Most lengths fill a few registers or warps, and leave a part of one over.
+    const std::int64_t longest =
+        std::min(draw_.one_of<std::int64_t>({40, 150, 150, 1100}), room_ / 2);
+    const std::int64_t length = longest / 4 + draw_.below(longest - longest / 4);
+    const Shape shape{1 + draw_.below(std::min<std::int64_t>(spare({length}), 40)), length};
+    const bool is_ragged = draw_.one_in(5);
+    Values inputs;
+    if (is_ragged) {
+      std::int64_t last = 0;
+      const Value segments = draw_.segments(shape[0], shape[0] * length, last);
+      while (inputs.size() < 2) inputs.push_back(b_.split(draw_.array({last}), segments));
+    } else {
+      while (inputs.size() < 2) inputs.push_back(draw_.array(shape));
+    }
+    const Values results = b_.map(inputs, [&](const Values& rows) {
+      // Each value may be needed again by any later pass.
+      Values made{draw_.costly(draw_.mix(rows[0], rows[1]))};
+      const auto earlier = [&] { return made[draw_.below(std::ssize(made))]; };
+      Value total;
+      for (auto passes = 1 + draw_.below(3); passes > 0; --passes) {
+        total = reduce_outer(draw_.costly(made.back()));
+        made.push_back(draw_.costly(b_.apply(Primitive::bit_xor, {earlier(), total})));
+      }
+      const Value last = b_.apply(Primitive::add, {made.back(), earlier()});
+      return Values{draw_.one_in(3) ? reduce_outer(last) : last, total};
+    });
+    const Value first = is_ragged && results[0].rank() == 2 ? b_.concat(results[0]) : results[0];
+    b_.result(b_.cast(first, draw_.one_of({Type::i32, Type::u8, Type::i16, Type::f64})));
+    b_.result(results[1]);
+  }
 
   /// How many times larger than `shape` an operand may be.
   std::int64_t spare(const Shape& shape) const {
@@ -288,11 +329,11 @@ class Generator {
 
 RandomProgram random_program(std::uint64_t seed, std::int64_t work) {
   try {
-    return Generator(seed, work).run();
+    return Generator(seed, work).run(seed % 2 == 1);
   } catch (const Error& error) {
     // A rare draw puts a concat where the language takes none.
     if (!std::string_view(error.what()).starts_with("concat: its result has to be stored")) throw;
-    return random_program(~seed, work);
+    return random_program(~seed - 1, work);
   }
 }
 

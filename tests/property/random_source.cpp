@@ -128,6 +128,20 @@ Value RandomSource::mix_floats(const Value& a, const Value& b) {
                                         builder.apply(Primitive::shift_right, {bits, number(21)})});
 }
 
+Value RandomSource::costly(Value x) {
+  for (auto rounds = one_of<std::int64_t>({0, 1 + below(2), 4 + below(4)}); rounds > 0; --rounds) {
+    // Roots and quotients are exactly rounded, so every device has the same bits to cast back.
+    const Type type = one_of({Type::f32, Type::f32, Type::f64});
+    const Value size =
+        builder.cast(builder.cast(x, one_of({Type::u8, Type::u16, Type::u32})), type);
+    const Value root = builder.apply(Primitive::sqrt, {size});
+    const Value part =
+        builder.apply(Primitive::divide, {root, builder.constant(Literal::of(0.03), type)});
+    x = builder.apply(Primitive::add, {x, builder.cast(builder.cast(part, Type::u32), Type::i32)});
+  }
+  return x;
+}
+
 Monoid RandomSource::affine_maps() {
   return {{number(1), number(0)}, [this](const Values& f, const Values& g) {
             return Values{builder.apply(Primitive::multiply, {f[0], g[0]}),

@@ -32,6 +32,8 @@ class RandomSource {
 
   /// A random function of scalars, or of arrays of one shape.
   dynamic::Value mix(const dynamic::Value& a, const dynamic::Value& b);
+  /// A chain of arithmetic, in several widths. It is empty, short or long with equal odds.
+  dynamic::Value costly(dynamic::Value x);
   /// From 0 to `limit` - 1.
   dynamic::Value wrapped(const dynamic::Value& x, std::int64_t limit);
   /// Passes a random monoid, with the elements that it needs, to `reduce`.
