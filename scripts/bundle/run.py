@@ -74,7 +74,8 @@ class Record:
             saved = json.loads(((earlier or folder) / STEPS).read_text())
             if saved["bundle"] != self.bundle:
                 raise ValueError(f"{earlier or folder} is from another bundle: start a new folder")
-            self.steps = saved["steps"]
+            # This host may have what the last one lacked.
+            self.steps = {k: v for k, v in saved["steps"].items() if v["outcome"] != MISSING}
         folder.mkdir(parents=True, exist_ok=True)
         for name in FILES:
             if earlier and (earlier / name).exists():
@@ -188,8 +189,8 @@ class Call:
         return float(STARTED + share * self.options.seconds - time.monotonic())
 
     def run_steps(self, steps: list[Step], share: float) -> None:
-        """Runs those that have neither passed nor failed, until this share of the call."""
-        waiting = [step for step in steps if self.record.outcome(step) in (UNFINISHED, MISSING)]
+        """Runs those that are unfinished, until this share of the call."""
+        waiting = [step for step in steps if self.record.outcome(step) == UNFINISHED]
         running: list[tuple[Step, Process]] = []
 
         def may_start(step: Step) -> bool:
