@@ -39,8 +39,8 @@ PROGRAMS = {
         esac""",
 }
 TESTS = [
-    {"name": "rows", "command": ["test_cuda", "rows"], "alone": False, "sanitized": True},
-    {"name": "graphs", "command": ["test_cuda", "graphs"], "alone": True},
+    {"name": "rows", "command": ["test_cuda", "rows"], "sanitized": True},
+    {"name": "graphs", "command": ["test_cuda", "graphs"]},
 ]
 
 
@@ -67,7 +67,7 @@ class Bundle(FolderTest):
         return (self.folder / name).read_text()
 
     def test_one_call_runs_the_parts_in_order_and_writes_four_files(self) -> None:
-        self.run_bundle(0, "", "out")
+        self.run_bundle(0, "", "out", "--jobs", "1")
         marks = ["segfold-demo", "test_cuda rows", "test_cuda graphs", "initcheck", "--sample"]
         self.assertEqual(sorted(marks, key=self.calls.index), marks)
         files = sorted(path.name for path in (self.folder / "out").iterdir())
@@ -77,7 +77,7 @@ class Bundle(FolderTest):
 
     def test_each_kind_of_fault_fails_it_for_good(self) -> None:
         planted = "wrong-rows endless-graphs race wrong-case"
-        self.run_bundle(1, planted, "out", "--step-seconds", "8")
+        self.run_bundle(1, planted, "out", "--step-seconds", "2")
         for cause in ("rows is 41, not 42", "Stopped after 2 s", "Race reported"):
             self.assertIn(cause, self.read("out/log.txt"))
         output = self.run_bundle(1, "", "out")

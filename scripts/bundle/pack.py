@@ -19,9 +19,8 @@ ROOT = Path(__file__).resolve().parents[2]
 MAX_MEGABYTES = 50
 # Every test program and example travels, except those that never use a GPU.
 TRAVELS = re.compile(r"(?!test_(cpu|cpu_ragged|ir)$)(test|example)_.*")
-# These run first. Tests of streams, graphs and memory have the card to themselves.
+# These run first.
 FIRST = ["test_cuda", "test_cuda_ragged", "test_interop", "test_cuda_application", "test_language"]
-ALONE = {"test_interop", "test_cuda_application"}
 # The run times and CUDA come from the host, whose driver and compiler depend on them.
 FROM_THE_HOST = re.compile(r"lib(c|m|mvec|stdc\+\+|gcc_s|dl|rt|pthread)\.so|lib(cu|nv)")
 PLAIN_PROPERTIES = {"ENVIRONMENT", "LABELS", "SKIP_RETURN_CODE", "TIMEOUT", "WORKING_DIRECTORY"}
@@ -103,7 +102,7 @@ def main() -> None:
 
     found = find_tests(arguments.build)
     order = sorted(found, key=lambda program: [*FIRST, program.name].index(program.name))
-    tests = [test | {"alone": path.name in ALONE} for path in order for test in found[path]]
+    tests = [test for path in order for test in found[path]]
     programs = [
         *order,
         arguments.build / "examples/demo/segfold-demo",

@@ -30,8 +30,8 @@ FILES = SUMMARY, STEPS, LOG, SWEEP = "summary.md", "steps.json", "log.txt", "swe
 OUTCOMES = PASSED, FAILED, UNFINISHED, MISSING = "passed", "FAILED", "unfinished", "MISSING"
 EXIT_STATUS = {FAILED: 1, UNFINISHED: 3, MISSING: 4}  # the first that applies
 
-# The shares of a call by which the tests and the sanitizer must give way to the sweep.
-TESTS_END, SANITIZER_END = 0.4, 0.55
+# The shares of a call by which each part must give way to the next.
+SMOKE_END, TESTS_END, SANITIZER_END = 0.1, 0.4, 0.55
 # The sweep starts no case in this last share.
 LAST_CASE = 0.05
 SANITIZER_OPTIONS = {
@@ -48,7 +48,6 @@ class Step:
     part: str
     name: str
     command: list[str]
-    alone: bool = False
     # A probe asks whether the host has something. It passes if its output has this in it.
     probe_for: str | None = None
 
@@ -148,9 +147,9 @@ class Call:
 
         self.start = Step("smoke", "start", ["segfold-demo", "--size", "0", "--lengths", "1"])
         lengths = ["--lengths", "3,702,100000"]
-        self.smoke = Step("smoke", "smoke", ["segfold-demo", "--size", "17", *lengths], alone=True)
+        self.smoke = Step("smoke", "smoke", ["segfold-demo", "--size", "17", *lengths])
         tests = json.loads((work / "tests.json").read_text())
-        self.tests = [Step("tests", test["name"], test["command"], test["alone"]) for test in tests]
+        self.tests = [Step("tests", test["name"], test["command"]) for test in tests]
 
         def sanitizer(tool: str) -> list[str]:
             return [
@@ -192,19 +191,15 @@ class Call:
         """Runs those that are unfinished, until this share of the call."""
         waiting = [step for step in steps if self.record.outcome(step) == UNFINISHED]
         running: list[tuple[Step, Process]] = []
-
-        def may_start(step: Step) -> bool:
-            alone = step.alone or any(other.alone for other, _ in running)
-            return len(running) < (1 if alone else self.options.jobs)
-
+        limit = self.options.step_seconds
         try:
             while running or (waiting and self.seconds_until(share) > 0):
-                while waiting and self.seconds_until(share) > 0 and may_start(waiting[0]):
+                while (
+                    waiting and self.seconds_until(share) > 0 and len(running) < self.options.jobs
+                ):
                     running.append((waiting[0], Process(waiting.pop(0).command)))
                 time.sleep(0.02)
                 for step, process in list(running):
-                    # One that runs alone holds up all the others.
-                    limit = self.options.step_seconds / (4 if step.alone else 1)
                     status, hangs = process.child.poll(), process.seconds() > limit
                     if status is None and not hangs and self.seconds_until(share) > 0:
                         continue
@@ -262,7 +257,8 @@ class Call:
         self.run_steps([self.start], 1)
         if self.record.outcome(self.start) == PASSED:
             probes = [self.probe] if self.sanitized else []
-            self.run_steps([self.smoke, *self.tests], TESTS_END)
+            self.run_steps([self.smoke], SMOKE_END)
+            self.run_steps(self.tests, TESTS_END)
             self.run_steps(probes, SANITIZER_END)
             self.run_sanitizer(SANITIZER_END)
             self.run_sweep()
