@@ -2,13 +2,13 @@
 
 #include <pthread.h>
 
-#include <csignal>
 #include <cstdint>
 #include <exception>
 #include <system_error>
 
 #include "ir/fail.hpp"
 #include "ir/float_mode.hpp"
+#include "ir/signals.hpp"
 
 namespace segfold::ir {
 namespace {
@@ -49,15 +49,6 @@ void* run(void* argument) {
   return nullptr;
 }
 
-/// The signals of a thread's own faults stay open: blocked, they would bypass a crash handler.
-sigset_t signals_from_outside() {
-  sigset_t signals;
-  sigfillset(&signals);
-  for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP})
-    sigdelset(&signals, fault);
-  return signals;
-}
-
 }  // namespace
 
 bool has_stack_room() {
@@ -73,13 +64,11 @@ void on_new_stack(const std::function<void()>& work) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, new_stack_bytes);
-  // A thread starts with the mask of its maker.
-  const sigset_t blocked = signals_from_outside();
-  sigset_t before;
-  pthread_sigmask(SIG_BLOCK, &blocked, &before);
   pthread_t thread;
-  const int status = pthread_create(&thread, &attributes, run, &job);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  const int status = [&] {
+    const BlockedSignals blocked;
+    return pthread_create(&thread, &attributes, run, &job);
+  }();
   pthread_attr_destroy(&attributes);
   if (status != 0) {
     fail("cannot start a thread to compile on: {}", std::generic_category().message(status));

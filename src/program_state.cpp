@@ -1,7 +1,5 @@
 #include "src/program_state.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -12,6 +10,7 @@
 #include "ir/float_mode.hpp"
 #include "src/cache/cache.hpp"
 #include "src/once_map.hpp"
+#include "src/per_thread.hpp"
 
 namespace segfold::runtime {
 namespace {
@@ -29,22 +28,6 @@ struct Recent {
   /// Where in `calls` each program's latest was, by its serial number.
   std::array<std::uint8_t, size> latest{};
 };
-
-thread_local Recent* recent_of_thread = nullptr;
-
-[[gnu::noinline]] Recent& recent_calls() {
-  if (recent_of_thread != nullptr) return *recent_of_thread;
-  // A key's destructor runs after those of thread-local objects, and not at all in `exit`.
-  static const pthread_key_t key = [] {
-    pthread_key_t made{};
-    if (pthread_key_create(&made, [](void*) { delete std::exchange(recent_of_thread, nullptr); }))
-      fail("cannot make a thread-specific key");
-    return made;
-  }();
-  recent_of_thread = new Recent;
-  pthread_setspecific(key, recent_of_thread);
-  return *recent_of_thread;
-}
 
 std::atomic<std::int64_t> next_serial;
 
@@ -132,7 +115,7 @@ bool ProgramState::visit_key(const Backend& backend, dynamic::Arguments argument
 
 const Prepared& ProgramState::prepare(Backend& backend, dynamic::Arguments arguments,
                                       dynamic::Outputs outputs) {
-  Recent& recent = recent_calls();
+  Recent& recent = per_thread<Recent>();
   std::uint8_t& latest = recent.latest[serial_ % Recent::size];
   if (const Prepared* call = recent.calls[latest].get()) {
     auto next = call->key.begin();

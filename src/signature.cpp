@@ -1,6 +1,7 @@
 #include "src/signature.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "ir/fail.hpp"
 #include "ir/float_mode.hpp"
@@ -43,6 +44,18 @@ ir::Operand operand_of(const View& view) {
   return operand;
 }
 
+/// Calls often pass a `double` or an `int` for a `float`. Rounding its bits needs no particular
+/// floating-point mode, which saves a quarter of a small call.
+std::optional<float> nearest_normal_float(Literal literal) {
+  if (literal.type == Type::i32) literal = Literal::of<double>(literal.as<std::int32_t>());
+  const int exponent = static_cast<int>(literal.bits << 1 >> 53) - 1023;
+  if (literal.type != Type::f64 || std::abs(exponent) > 126) return std::nullopt;
+  constexpr std::uint64_t unit = 1 << (52 - 23);
+  const std::uint64_t rounded =
+      (literal.bits + unit / 2 - 1 + literal.bits / unit % 2) / unit * unit;
+  return static_cast<float>(std::bit_cast<double>(rounded));
+}
+
 int alignment_of(const std::vector<dynamic::Field>& fields) {
   int alignment = 1;
   for (const dynamic::Field& field : fields) alignment = std::max(alignment, size_of(field.type));
@@ -72,6 +85,8 @@ std::uint64_t Signature::scalar_bits(std::size_t parameter, const Argument& argu
     argument.view->download(&literal.bits);
   }
   if (literal.type == type) return literal.bits;
+  if (const auto quick = type == Type::f32 ? nearest_normal_float(literal) : std::nullopt)
+    return std::bit_cast<std::uint32_t>(*quick);
   const ir::DefaultFloatMode mode;
   return ir::convert(literal, type).bits;
 }

@@ -3,6 +3,7 @@
 #include <list>
 #include <new>
 
+#include "src/program_state.hpp"
 #include "tests/language/common.hpp"
 
 using namespace sf::test;
@@ -120,6 +121,38 @@ TEST_CASE("a warm call into the caller's memory allocates nothing", "[memory]") 
   const std::int64_t after = allocations;
   CHECK(after == before);
   CHECK(total.item() == 192);
+}
+
+TEST_CASE("a full table drops the plan that was used least recently", "[memory]") {
+  const auto doubled = sf::jit([](sf::Array<int, 1> xs) { return xs * 2; });
+  const auto memory = sf::Device::cpu().upload(std::vector<int>(4000));
+  const auto is_planned_anew = [&](int length) {
+    const auto xs = sf::Device::cpu().view(memory.data(), length);
+    const std::int64_t before = allocations;
+    doubled(xs);
+    return allocations - before > 20;
+  };
+  CHECK(is_planned_anew(100));
+  for (int length = 1000; length < 2500; ++length) {
+    is_planned_anew(length);
+    if (length % 500 == 499) CHECK(!is_planned_anew(100));
+  }
+  CHECK(!is_planned_anew(1600));
+  CHECK(is_planned_anew(1000));
+}
+
+TEST_CASE("a thread's last plan holds no kernels once its program is gone", "[memory]") {
+  const auto doubled = sf::jit([](sf::Array<int, 1> xs) { return xs * 2; });
+  for (const sf::Device& device : devices()) {
+    const auto xs = device.upload({1, 2, 4});
+    const sf::dynamic::Argument arguments[] = {xs.handle()};
+    auto state =
+        std::make_unique<sf::runtime::ProgramState>(doubled.handle().definition(), sf::Options());
+    const auto& plan = state->prepare(*device.handle().backend, arguments, {});
+    CHECK(plan.loaded != nullptr);
+    state.reset();
+    CHECK(plan.loaded == nullptr);
+  }
 }
 
 TEST_CASE("segments come from offsets, lengths and sorted keys", "[memory]") {
