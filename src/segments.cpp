@@ -1,4 +1,6 @@
+#include <array>
 #include <limits>
+#include <vector>
 
 #include "ir/fail.hpp"
 #include "ir/primitives.hpp"
@@ -8,27 +10,22 @@
 namespace segfold::dynamic {
 namespace {
 
-void check_input(const View& view, std::string_view what, bool any_integer = false) {
-  const Type type = view.element.type;
-  if (view.rank != 1 ||
-      !(any_integer ? is_integer(type) : type == Type::i32 || type == Type::i64)) {
-    fail("segments: the {} must be {} of rank 1, not {} of rank {}", what,
-         any_integer ? "integers" : "32- or 64-bit integers", name_of(type), view.rank);
+constexpr std::int64_t largest_offset = std::numeric_limits<std::int64_t>::max();
+
+void check_input(const View& view, std::string_view what) {
+  if (view.rank != 1 || !is_integer(view.element.type)) {
+    fail("segments: the {} must be integers of rank 1, not {} of rank {}", what,
+         name_of(view.element.type), view.rank);
   }
   runtime::check_pointer(view, view.element.bytes, fmt::format("segments: the array of {}", what));
 }
 
-/// Unsigned offsets and lengths are read as signed, where those past the limit are negative.
-View as_signed(View view) {
-  if (view.element.type == Type::u32) view.element = Type::i32;
-  if (view.element.type == Type::u64) view.element = Type::i64;
-  return view;
-}
-
-void check_offsets(const View& offsets) {
-  check_input(offsets, "offsets");
-  if (offsets.extents[0] == 0)
-    fail("segments: there are no offsets. Give one more than there are segments");
+/// They must be valid.
+runtime::SegmentsData upload_offsets(const Device& device,
+                                     const std::vector<std::int64_t>& offsets) {
+  const std::int64_t count = std::ssize(offsets);
+  return {device.upload(Type::i64, offsets.data(), count, {&count, 1}), true, offsets.front(),
+          offsets.back()};
 }
 
 const runtime::SegmentPasses& passes_for(const View& view) {
@@ -47,37 +44,34 @@ std::string value_at(const View& view, std::int64_t position) {
   return fmt::format("{:.0f}", read(view, position));
 }
 
-std::int64_t largest_signed(const View& view) {
-  return view.element.bytes == 4 ? std::numeric_limits<std::int32_t>::max()
-                                 : std::numeric_limits<std::int64_t>::max();
-}
-
 }  // namespace
 
 Segments::Segments(runtime::SegmentsData data)
     : data_(std::make_shared<runtime::SegmentsData>(std::move(data))) {}
 
 Segments Segments::from_offsets(const View& offsets) {
-  check_offsets(as_signed(offsets));
-  runtime::MadeSegments made = passes_for(offsets).from_offsets(as_signed(offsets));
+  check_input(offsets, "offsets");
+  if (offsets.extents[0] == 0) return Segments(upload_offsets(offsets.device, {0}));
+  runtime::MadeSegments made = passes_for(offsets).from_offsets(offsets);
   if (made.first_bad == 0) {
     fail("segments: segment 0 begins at offset {}. Offsets must not be negative, or above {}",
-         value_at(offsets, 0), largest_signed(offsets));
+         value_at(offsets, 0), largest_offset);
   }
   if (const auto bad = made.first_bad) {
     fail(
         "segments: segment {} begins at offset {} and ends at {}. Offsets must not decrease, or "
         "rise above {}",
-        *bad - 1, value_at(offsets, *bad - 1), value_at(offsets, *bad), largest_signed(offsets));
+        *bad - 1, value_at(offsets, *bad - 1), value_at(offsets, *bad), largest_offset);
   }
   return Segments(std::move(made.data));
 }
 
 Segments Segments::from_lengths(const View& lengths) {
-  check_input(as_signed(lengths), "lengths");
-  const std::int64_t longest = std::min(
-      largest_signed(lengths), std::numeric_limits<std::int64_t>::max() / (lengths.extents[0] + 1));
-  runtime::MadeSegments made = passes_for(lengths).from_lengths(as_signed(lengths), longest);
+  check_input(lengths, "lengths");
+  // A view that repeats one length can be of any size, and must be refused before it is read.
+  if (lengths.strides[0] == 0) lengths.device.empty(Type::i32, std::array{lengths.extents[0]});
+  const std::int64_t longest = largest_offset / std::max<std::int64_t>(lengths.extents[0], 1);
+  runtime::MadeSegments made = passes_for(lengths).from_lengths(lengths, longest);
   if (const auto bad = made.first_bad) {
     fail("segments: segment {} has length {}. Lengths must not be negative, or above {}", *bad,
          value_at(lengths, *bad), longest);
@@ -86,7 +80,14 @@ Segments Segments::from_lengths(const View& lengths) {
 }
 
 Segments Segments::from_sorted_keys(const View& keys, Buffer& distinct_keys) {
-  check_input(keys, "keys", true);
+  check_input(keys, "keys");
+  if (keys.strides[0] == 0 && keys.extents[0] > 1) {
+    // A view that repeats one key can be of any size, too large to read.
+    View one = keys;
+    one.extents[0] = 1;
+    from_sorted_keys(one, distinct_keys);
+    return Segments(upload_offsets(keys.device, {0, keys.extents[0]}));
+  }
   runtime::MadeSegments made = passes_for(keys).from_sorted_keys(keys);
   if (const auto bad = made.first_bad) {
     fail(
@@ -100,13 +101,14 @@ Segments Segments::from_sorted_keys(const View& keys, Buffer& distinct_keys) {
 
 Segments Segments::unchecked(const View& offsets, std::int64_t element_count,
                              std::shared_ptr<void> owner) {
-  check_offsets(as_signed(offsets));
+  check_input(offsets, "offsets");
+  if (offsets.extents[0] == 0) return Segments(upload_offsets(offsets.device, {0}));
   if (offsets.extents[0] > 1 && offsets.strides[0] != 1) {
     fail("segments: unchecked offsets are borrowed, so their stride must be 1, not {}",
          offsets.strides[0]);
   }
   if (element_count < 0) fail("segments: the element count {} is negative", element_count);
-  return Segments({{as_signed(offsets), std::move(owner)}, false, 0, element_count});
+  return Segments({{offsets, std::move(owner)}, false, 0, element_count});
 }
 
 const runtime::SegmentsData& Segments::data() const {

@@ -8,7 +8,7 @@
 namespace segfold::runtime {
 
 struct SegmentsData {
-  /// Contiguous i32 or i64, one more than there are segments. Unchecked ones have no owner.
+  /// Contiguous integers, one more than there are segments. Unchecked ones may have no owner.
   dynamic::Buffer offsets;
   bool checked = true;
   std::int64_t first = 0;
@@ -26,13 +26,13 @@ struct MadeSegments {
 };
 
 /// The passes that make `Segments`, on the device and stream of their argument: a valid rank-1 view
-/// of any stride. Their results are ready for every stream when they return.
+/// of any integer type and stride. Their results are ready for every stream when they return.
 struct SegmentPasses {
-  /// One or more i32 or i64, copied. The first must not be negative, nor any below the one before.
+  /// One or more, copied. Each must fit an i64, and be neither negative nor below the one before.
   MadeSegments (*from_offsets)(const dynamic::View& offsets);
-  /// Any number of i32 or i64. Each must lie from 0 to `longest`, which keeps their sum in range.
+  /// Any number. Each must lie from 0 to `longest`, which keeps their sum in range.
   MadeSegments (*from_lengths)(const dynamic::View& lengths, std::int64_t longest);
-  /// Any number of integers of any type. None may be below the one before.
+  /// Any number. None may be below the one before.
   MadeSegments (*from_sorted_keys)(const dynamic::View& keys);
 };
 

@@ -30,13 +30,11 @@ Launch make_segments_launch(sf::MadeFrom from, Type type,
 
 std::vector<Launch> make_segments_kernels() {
   std::vector<Launch> launches;
-  for (const Type type : {Type::i32, Type::i64}) {
-    launches.push_back(make_segments_launch(sf::MadeFrom::offsets, type, {}));
-    launches.push_back(make_segments_launch(sf::MadeFrom::lengths, type, {}));
-  }
   for (const Type type :
        {Type::i8, Type::i16, Type::i32, Type::i64, Type::u8, Type::u16, Type::u32, Type::u64}) {
-    launches.push_back(make_segments_launch(sf::MadeFrom::sorted_keys, type, {}));
+    for (const auto from :
+         {sf::MadeFrom::offsets, sf::MadeFrom::lengths, sf::MadeFrom::sorted_keys})
+      launches.push_back(make_segments_launch(from, type, {}));
   }
   return launches;
 }

@@ -46,7 +46,12 @@ Id Accesses::load(std::uint32_t memory, int offset, Type type, const Ids& indice
 
 Id Accesses::offset(std::uint32_t parameter, Id position) {
   const Operand& offsets = call_.arguments[parameter];
-  const Id raw = scalars_.cast(load(parameter, 0, offsets.offset_type, {position}), Type::i64);
+  Id loaded = load(parameter, 0, offsets.offset_type, {position});
+  if (!offsets.checked && offsets.offset_type == Type::u64) {
+    loaded = scalars_.apply(Primitive::minimum,
+                            {loaded, scalars_.size(Literal::of(std::uint64_t(offsets.last)))});
+  }
+  const Id raw = scalars_.cast(loaded, Type::i64);
   if (offsets.checked) return raw;
   const Id above = scalars_.apply(Primitive::maximum, {raw, scalars_.constant(std::int64_t{0})});
   return scalars_.apply(Primitive::minimum, {above, scalars_.size(offsets.last)});

@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 
+#include "ir/fail.hpp"
 #include "ir/lower/linear.hpp"
 #include "ir/lower/passes.hpp"
 #include "ir/lower/scalars.hpp"
@@ -15,6 +16,8 @@ namespace {
 /// More would no longer fit a thread's registers, which costs more than a second pass does.
 constexpr int most_shared_state_bytes = 512;
 constexpr int most_phases = 8;
+/// More than a GPU visits in an hour. It leaves selectors room to multiply counts by bytes.
+constexpr std::int64_t most_elements = std::int64_t{1} << 52;
 
 class StageFormer {
  public:
@@ -100,6 +103,27 @@ class StageFormer {
     return stage;
   }
 
+  /// Of all segments together, if they are ragged or keyed.
+  std::int64_t length_of(const Stage& stage) const {
+    return stage.segments
+               ? call_.arguments[*stage.segments].last - call_.arguments[*stage.segments].first
+               : volume(graph_, stage.element_axes);
+  }
+
+  void check_size(const Stage& stage, bool reduces) const {
+    const bool in_all = stage.segments || stage.key != no_node;
+    const auto segments = double(volume(graph_, stage.segment_axes));
+    if (segments == 0) return;
+    const double walks =
+        in_all ? segments / double(volume(graph_, {stage.segment_axes[0]})) : segments;
+    const double elements = walks * double(length_of(stage));
+    if (elements == 0 && !reduces) return;
+    if (std::max(elements, segments) > double(most_elements)) {
+      fail("a pass of the call would visit {:.3g} elements, and the limit is 2^52. Split the call",
+           std::max(elements, segments));
+    }
+  }
+
   /// Whether the fold's widest load moves least along its own axes.
   bool runs_along_memory(Id fold) {
     const Ids& axes = graph_[graph_[fold].operands[0]].operands;
@@ -180,11 +204,11 @@ class StageFormer {
     stage.any_order = (node.index & any_order_flag) != 0;
     draft.reduces = true;
     draft.along_memory = keyed || stage.segments || runs_along_memory(fold);
-    const std::int64_t length = stage.segments ? call_.arguments[*stage.segments].last -
-                                                     call_.arguments[*stage.segments].first
-                                               : volume(graph_, stage.element_axes);
-    draft.fuses = !keyed && fuses_({volume(graph_, stage.segment_axes), length,
-                                    stage.segments.has_value(), draft.along_memory});
+    check_size(stage, true);
+    const std::int64_t segments = volume(graph_, stage.segment_axes);
+    draft.fuses =
+        !keyed && segments > 0 &&
+        fuses_({segments, length_of(stage), stage.segments.has_value(), draft.along_memory});
     return draft;
   }
 
@@ -221,6 +245,7 @@ class StageFormer {
         std::ranges::find_if(axes, [&](Id axis) { return !extent_of(graph_, axis); });
     if (ragged != axes.end()) along = {*ragged};
     const Draft own{stage_over(set_difference(axes, sorted(along)), along)};
+    check_size(own.stage, false);
     return find_site(needs(roots), own, [&](const Draft& other) -> std::optional<bool> {
       const Ids segment_axes = sorted(other.stage.segment_axes);
       if (other.reduces && segment_axes == axes) return false;

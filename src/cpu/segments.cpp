@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "src/cpu/threads.hpp"
@@ -33,9 +34,17 @@ MadeSegments with_elements(const View& view, F f) {
 }
 
 template <class F>
-MadeSegments with_positions(const View& view, F f) {
-  return view.element.type == Type::i32 ? with_elements<std::int32_t>(view, f)
-                                        : with_elements<std::int64_t>(view, f);
+MadeSegments with_integers(const View& view, F f) {
+  switch (view.element.type) {
+    case Type::i8: return with_elements<std::int8_t>(view, f);
+    case Type::i16: return with_elements<std::int16_t>(view, f);
+    case Type::i32: return with_elements<std::int32_t>(view, f);
+    case Type::i64: return with_elements<std::int64_t>(view, f);
+    case Type::u8: return with_elements<std::uint8_t>(view, f);
+    case Type::u16: return with_elements<std::uint16_t>(view, f);
+    case Type::u32: return with_elements<std::uint32_t>(view, f);
+    default: return with_elements<std::uint64_t>(view, f);
+  }
 }
 
 template <class T>
@@ -106,15 +115,19 @@ SegmentsData make_offsets(const View& beside, std::int64_t count, std::int64_t l
 }
 
 MadeSegments from_offsets(const View& view) {
-  return with_positions(view, [&](auto offsets) {
+  return with_integers(view, [&](auto offsets) {
     const std::int64_t size = view.extents[0];
     MadeSegments made;
-    auto* copy = allocate_into<std::decay_t<decltype(offsets[0])>>(made.data.offsets, view, size);
+    using Offset = std::decay_t<decltype(offsets[0])>;
+    auto* copy = allocate_into<Offset>(made.data.offsets, view, size);
     const auto copy_one = [=](std::int64_t i) {
       copy[i] = offsets[i];
       return 0;
     };
-    const auto is_bad = [=](std::int64_t i) { return offsets[i] < (i == 0 ? 0 : offsets[i - 1]); };
+    const auto is_bad = [=](std::int64_t i) {
+      return (offsets[i] < (i == 0 ? 0 : offsets[i - 1])) |
+             !std::in_range<std::int64_t>(offsets[i]);
+    };
     made.first_bad = survey(size, copy_one, is_bad).first_bad;
     made.data.first = copy[0];
     made.data.last = copy[size - 1];
@@ -123,11 +136,13 @@ MadeSegments from_offsets(const View& view) {
 }
 
 MadeSegments from_lengths(const View& view, std::int64_t longest) {
-  return with_positions(view, [&](auto lengths) {
+  return with_integers(view, [&](auto lengths) {
     const std::int64_t size = view.extents[0];
     const Survey totals = survey(
         size, [=](std::int64_t i) { return lengths[i]; },
-        [=](std::int64_t i) { return (lengths[i] < 0) | (lengths[i] > longest); });
+        [=](std::int64_t i) {
+          return std::cmp_less(lengths[i], 0) | std::cmp_greater(lengths[i], longest);
+        });
     MadeSegments made{{}, {}, totals.first_bad};
     if (made.first_bad) return made;
     made.data = make_offsets(view, size, totals.sums.back(), [&]<class Offset>(Offset* offsets) {
@@ -143,9 +158,9 @@ MadeSegments from_lengths(const View& view, std::int64_t longest) {
   });
 }
 
-template <class Key>
-MadeSegments from_keys_of(const View& view) {
-  return with_elements<Key>(view, [&](auto keys) {
+MadeSegments from_sorted_keys(const View& view) {
+  return with_integers(view, [&](auto keys) {
+    using Key = std::decay_t<decltype(keys[0])>;
     const std::int64_t size = view.extents[0];
     const auto starts_run = [=](std::int64_t i) { return i == 0 || keys[i] != keys[i - 1]; };
     const Survey runs =
@@ -165,15 +180,6 @@ MadeSegments from_keys_of(const View& view) {
     });
     return made;
   });
-}
-
-MadeSegments from_sorted_keys(const View& keys) {
-  // In the order of `Type`.
-  constexpr std::array passes = {from_keys_of<std::int8_t>,   from_keys_of<std::int16_t>,
-                                 from_keys_of<std::int32_t>,  from_keys_of<std::int64_t>,
-                                 from_keys_of<std::uint8_t>,  from_keys_of<std::uint16_t>,
-                                 from_keys_of<std::uint32_t>, from_keys_of<std::uint64_t>};
-  return passes.at(static_cast<int>(keys.element.type) - static_cast<int>(Type::i8))(keys);
 }
 
 }  // namespace

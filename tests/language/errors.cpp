@@ -91,7 +91,6 @@ TEST_CASE("bad offsets name their segment", "[errors]") {
                       mentions("segment 2"));
     CHECK_THROWS_WITH(device.segments_from_sorted_keys(device.upload({1, 3, 2})),
                       mentions("sorted"));
-    CHECK_THROWS_AS(device.segments(device.empty<int>(0)), sf::Error);
     const auto xs = device.upload({1, 2, 3});
     CHECK_THROWS_WITH(sums(device.segments(device.upload({0, 1, 4})), xs),
                       mentions("segment") && mentions("4"));

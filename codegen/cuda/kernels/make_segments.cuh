@@ -44,9 +44,9 @@ class MakeSegments {
       return {value, is_real ? u64(value) : 0, is_real && u64(value) > u64(arguments_.longest)};
     } else {
       const T before = value_at(maximum<i64>(index - 1, 0));
-      const bool is_negative = from == MadeFrom::offsets && index == 0 && i64(value) < 0;
+      const bool is_outside = from == MadeFrom::offsets && i64(value) < 0;
       return {value, is_real && (index == 0 || value != before),
-              is_real && (value < before || is_negative)};
+              is_real && (value < before || is_outside)};
     }
   }
 
