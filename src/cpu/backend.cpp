@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "ir/float_mode.hpp"
 #include "src/cpu/memory.hpp"
 #include "src/cpu/processor.hpp"
 #include "src/cpu/threads.hpp"
@@ -47,7 +48,7 @@ constexpr std::size_t most_kept_scratch_bytes = 2 << 20;
 inline void run_tasks(const Kernel& kernel, const std::uint64_t* words, std::int64_t begin,
                       std::int64_t end, ThreadMemory& memory) {
   void* workspace = memory.workspace.reserve(kernel.workspace_bytes);
-  const DefaultFloatMode mode;
+  const ir::DefaultFloatMode mode;
   const auto entry = reinterpret_cast<Entry>(kernel.entry.get());
   for (std::int64_t task = begin; task < end; ++task) entry(words, task, workspace);
 }
