@@ -4,11 +4,11 @@
 #include <link.h>
 #include <nvrtc.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "codegen/embedded.hpp"
 #include "ir/deeper.hpp"
@@ -38,15 +38,16 @@ class Nvrtc {
       fail("{}", dlerror());
     path_ = loaded->l_name;
     check(NVRTC_FUNCTION(nvrtcVersion)(&version_.first, &version_.second));
-    if (version_.first < oldest_major) fail("{} is older than CUDA {}", name, oldest_major);
+    const std::string release = fmt::format("NVRTC {}.{}", version_.first, version_.second);
+    if (version_.first < oldest_major) fail("{} is older than CUDA {}", release, oldest_major);
 
     const int architecture = newest_architecture_up_to(platform.architecture);
-    if (architecture == 0) fail("{} does not support sm_{}", name, platform.architecture);
+    if (architecture == 0) fail("{} does not support sm_{}", release, platform.architecture);
     makes_cubin_ = architecture == platform.architecture;
     architecture_option_ =
         fmt::format("-arch={}_{}", makes_cubin_ ? "sm" : "compute", architecture);
     if (driver_version_needed() > platform.driver_version) {
-      fail("{} needs a driver for CUDA {} to run on sm_{}, and this one is for CUDA {}", name,
+      fail("{} needs a driver for CUDA {} to run on sm_{}, and this one is for CUDA {}", release,
            cuda_release(driver_version_needed()), platform.architecture,
            cuda_release(platform.driver_version));
     }
@@ -146,9 +147,10 @@ std::vector<std::string> nvrtc_names() {
   std::vector<std::string> names;
   for (const std::string& file :
        {std::string(SEGFOLD_NVRTC_FILE), fmt::format("libnvrtc.so.{}", oldest_major)}) {
-    for (const char* folder : {SEGFOLD_NVRTC_FOLDER "/", "/usr/local/cuda/lib64/", ""}) {
-      if (std::ranges::count(names, folder + file) == 0) names.push_back(folder + file);
+    for (const char* folder : {SEGFOLD_NVRTC_FOLDER "/", "/usr/local/cuda/lib64/"}) {
+      if (access((folder + file).c_str(), F_OK) == 0) names.push_back(folder + file);
     }
+    names.push_back(file);
   }
   return names;
 }
@@ -159,7 +161,7 @@ struct Supply {
   /// As the cache knows it. Without NVRTC, that of an entry which the driver can run.
   std::string compiler;
   /// Why each NVRTC will not do.
-  std::vector<std::string> problems;
+  std::set<std::string> problems;
 
   [[noreturn]] void fail_for(const std::string& why_missing) const {
     fail(
@@ -182,7 +184,7 @@ Supply find_supply(GpuPlatform platform, const std::string& recipe_prefix, LineI
                       lines == LineInfo::included ? ".lines" : "");
       return supply;
     } catch (const Error& error) {
-      supply.problems.emplace_back(error.what());
+      supply.problems.emplace(error.what());
     }
   }
   int needed = 0;

@@ -65,7 +65,7 @@ TEST_CASE_METHOD(Sandbox, "A driver runs the cubins of its major release, and of
   const auto found = mentions(fmt::format("this one is for CUDA {}.9", major - 1));
   CHECK_THROWS_WITH(open_card(), needed && found && mentions("cached"));
   std::filesystem::remove_all(cache());
-  CHECK_THROWS_WITH(open_card(), needed && found && mentions("libnvrtc"));
+  CHECK_THROWS_WITH(open_card(), needed && found && mentions(fmt::format("NVRTC {}.", major)));
 }
 
 TEST_CASE_METHOD(Sandbox, "A card that is newer than NVRTC runs PTX, if its driver is no older") {
