@@ -1,9 +1,9 @@
 // What segfold keeps for reuse is bounded, and one call gives it back.
 #include <unistd.h>
 
+#include <boost/range/irange.hpp>
 #include <cstring>
 #include <fstream>
-#include <ranges>
 #include <set>
 #include <sstream>
 
@@ -64,7 +64,7 @@ TEST_CASE("One call returns the CPU's idle memory to the system") {
 
 TEST_CASE("Uploading a range that no memory can hold is an error") {
   for (const int bits : {50, 62}) {
-    CHECK_THROWS_AS(Device::cpu().upload(std::views::iota(0UL, 1UL << bits)), Error);
+    CHECK_THROWS_AS(Device::cpu().upload(boost::irange(std::int64_t{1} << bits)), Error);
   }
 }
 #endif

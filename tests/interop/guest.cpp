@@ -181,7 +181,7 @@ TEST_CASE("programs and devices work after the host resets the GPU") {
   const auto total = make_total();
   const auto pick = jit([](Array<float, 1> xs, Scalar<int> index) { return xs[index]; });
   const auto use = [&](float value) {
-    const auto xs = card.device.upload(all(value));
+    auto xs = card.device.upload(all(value));
     CHECK(total(xs).item() == value * count);
     CHECK_THROWS_WITH(pick(xs, count).item(), mentions("out of range"));
     return xs;
