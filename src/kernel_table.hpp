@@ -14,7 +14,7 @@ namespace segfold::runtime {
 template <class Kernel>
 class KernelTable {
  public:
-  /// A few plans' worth. On the CPU each takes five mappings.
+  /// A few plans' worth. On the CPU each takes four mappings.
   static constexpr std::size_t most_recent = 64;
 
   /// `load` returns a `shared_ptr`, whose deleter is never called under a lock.
