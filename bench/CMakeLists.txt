@@ -61,7 +61,9 @@ target_compile_definitions(segfold_bench_files PRIVATE
 if(SEGFOLD_TESTS)
   add_test(NAME sweep COMMAND ${CMAKE_COMMAND} -DSWEEP=$<TARGET_FILE:segfold-sweep>
                               -P ${CMAKE_CURRENT_SOURCE_DIR}/smoke_test.cmake)
-  find_package(Python3 3.10 REQUIRED)
+  find_package(Python3 3.10)
+endif()
+if(SEGFOLD_TESTS AND Python3_FOUND)
   foreach(name IN ITEMS results_file referee bundle)
     add_test(NAME bench.${name} COMMAND Python3::Interpreter -B -m unittest test_${name}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tests)

@@ -33,7 +33,7 @@ need_python_packages() {
 need_build_packages() {
   need_packages g++ cmake ninja-build git libfmt-dev libboost-dev libboost-context-dev libtbb-dev \
     libxxhash-dev catch2 libcli11-dev libcsv-dev libeigen3-dev libstb-dev libsuitesparse-dev \
-    nlohmann-json3-dev
+    nlohmann-json3-dev python3
 }
 
 # The tests read the machine code of the CUDA kernels, and not every toolkit has a disassembler.
