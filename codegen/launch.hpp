@@ -46,6 +46,8 @@ struct Launch {
   int threads = 1;
   /// Dynamic shared memory, or the bytes of uninitialised, 64-byte aligned workspace of a task.
   int shared_bytes = 0;
+  /// See cuda/kernels/arena.cuh.
+  std::int64_t arena_bytes_per_block = 0;
 };
 
 /// Launches run in order, each after the one before has ended.

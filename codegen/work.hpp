@@ -1,6 +1,7 @@
 // One stage as a selector sees it, and what the selector makes of it.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,9 @@
 #include "ir/accumulators.hpp"
 
 namespace segfold::codegen {
+
+/// Of a GPU thread.
+inline constexpr int register_file_bytes = 1024;
 
 /// Sizes are with an endless chain: see `ProblemOptions::chain`.
 struct PhaseFacts {
@@ -55,6 +59,12 @@ struct Work {
 
   bool is_ragged() const { return stage->segments.has_value(); }
   bool is_keyed() const { return stage->key != ir::no_node; }
+  /// Whether a GPU keeps its records in scratch memory: see cuda/kernels/arena.cuh.
+  bool uses_arena() const {
+    return plain_values && std::ranges::any_of(phases, [](const PhaseFacts& phase) {
+             return phase.state_bytes > register_file_bytes;
+           });
+  }
   bool reduces() const { return phases.front().reduces; }
   const ir::Operand& offsets() const { return call->arguments[*stage->segments]; }
 };
@@ -73,6 +83,8 @@ struct Problem {
   std::string source;
   /// A kernel's own arguments follow these, from `Problem::word_count`.
   std::vector<Word> words;
+  /// Of the largest record in the arena, or 0 if there is none.
+  int arena_rows = 0;
 };
 
 Problem print_problem(const Work& work, const ProblemOptions& options);

@@ -19,7 +19,8 @@ target_link_libraries(segfold PUBLIC Boost::headers PRIVATE segfold_runtime)
 target_include_directories(segfold PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(segfold PUBLIC cxx_std_20)
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-target_link_options(segfold PRIVATE LINKER:--version-script=${exports})
+# Threads run its destructors when they end, which may be after a dlclose.
+target_link_options(segfold PRIVATE LINKER:--version-script=${exports},-z,nodelete)
 # Before 1.0, each minor version may change the interface.
 set_target_properties(segfold PROPERTIES LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -34,6 +34,12 @@ struct Kernel {
 
 Launch assemble(const Problem& problem, const Kernel& kernel);
 
+/// `BlockHeader` of kernels/primitives.cuh.
+inline constexpr int block_header_bytes = 16;
+
+/// Gives the launches that need an arena their scratch memory, and a grid that it is enough for.
+void add_arenas(Selection& selection, const Gpu& gpu);
+
 constexpr Word number(std::int64_t value) { return {slot::zero, value}; }
 
 /// The members of a struct of `Word`s. Kernels see the same struct template over `i64`.

@@ -57,6 +57,7 @@ Demand demand_of(const Work& work) {
   const int body = demand.compute_bound ? compute_bound_body : memory_bound_body;
   demand.unrolled_elements = static_cast<int>(
       std::clamp<std::int64_t>(body / (demand.element_cost + 1), 1, max_unrolled_elements));
+  if (work.uses_arena()) demand.unrolled_elements = 1;
   return demand;
 }
 

@@ -152,9 +152,10 @@ Selection plan_private_bins(Work& work, const Gpu& gpu, const Options& options, 
 
 Selection plan_keyed(Work& work, const Gpu& gpu, const Options& options) {
   const PhaseFacts& phase = work.phases.front();
-  // Cells are numbered in 32 bits.
+  // Cells are numbered in 32 bits. An atomic for each member of a huge state takes NVRTC minutes.
   const bool allows_atomics =
       phase.atomic && options.finish != Finish::tree &&
+      (options.finish == Finish::atomic || !work.uses_arena()) &&
       work.layout.segment_count() < std::numeric_limits<std::uint32_t>::max();
   if (allows_atomics && (options.finish == Finish::atomic || (phase.exact && !phase.multiplies))) {
     return plan_atomics(work, gpu, options);

@@ -102,6 +102,16 @@ Selection plan(Strategy strategy, Work& work, const Gpu& gpu, const Options& opt
   }
 }
 
+Selection select_by_domain(Work& work, const Gpu& gpu, const Options& options) {
+  if (work.is_keyed()) return select_keyed(work, gpu, options);
+  if (work.is_ragged()) return select_ragged(work, gpu, options);
+  const auto [strategy, why] = choose(work, gpu, options);
+  Selection selection = plan(strategy, work, gpu, options);
+  selection.strategy = strategy;
+  selection.reason = fmt::format("{}: {}", why, selection.reason);
+  return selection;
+}
+
 }  // namespace
 
 // A stage of several phases gives each segment to one block, or each tile of columns.
@@ -120,12 +130,11 @@ Selection select(Work& work, const Gpu& gpu, const Options& options) {
         "an atomic finish needs an exact operator: add, multiply, minimum, maximum or a bit "
         "operation, on integers or bools. Leave the finish automatic");
   }
-  if (work.is_keyed()) return select_keyed(work, gpu, options);
-  if (work.is_ragged()) return select_ragged(work, gpu, options);
-  const auto [strategy, why] = choose(work, gpu, options);
-  Selection selection = plan(strategy, work, gpu, options);
-  selection.strategy = strategy;
-  selection.reason = fmt::format("{}: {}", why, selection.reason);
+  if (!work.uses_arena()) return select_by_domain(work, gpu, options);
+  Gpu rest = gpu;
+  rest.shared_bytes_per_block -= block_header_bytes;
+  Selection selection = select_by_domain(work, rest, options);
+  add_arenas(selection, gpu);
   return selection;
 }
 

@@ -80,6 +80,11 @@ void FunctionPrinter::assign(const std::string& target, const std::string& value
   body_.text += fmt::format("  {} = {};\n", target, value);
 }
 
+void FunctionPrinter::assign_call(const Names& targets, Id lambda,
+                                  const std::vector<Names>& arguments) {
+  call(lambda, arguments, body_, true, &targets);
+}
+
 std::string FunctionPrinter::constant(Type type, std::uint64_t bits) const {
   const std::string_view name = type_name(type);
   if (work_.plain_values) {
@@ -231,13 +236,16 @@ std::string FunctionPrinter::load(Id id, Block& block) {
                      fmt::join(arguments, ", "));
 }
 
-Names FunctionPrinter::call(Id lambda, const std::vector<Names>& arguments, Block& from,
-                            bool wide) {
+Names FunctionPrinter::call(Id lambda, const std::vector<Names>& arguments, Block& from, bool wide,
+                            const Names* targets) {
   Block inside{&from, {graph_[lambda].operands[0]}, wide};
   inside.arguments = &arguments;
   Names results;
-  for (const Id result : graph_[graph_[lambda].operands[1]].operands)
+  for (const Id result : graph_[graph_[lambda].operands[1]].operands) {
     results.push_back(widened(result, inside, wide));
+    if (targets != nullptr)
+      inside.text += fmt::format("  {} = {};\n", (*targets)[results.size() - 1], results.back());
+  }
   from.text += inside.text;
   return results;
 }

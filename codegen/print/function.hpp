@@ -40,6 +40,9 @@ class FunctionPrinter {
   Names call(ir::Id lambda, const std::vector<Names>& arguments) {
     return call(lambda, arguments, body_, true);
   }
+  /// Assigns each result as soon as it is computed, so that few are live at once. No target may be
+  /// an argument.
+  void assign_call(const Names& targets, ir::Id lambda, const std::vector<Names>& arguments);
   void assign(const std::string& target, const std::string& value);
 
   const std::string& text() const { return body_.text; }
@@ -69,7 +72,8 @@ class FunctionPrinter {
   std::string apply(ir::Primitive primitive, Type type, const Names& operands) const;
   std::string load(ir::Id id, Block& block);
   std::string parameter(const ir::Node& node, Block& block);
-  Names call(ir::Id lambda, const std::vector<Names>& arguments, Block& from, bool wide);
+  Names call(ir::Id lambda, const std::vector<Names>& arguments, Block& from, bool wide,
+             const Names* targets = nullptr);
   const Names& loop(ir::Id id, Block& block);
 
   const Work& work_;

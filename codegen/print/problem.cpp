@@ -2,6 +2,7 @@
 // outer level asks for it, so maps are printed first, then finishes, `enter` and `context`.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -22,6 +23,8 @@ using Text = std::optional<std::string>;
 /// Longer functions, and those on huge records, are compiled once rather than at each use, which
 /// bounds compile times.
 constexpr int most_inlined_statements = 1024;
+/// Of a record that stays out of a stage's arena.
+constexpr int most_stack_bytes = 64;
 
 std::string function(std::string_view signature, const FunctionPrinter& body,
                      std::string_view result = {}, bool is_huge = false) {
@@ -57,7 +60,17 @@ class ProblemPrinter {
         stage_(*work.stage),
         index_(*work.schedule, stage_),
         graph_(index_.graph()),
-        phases_(stage_.phases.size()) {}
+        segment_(work.uses_arena()),
+        element_(work.uses_arena()) {
+    for (const PhaseFacts& facts : work.phases) {
+      const auto record = [&](int bytes) {
+        return Record(work.uses_arena() && bytes > most_stack_bytes);
+      };
+      phases_.push_back({.item = record(facts.item_bytes),
+                         .local = record(facts.local_bytes),
+                         .state = record(facts.state_bytes)});
+    }
+  }
 
   Problem run() {
     const Layout& layout = work_.layout;
@@ -100,7 +113,12 @@ class ProblemPrinter {
           "}}\n",
           phase, phases_[phase].text);
     }
-    return {text + "};\n}\n", std::move(words_)};
+    int arena_rows = std::max(segment_.arena_rows(), element_.arena_rows());
+    for (const PhaseText& phase : phases_) {
+      for (const Record* record : {&phase.item, &phase.local, &phase.state})
+        arena_rows = std::max(arena_rows, record->arena_rows());
+    }
+    return {text + "};\n}\n", std::move(words_), arena_rows};
   }
 
  private:
@@ -117,12 +135,13 @@ class ProblemPrinter {
   };
 
   struct PhaseText {
-    std::string text;
+    std::string text = {};
     Record item;
+    Record local;
     Record state;
     /// Each fold's monoid, and where its members start in the state.
-    std::vector<std::pair<Id, std::size_t>> monoids;
-    std::map<Id, std::string> items;
+    std::vector<std::pair<Id, std::size_t>> monoids = {};
+    std::map<Id, std::string> items = {};
   };
 
   void add_words(const std::vector<std::int64_t>& values) {
@@ -310,7 +329,7 @@ class ProblemPrinter {
     FunctionPrinter start = printer(of_call);
     FunctionPrinter step = printer(of_call);
     FunctionPrinter close = printer(of_call);
-    Record local;
+    Record& local = out.local;
     Names operators;
     bool chunked = false;
     for (const Id fold : stage_.phases[number].folds) {
@@ -347,9 +366,7 @@ class ProblemPrinter {
       };
       const auto apply = [&](FunctionPrinter& body, ir::MonoidPart part,
                              const std::vector<Names>& arguments, const Names& targets) {
-        const Names results = body.call(parts[part], arguments);
-        for (std::size_t member = 0; member < targets.size(); ++member)
-          body.assign(targets[member], results[member]);
+        body.assign_call(targets, parts[part], arguments);
       };
       apply(combine, ir::combine_part, {state_of("left"), state_of("right")}, state_of("result"));
       apply(start, ir::start_part, {item_in(start)}, local_of("result"));

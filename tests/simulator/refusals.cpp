@@ -96,10 +96,19 @@ TEST_CASE("the stand-in needs a context, an opt-in and the right version") {
     CHECK(launch_with(1, 48 * 1024) == CUDA_SUCCESS);
     CHECK(launch_with(1, 48 * 1024 + 1) == CUDA_ERROR_INVALID_VALUE);
     CHECK(launch_with(1U << 31, 0) == CUDA_ERROR_INVALID_VALUE);
-    CHECK(driver.release(address) == CUDA_SUCCESS);
     CHECK(driver.synchronize_stream(nullptr) == CUDA_SUCCESS);
+    // Neither freeing nor unloading waits for a launch.
     CHECK(launch_with(1, 0) == CUDA_SUCCESS);
+    CHECK(driver.release(address) == CUDA_SUCCESS);
     CHECK_THROWS_WITH(driver.check(driver.synchronize_stream(nullptr), "it"), mentions("freed"));
+    CUmodule second = nullptr;
+    CUfunction first = function;
+    REQUIRE(driver.load_module(&second, image.c_str()) == CUDA_SUCCESS);
+    REQUIRE(driver.module_function(&function, second, "by_hand") == CUDA_SUCCESS);
+    CHECK(launch_with(1, 0) == CUDA_SUCCESS);
+    CHECK(driver.unload_module(second) == CUDA_SUCCESS);
+    CHECK_THROWS_WITH(driver.check(driver.synchronize_stream(nullptr), "it"), mentions("unloaded"));
+    function = first;
   }
   CHECK(launch_with(1, 0) == CUDA_ERROR_INVALID_CONTEXT);
 

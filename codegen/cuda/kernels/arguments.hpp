@@ -3,6 +3,12 @@
 
 namespace sf {
 
+// The shape of an arena: see arena.cuh.
+inline constexpr int arena_row_bytes = 256;
+/// Records that a thread may hold at once, when nothing is unrolled. The tests of every kernel
+/// family pass with 12.
+inline constexpr int arena_slots = 20;
+
 template <class Word>
 struct ManySegmentArguments {
   Word segments;

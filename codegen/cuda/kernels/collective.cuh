@@ -48,7 +48,10 @@ template <class Phase, int max_batch = 4, class Problem>
 SF_DEVICE StateOf<Phase> fold_partials(const Thread<Problem>& thread, u64 address, i64 stride,
                                        int begin, int end) {
   using State = StateOf<Phase>;
-  constexpr int batch = max_batch == 1 ? 1 : sizeof(State) <= 8 ? 4 : sizeof(State) <= 16 ? 2 : 1;
+  constexpr int batch = max_batch == 1              ? 1
+                        : record_bytes<State> <= 8  ? 4
+                        : record_bytes<State> <= 16 ? 2
+                                                    : 1;
   State state = thread.template identity<Phase>();
   SF_NO_UNROLL for (int first = begin; first < end; first += batch) {
     const State own = load_record<State>(Coherent{}, address + first * stride);

@@ -3,6 +3,13 @@
 
 #include "codegen/cuda/kernels/streams.cuh"
 
+// With a huge state, all that follows is compiled once and not at each use: that takes half the
+// time or less.
+#ifdef SF_ARENA_ROWS
+#undef SF_DEVICE
+#define SF_DEVICE SF_OUTLINED
+#endif
+
 namespace sf {
 
 template <class Phase>
@@ -85,7 +92,9 @@ struct Thread {
   /// The kernel's own arguments, as a struct of 64-bit members.
   template <class Arguments>
   SF_DEVICE Arguments arguments() const {
-    return *reinterpret_cast<const Arguments*>(space.words + Problem::word_count + 1);
+    Arguments own;
+    memcpy(&own, space.words + Problem::word_count + 1, sizeof(own));
+    return own;
   }
 
   /// `where` is what `Space::address` takes.

@@ -20,16 +20,34 @@ namespace sf {
 inline constexpr int warp_size = 32;
 inline constexpr u32 all_lanes = 0xffffffffu;
 
+/// See arena.cuh.
+template <class Record>
+concept IsInArena = requires(Record record) {
+  record.rows;
+};
+
 /// A larger record would not stay in registers: loops move it, and functions on it are outlined.
 template <class Record>
-inline constexpr bool is_bulky = sizeof(Record) > 256;
+inline constexpr bool is_bulky = sizeof(Record) > 256 || IsInArena<Record>;
 
 namespace detail {
 
-extern __shared__ __align__(16) u8 shared_memory[];
+extern __shared__ __align__(16) u8 all_shared_memory[];
+
+#ifdef SF_ARENA_ROWS
+struct BlockHeader {
+  u64 arena;
+  int index;
+  int count;
+};
+SF_DEVICE BlockHeader& block_header() { return *reinterpret_cast<BlockHeader*>(all_shared_memory); }
+SF_DEVICE u8* shared_memory() { return all_shared_memory + sizeof(BlockHeader); }
+#else
+SF_DEVICE u8* shared_memory() { return all_shared_memory; }
+#endif
 
 SF_DEVICE u32 shared_address(u32 offset) {
-  return static_cast<u32>(__cvta_generic_to_shared(shared_memory)) + offset;
+  return static_cast<u32>(__cvta_generic_to_shared(shared_memory())) + offset;
 }
 
 template <class T>
@@ -39,7 +57,7 @@ SF_DEVICE T* global_pointer(u64 address) {
 
 template <class T>
 SF_DEVICE T* shared_pointer(u32 offset) {
-  return reinterpret_cast<T*>(shared_memory + offset);
+  return reinterpret_cast<T*>(shared_memory() + offset);
 }
 
 /// The 32-bit registers that hold a T.
@@ -93,8 +111,13 @@ using Registers = u32[(sizeof(T) + 3) / 4];
 // Position. Grids and blocks have one dimension.
 
 SF_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+#ifdef SF_ARENA_ROWS
+SF_DEVICE int block_index() { return detail::block_header().index; }
+SF_DEVICE int block_count() { return detail::block_header().count; }
+#else
 SF_DEVICE int block_index() { return static_cast<int>(blockIdx.x); }
 SF_DEVICE int block_count() { return static_cast<int>(gridDim.x); }
+#endif
 
 // Global memory.
 
@@ -184,6 +207,13 @@ SF_DEVICE void sync_warp(u32 mask = all_lanes) { __syncwarp(mask); }
     for (int i = 0; i < count; ++i) words[i] = intrinsic(mask, words[i], lane, width);      \
     T moved;                                                                                \
     memcpy(&moved, words, sizeof(T));                                                       \
+    return moved;                                                                           \
+  }                                                                                         \
+  template <IsInArena T>                                                                    \
+  SF_DEVICE T name(const T& value, int lane, int width = warp_size, u32 mask = all_lanes) { \
+    T moved;                                                                                \
+    SF_NO_UNROLL for (int i = 0; 4 * i < value.rows.bytes; ++i)                             \
+        moved.rows.set_word(i, intrinsic(mask, value.rows.word(i), lane, width));           \
     return moved;                                                                           \
   }
 SF_SHUFFLE(shuffle, __shfl_sync)

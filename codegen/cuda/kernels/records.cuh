@@ -65,6 +65,8 @@ SF_DEVICE constexpr int alignment_of(int bytes, int limit = 16) {
 /// A record's size in shared or scratch memory, where it needs `alignment_of` that size.
 template <class Record>
 inline constexpr int record_bytes = (sizeof(Record) + 3) / 4 * 4;
+template <IsInArena Record>
+inline constexpr int record_bytes<Record> = (decltype(Record::rows)::bytes + 3) / 4 * 4;
 
 namespace detail {
 
@@ -84,7 +86,12 @@ template <class Record, class Memory, class Address>
 SF_DEVICE Record load_record(Memory memory, Address address) {
   using Pieces = detail::Pieces<Record>;
   using Piece = typename Pieces::Piece;
-  if constexpr (sizeof(Record) == sizeof(Piece)) {
+  if constexpr (IsInArena<Record>) {
+    Record record;
+    SF_NO_UNROLL for (int i = 0; i < record_bytes<Record> / 4; ++i)
+        record.rows.set_word(i, memory.template read<u32>(address + 4 * i));
+    return record;
+  } else if constexpr (sizeof(Record) == sizeof(Piece)) {
     return memory.template read<Record>(address);
   } else {
     Pieces pieces;
@@ -101,7 +108,10 @@ template <class Record, class Memory, class Address>
 SF_DEVICE void store_record(Memory memory, Address address, const Record& record) {
   using Pieces = detail::Pieces<Record>;
   using Piece = typename Pieces::Piece;
-  if constexpr (sizeof(Record) == sizeof(Piece)) {
+  if constexpr (IsInArena<Record>) {
+    SF_NO_UNROLL for (int i = 0; i < record_bytes<Record> / 4; ++i)
+        memory.write(address + 4 * i, record.rows.word(i));
+  } else if constexpr (sizeof(Record) == sizeof(Piece)) {
     memory.write(address, record);
   } else {
     Pieces pieces;

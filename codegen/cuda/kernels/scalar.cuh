@@ -4,17 +4,20 @@
 
 #include "codegen/cuda/kernels/primitives.cuh"
 
-#define SF_INLINE SF_DEVICE
+#define SF_INLINE __device__ __forceinline__
 #define SF_OUTLINED __device__ __noinline__
-/// The compiler would spell out each copy member by member, and take minutes over a kernel.
-#define SF_HUGE_RECORD(Record)                                                                    \
-  Record() = default;                                                                             \
-  SF_DEVICE Record(const Record& other) { *this = other; }                                        \
-  SF_OUTLINED Record& operator=(const Record& other) {                                            \
-    using Word = Unsigned<alignof(Record)>;                                                       \
-    SF_NO_UNROLL for (int i = 0; i < sizeof(Record) / sizeof(Word); ++i) reinterpret_cast<Word*>( \
-        this)[i] = reinterpret_cast<const Word*>(&other)[i];                                      \
-    return *this;                                                                                 \
+/// The compiler would spell out each copy member by member, and take minutes over a kernel. The
+/// pointers tell it the alignment, and `memcpy` keeps to the aliasing rules.
+#define SF_HUGE_RECORD(Record)                                                             \
+  Record() = default;                                                                      \
+  SF_INLINE Record(const Record& other) { *this = other; }                                 \
+  SF_OUTLINED Record& operator=(const Record& other) {                                     \
+    using Word = Unsigned<alignof(Record)>;                                                \
+    SF_NO_UNROLL for (int i = 0; i < sizeof(Record) / sizeof(Word); ++i) {                 \
+      memcpy(reinterpret_cast<Word*>(this) + i, reinterpret_cast<const Word*>(&other) + i, \
+             sizeof(Word));                                                                \
+    }                                                                                      \
+    return *this;                                                                          \
   }
 
 namespace sf {
