@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/check_offsets.hpp"
 #include "codegen/stage_index.hpp"
 
 namespace segfold::codegen {
@@ -46,6 +47,7 @@ Executable plan(const ir::Program& program, const ir::Call& call, const Target& 
   Executable executable;
   executable.plan.device = name_of(target);
   executable.plan.temporary_bytes = schedule.temporary_bytes;
+  add_offset_checks(call, target, executable);
   for (const ir::Stage& stage : schedule.stages) {
     Work work = describe(schedule, stage, call);
     if (work.layout.segment_count() == 0 || (!work.reduces() && work.layout.segment_length() == 0))

@@ -1,6 +1,7 @@
 // Everything about one call that a plan may depend on.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -8,6 +9,10 @@
 #include "segfold/types.hpp"
 
 namespace segfold::ir {
+
+/// A plan for unchecked offsets has to serve the most that they could span, and its size grows with
+/// that. This is more elements than any device holds.
+inline constexpr std::int64_t most_unchecked_span = std::int64_t{1} << 42;
 
 /// An argument or a result. For `Segments` it describes the offsets.
 struct Operand {
@@ -22,6 +27,11 @@ struct Operand {
   bool checked = true;
   std::int64_t first = 0;
   std::int64_t last = 0;
+  /// They are unchecked, and the length of a `concat` rests on their running from 0 to `last`.
+  bool must_cover = false;
+
+  /// The elements that the segments hold, or could.
+  std::int64_t span() const { return checked ? last - first : std::min(last, most_unchecked_span); }
 };
 
 struct Call {

@@ -24,6 +24,21 @@ std::vector<bool> shape_parameters(const Program& program) {
   return parameters;
 }
 
+std::vector<bool> concatenated_parameters(const Program& program) {
+  std::vector<bool> used(program.graph().size());
+  for (const Result& result : program.results) {
+    for (const Id id : result.values) used[id] = true;
+  }
+  std::vector<bool> parameters(program.parameters.size());
+  for (Id id = program.graph().size(); id-- > 0;) {
+    if (!used[id]) continue;
+    for (const Id operand : program[id].operands) used[operand] = true;
+    const Node& length = program[program[id].op == Op::concat ? program.shape(id)[0] : id];
+    if (length.op == Op::segments_total) parameters[length.index] = true;
+  }
+  return parameters;
+}
+
 void check(const Requirement& requirement, std::span<const std::int64_t> values) {
   const std::string& operation = requirement.operation;
   const std::int64_t a = values.front();

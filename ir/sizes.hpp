@@ -13,6 +13,9 @@ namespace segfold::ir {
 /// For each parameter, whether it is a scalar that some shape depends on.
 std::vector<bool> shape_parameters(const Program& program);
 
+/// For each parameter, whether it is `Segments` whose total length some result depends on.
+std::vector<bool> concatenated_parameters(const Program& program);
+
 /// Throws the requirement's `Error` unless it holds for these values.
 void check(const Requirement& requirement, std::span<const std::int64_t> values);
 

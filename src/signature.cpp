@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "ir/fail.hpp"
+#include "ir/faults.hpp"
 #include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 #include "ir/sizes.hpp"
@@ -64,7 +65,8 @@ int alignment_of(const std::vector<dynamic::Field>& fields) {
 
 }  // namespace
 
-Signature::Signature(const ir::Program& program) : program_(program) {
+Signature::Signature(const ir::Program& program)
+    : program_(program), concatenated_(ir::concatenated_parameters(program)) {
   const std::vector<bool> flags = ir::shape_parameters(program);
   shape_parameters_.assign(flags.begin(), flags.end());
 }
@@ -121,6 +123,10 @@ ir::Operand Signature::describe_argument(std::size_t parameter, const Argument& 
     operand.checked = data.checked;
     operand.first = data.first;
     operand.last = data.last;
+    operand.must_cover = !data.checked && concatenated_[parameter];
+    if (operand.must_cover && operand.extents[0] == 1 && operand.last > 0)
+      raise_faults(0, uncovered_fault);
+    if (operand.must_cover && operand.span() < operand.last) raise_faults(0, span_fault);
   }
   return operand;
 }

@@ -45,6 +45,7 @@ class Signature {
 
   const ir::Program& program_;
   std::vector<char> shape_parameters_;
+  std::vector<bool> concatenated_;
 };
 
 /// For a view that has no device, or another than the rest of its call.

@@ -10,9 +10,8 @@
 namespace segfold::codegen::cpu {
 namespace {
 
-// Tiles are as small as it takes to have `wanted_tiles`, within these bounds. The smallest is done
-// before a second thread has woken. The largest hides the cache misses of finding its cuts.
-constexpr std::int64_t wanted_tiles = 256;
+// The smallest tile is done before a second thread has woken. The largest hides the cache misses of
+// finding its cuts.
 constexpr std::int64_t least_tile_floats = 1 << 15;
 constexpr std::int64_t most_tile_floats = 1 << 19;
 /// Keeps the states of a tile's pieces a small part of what it reads.
@@ -39,11 +38,14 @@ std::int64_t strip_vectors(const Job& job) {
   return strip_registers(job, most);
 }
 
-std::int64_t tile_size(const Job& job, std::int64_t total, std::int64_t columns) {
-  const auto size_for = [&](std::int64_t floats) {
-    return std::max(task_length(job.work, job.options, floats, columns), least_tile_size);
-  };
-  return std::clamp(total / wanted_tiles, size_for(least_tile_floats), size_for(most_tile_floats));
+/// For unchecked offsets, enough for any total up to this one. Some may then be empty.
+std::int64_t tile_count(const sf::RaggedSchedule<std::int64_t>& schedule, std::int64_t total,
+                        bool checked) {
+  const auto tiles_of = [&](std::int64_t size) { return ceil_divide(total, size); };
+  if (checked) return tiles_of(schedule.tile_size(total));
+  const auto small =
+      std::min<std::int64_t>(tiles_of(schedule.least_tile_size), sf::wanted_tiles + 1);
+  return std::clamp<std::int64_t>(tiles_of(schedule.most_tile_size), small, sf::most_tiles);
 }
 
 /// See `BatchFolder::kept`. No value has more than one plane per byte, and a kept one has two.
@@ -100,13 +102,18 @@ Selection select_ragged(Work& work, const Cpu& cpu, const Options& options) {
   const Job job(work, cpu, options);
 
   const std::int64_t vectors = strip_vectors(job);
-  const std::int64_t total = job.length + work.layout.segment_extents.front();
+  const std::int64_t total = work.offsets().span() + work.layout.segment_extents.front();
 
   sf::RaggedSchedule<std::int64_t> schedule = {};
   schedule.strip_columns = std::min(vectors * job.lanes, job.inner);
   schedule.strips = strip_count(job, schedule.strip_columns);
-  schedule.tile_size = tile_size(job, total, schedule.strip_columns);
-  schedule.tiles = ceil_divide(total, schedule.tile_size);
+  const auto size_for = [&](std::int64_t floats) {
+    return std::max(task_length(work, options, floats, schedule.strip_columns), least_tile_size);
+  };
+  schedule.most_elements = work.offsets().span();
+  schedule.least_tile_size = size_for(least_tile_floats);
+  schedule.most_tile_size = size_for(most_tile_floats);
+  schedule.tiles = tile_count(schedule, total, work.offsets().checked);
   schedule.state_bytes = round_up(vectors * state_size(work, job.lanes), 64);
   schedule.lead_rows = ceil_divide(lead_bytes, schedule.strip_columns * job.main_bytes);
 
@@ -121,9 +128,9 @@ Selection select_ragged(Work& work, const Cpu& cpu, const Options& options) {
 
   Selection selection;
   selection.strategy = Strategy::ragged;
-  selection.reason =
-      fmt::format("tiles of {} elements and segment ends; the lanes hold {}", schedule.tile_size,
-                  in_batches ? "short segments, or share a long one" : "columns");
+  selection.reason = fmt::format("tiles of {} elements and segment ends; the lanes hold {}",
+                                 schedule.tile_size(total),
+                                 in_batches ? "short segments, or share a long one" : "columns");
   const std::int64_t phases = std::ssize(work.phases);
   if (schedule.tiles > 1) {
     selection.scratch_bytes = 2 * schedule.tiles * schedule.strips *

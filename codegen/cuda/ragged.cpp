@@ -53,18 +53,23 @@ int elements_per_lane(const Demand& demand) {
 /// The parts of the path, and the tree over them.
 class Parts {
  public:
-  Parts(const RaggedPass& pass, std::int64_t wanted, std::int64_t shortest) : pass_(pass) {
-    const std::int64_t affordable = max_carry_bytes / node_bytes() / pass.columns;
-    const std::int64_t even =
-        ceil_divide(path_length(pass), std::max<std::int64_t>(1, std::min(wanted, affordable)));
-    length_ = std::min(std::max(even, shortest), max_part_length);
-  }
+  Parts(const RaggedPass& pass, std::int64_t wanted, std::int64_t shortest)
+      : pass_(pass),
+        wanted_(std::max<std::int64_t>(
+            1, std::min(wanted, max_carry_bytes / node_bytes() / pass.columns))),
+        shortest_(shortest),
+        length_(std::clamp(ceil_divide(path_length(pass), wanted_), shortest, max_part_length)) {}
 
   static std::int64_t path_length(const RaggedPass& pass) {
     return pass.elements + sf::segment_weight * pass.segments;
   }
 
-  std::int64_t count() const { return ceil_divide(path_length(pass_), length_); }
+  /// For unchecked offsets, enough for any shorter path too.
+  std::int64_t count() const {
+    const std::int64_t own = ceil_divide(path_length(pass_), length_);
+    if (pass_.checked || pass_.must_cover) return own;
+    return std::max(own, std::min(wanted_, ceil_divide(path_length(pass_), shortest_)));
+  }
   std::string describe() const {
     return fmt::format("a merge path in {} part{}", count(), count() == 1 ? "" : "s");
   }
@@ -91,7 +96,10 @@ class Parts {
             .node_bytes = number(node_bytes()),
             .tree_nodes = number(nodes),
             .counters = {slot::counters, 0},
-            .merges = number(0)};
+            .merges = number(0),
+            .elements = number(pass_.elements),
+            .wanted_parts = number(wanted_),
+            .shortest_part = number(shortest_)};
   }
 
  private:
@@ -103,6 +111,8 @@ class Parts {
   }
 
   const RaggedPass& pass_;
+  std::int64_t wanted_;
+  std::int64_t shortest_;
   std::int64_t length_;
 };
 
@@ -136,6 +146,7 @@ std::vector<Kernel> plan_warps(const RaggedPass& pass, const Gpu& gpu, const Opt
                       {"has_columns", pass.columns > 1},
                       {"finishes", pass.finishes},
                       {"flat", pass.flat},
+                      {"covers", pass.must_cover},
                       {"mark_pitch", mark_pitch},
                       {"warp_bytes", warp_bytes}},
            .arguments = words_of(parts.reserve(selection)),
@@ -158,15 +169,17 @@ std::vector<Kernel> plan_rows(const RaggedPass& pass, const Gpu& gpu, const Opti
   selection.reason += fmt::format("{}, with {} thread{} each, {} by {} at a time", parts.describe(),
                                   lanes, lanes == 1 ? "" : "s", count, pass.vector);
   auto arguments = parts.reserve(selection);
-  std::vector<Kernel> kernels{
-      {.header = "ragged_rows.cuh",
-       .name = "ragged_rows",
-       .config = {{"count", count}, {"vector", pass.vector}, {"flat", pass.flat}},
-       .arguments = words_of(arguments),
-       .blocks = ceil_divide(parts.count() * lanes, block_threads),
-       .threads = block_threads,
-       .resident_blocks = resident,
-       .shared_bytes = (block_threads + 1) * cut_bytes}};
+  std::vector<Kernel> kernels{{.header = "ragged_rows.cuh",
+                               .name = "ragged_rows",
+                               .config = {{"count", count},
+                                          {"vector", pass.vector},
+                                          {"flat", pass.flat},
+                                          {"covers", pass.must_cover}},
+                               .arguments = words_of(arguments),
+                               .blocks = ceil_divide(parts.count() * lanes, block_threads),
+                               .threads = block_threads,
+                               .resident_blocks = resident,
+                               .shared_bytes = (block_threads + 1) * cut_bytes}};
   if (parts.have_carries()) {
     arguments.merges = number(1);
     Kernel& merge = kernels.emplace_back(Kernel(kernels.front()));
@@ -254,13 +267,15 @@ Selection select_ragged(Work& work, const Gpu& gpu, const Options& options) {
   Layout& layout = work.layout;
   const ir::Phase& phase = work.stage->phases.front();
   RaggedPass pass{.segments = layout.segment_extents.front(),
-                  .elements = layout.segment_length(),
+                  .elements = work.offsets().span(),
                   .columns = layout.column_count(),
                   .demand = demand_of(work),
                   .reduces = work.reduces(),
                   .finishes = work.reduces() || !phase.segment_stores.empty() ||
                               phase.segment_fault != ir::no_node,
-                  .uses_segment = work.phases.front().uses_segment};
+                  .uses_segment = work.phases.front().uses_segment,
+                  .checked = work.offsets().checked,
+                  .must_cover = work.offsets().must_cover};
   pass.by_rows = runs_across_columns(layout) || !suits_warps(pass.demand);
   pass.vector = pass.by_rows ? column_vector(layout, pass.demand)
                              : std::min(widest_vector(layout, pass.demand, Along::elements),

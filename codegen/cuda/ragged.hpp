@@ -32,6 +32,9 @@ struct RaggedPass {
   bool finishes = true;
   bool uses_segment = false;
   bool flat = false;
+  /// As in `ir::Operand`.
+  bool checked = true;
+  bool must_cover = false;
   /// ragged_rows.cuh, or else ragged.cuh.
   bool by_rows = false;
   /// The most that the streams allow.

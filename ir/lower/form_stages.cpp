@@ -105,9 +105,8 @@ class StageFormer {
 
   /// Of all segments together, if they are ragged or keyed.
   std::int64_t length_of(const Stage& stage) const {
-    return stage.segments
-               ? call_.arguments[*stage.segments].last - call_.arguments[*stage.segments].first
-               : volume(graph_, stage.element_axes);
+    return stage.segments ? call_.arguments[*stage.segments].span()
+                          : volume(graph_, stage.element_axes);
   }
 
   void check_size(const Stage& stage, bool reduces) const {

@@ -86,7 +86,7 @@ double Scalariser::evaluations(const Ids& axes) const {
   double count = 1;
   for (const Id axis : axes) {
     if (const auto parent = ragged_parent(graph_, call_, axis)) {
-      count *= double(call_.arguments[graph_[graph_[axis].operands[0]].index].last) /
+      count *= double(call_.arguments[graph_[graph_[axis].operands[0]].index].span()) /
                double(std::max<std::int64_t>(volume(graph_, {*parent}), 1));
     } else {
       count *= double(extent_of(graph_, axis).value_or(std::numeric_limits<std::int32_t>::max()));

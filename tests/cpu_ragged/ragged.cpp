@@ -283,9 +283,11 @@ TEST_CASE("garbage offsets touch nothing out of bounds") {
         whole_numbers<int>(std::array{3, 20, 1024, 30'000, 9}[seed % 5], -reach / 8, reach, seed);
     // Mostly rising ones reach the paths of giants.
     if (seed >= 20) std::sort(garbage.begin(), garbage.end() - std::ssize(garbage) / 4);
+    garbage.insert(garbage.begin() + 1, {2, 1});  // so that none is valid by chance
     const Fenced offsets(garbage);
-    normalise.into(output.on(device))(device.segments_unchecked(offsets.on(device), size),
-                                      ones.on(device));
+    CHECK_THROWS_WITH(normalise.into(output.on(device))(
+                          device.segments_unchecked(offsets.on(device), size), ones.on(device)),
+                      mentions("concat"));
     const auto counts =
         count_rows(device.segments_unchecked(offsets.on(device), size / 16), matrix).to_vector();
     CHECK(std::ranges::all_of(counts, [](float count) { return count >= 0 && count <= size; }));

@@ -216,9 +216,10 @@ TEST_CASE("Unchecked offsets work if they are valid, and stay in bounds if they 
   const Segments rows = card.segments_unchecked(offsets, count);
   CHECK(difference(ordered_fold(), rows, digit_values) == "");
   CHECK(difference(ordered_row_fold(), rows, rows_of_three) == "");
-  const std::vector<int> all = centred()(rows, ints).to_vector();
-  CHECK(std::vector(all.begin() + 3, all.end() - 2) ==
-        centred()(card.segments(offsets), ints).to_vector());
+  CHECK_THROWS_WITH(centred()(rows, ints).to_vector(), mentions("concat"));
+  const auto whole = card.upload(valid.offsets());
+  CHECK(centred()(card.segments_unchecked(whole, valid.total()), ints).to_vector() ==
+        centred()(card.segments(whole), ints).to_vector());
 
   // The simulator fails a kernel that leaves its memory, races or reads what nobody wrote.
   for (int seed = 0; seed < 6; ++seed) {
@@ -231,8 +232,11 @@ TEST_CASE("Unchecked offsets work if they are valid, and stay in bounds if they 
     const Segments bad = card.segments_unchecked(bad_offsets, count);
     ordered_fold()(bad, digit_values);
     ordered_row_fold()(bad, rows_of_three);
-    centred()(bad, ints);
     CHECK_NOTHROW(card.synchronize());
+    if (seed == 0) continue;  // its three offsets rise
+    const auto unspecified = centred()(bad, ints);
+    CHECK_THROWS_WITH(card.synchronize(), mentions("concat"));
+    CHECK_NOTHROW(jit([](Array<int, 1> xs) { return sum(xs); })(unspecified).item());
   }
 }
 

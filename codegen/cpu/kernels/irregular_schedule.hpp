@@ -3,13 +3,21 @@
 
 namespace sf {
 
+/// Ragged tiles are as small as it takes to have this many, within the schedule's bounds.
+inline constexpr int wanted_tiles = 256;
+/// Past this many, tiles grow instead, which bounds the scratch memory.
+inline constexpr int most_tiles = 1 << 14;
+
 template <class Integer>
 struct RaggedSchedule {
   /// Pass 2p runs phase p on each tile, and pass 2p + 1 joins the pieces of its giant segments.
   Integer pass;
   Integer tiles;
-  /// Elements plus segments.
-  Integer tile_size;
+  /// Unchecked offsets may hold fewer.
+  Integer most_elements;
+  /// Sizes and totals count elements plus segments.
+  Integer least_tile_size;
+  Integer most_tile_size;
   /// See `StripColumns`.
   Integer strips;
   Integer strip_columns;
@@ -17,6 +25,14 @@ struct RaggedSchedule {
   Integer state_bytes;
   /// How far ahead the column kernel prefetches.
   Integer lead_rows;
+
+  constexpr Integer tile_size(Integer total) const {
+    const Integer wanted = total / wanted_tiles;
+    const Integer bounded = wanted < least_tile_size  ? least_tile_size
+                            : wanted < most_tile_size ? wanted
+                                                      : most_tile_size;
+    return total / most_tiles < bounded ? bounded : total / most_tiles + 1;
+  }
 };
 
 /// The room for where a piece is, before its states.

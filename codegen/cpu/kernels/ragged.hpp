@@ -232,8 +232,8 @@ class BatchFolder {
     const auto& context = task_.context;
     auto total = Phase::template identity<lanes>(context);
     lookahead_.position = begin;
-    for (; begin < end; begin += batch_elements) {
-      const int length = lesser<i64>(end - begin, batch_elements);
+    for (int length = 0; begin < end; begin += length) {
+      length = lesser<i64>(end - begin, batch_elements);
       lookahead_.start_batch(begin + length);
       Lookahead<Problem> lookahead = lookahead_;
       map_range<Phase, false>(lookahead, begin, 0, length,

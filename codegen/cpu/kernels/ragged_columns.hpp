@@ -17,8 +17,9 @@ struct RowFolder {
   SF_INLINE auto fold(const Strip& strip, i64 begin, i64 end) const {
     const auto& context = strip.task.context;
     auto states = strip.template identity<Phase>();
-    for (i64 chunk = begin; chunk < end; chunk += max_chunk) {
-      const int length = lesser<i64>(max_chunk, end - chunk);
+    int length = 0;
+    for (i64 chunk = begin; chunk < end; chunk += length) {
+      length = lesser<i64>(max_chunk, end - chunk);
       typename Phase::template Local<W> locals[vectors];
       SF_ROLLED for (int row = 0; row < length; ++row) {
         strip.each([&](int v, auto columns) SF_LAMBDA {

@@ -21,8 +21,9 @@ class LongFold {
     // Later phases find their input in the cache, and fetch what follows it.
     lead_ = lead_elements + (keeps_ && !is_same<Phase, PhaseOf<Problem, 0>> ? end - begin : 0);
     auto total = Phase::template identity<lanes>(task_.context);
-    for (; begin < end; begin += batch_elements) {
-      auto part = fold_chunk(begin, lesser<i64>(end - begin, batch_elements), begin - origin);
+    for (int length = 0; begin < end; begin += length) {
+      length = lesser<i64>(end - begin, batch_elements);
+      auto part = fold_chunk(begin, length, begin - origin);
       total = Phase::template combine<lanes>(task_.context, total, part);
     }
     return total;

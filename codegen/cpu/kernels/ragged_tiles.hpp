@@ -6,6 +6,7 @@
 // two to a tile, which a further pass joins in order.
 #pragma once
 
+#include "codegen/common/kernels/offsets.hpp"
 #include "codegen/cpu/kernels/irregular_schedule.hpp"
 #include "codegen/cpu/kernels/kept_columns.hpp"
 
@@ -29,8 +30,8 @@ struct Offsets {
   /// Unchecked offsets are clamped. Each segment then starts where the one before ended, so garbage
   /// costs no more time than valid offsets do.
   SF_INLINE i64 within(i64 segment, i64 low, i64 high) const {
-    const i64 offset = read<Offset>(address(segment));
-    return Problem::checked ? offset : offset < low ? low : lesser(offset, high);
+    const Offset offset = read<Offset>(address(segment));
+    return Problem::checked ? i64(offset) : clamp_offset(offset, low, high);
   }
   SF_INLINE i64 operator[](i64 segment) const { return within(segment, first, last); }
 };
@@ -133,6 +134,7 @@ class RaggedTask {
 
   template <class Kernel>
   SF_INLINE void run(Kernel& kernel, Strip& strip) const {
+    if (!Problem::checked && elements() > schedule_.most_elements) return;  // the call fails
     if (schedule_.pass % 2 == 1) {
       in_this_phase([&](auto phase) SF_LAMBDA { join<phase.value>(strip); });
       return;
@@ -159,41 +161,47 @@ class RaggedTask {
     if constexpr (phase + 1 < Problem::phase_count) in_this_phase<phase + 1>(f);
   }
 
+  /// Those of the offsets themselves, so that unchecked ones are cut where checked ones would be.
+  SF_INLINE i64 elements() const { return offsets_[task_.space.segment_extent(0)] - offsets_[0]; }
+
   /// Later cuts find later segments even among garbage offsets, so each has exactly one task.
-  SF_INLINE Cut cut(i64 tile) const {
+  SF_INLINE Cut cut(i64 tile, i64 size) const {
     const i64 count = task_.space.segment_extent(0);
     if (tile == 0 || tile == schedule_.tiles) {
       return {tile == 0 ? 0 : count, offsets_[tile == 0 ? 0 : count], false};
     }
-    const i64 target = offsets_.first + tile * schedule_.tile_size;
+    const i64 first = offsets_[0];
+    const i64 target = tile * size;
     i64 segment = 0;
     for (i64 beyond = count + 1; beyond - segment > 1;) {
       const i64 middle = segment + (beyond - segment) / 2;
-      (offsets_[middle] + middle <= target ? segment : beyond) = middle;
+      (offsets_[middle] - first <= target - middle ? segment : beyond) = middle;
     }
     const i64 begin = offsets_[segment];
-    const bool is_inside = segment < count && target - segment > begin &&
-                           offsets_[segment + 1] - begin > schedule_.tile_size;
-    return {segment, is_inside ? target - segment : begin, is_inside};
+    const bool is_inside =
+        segment < count && target - segment > begin - first && offsets_[segment + 1] - begin > size;
+    return {segment, is_inside ? first + (target - segment) : begin, is_inside};
   }
 
   /// Records the tile's pieces, and returns the whole segments between them.
   SF_INLINE Stretch cut_tile() const {
+    const i64 size = schedule_.tile_size(elements() + task_.space.segment_extent(0));
+    // Offsets may be near the largest number, so only their differences are compared.
+    const auto toward = [](i64 from, i64 to, i64 most)
+                            SF_LAMBDA { return from + lesser(to - from, most); };
     Cut cuts[2];
-    SF_ROLLED for (int side = 0; side < 2; ++side) cuts[side] = cut(tile_ + side);
+    SF_ROLLED for (int side = 0; side < 2; ++side) cuts[side] = cut(tile_ + side, size);
     const auto [from, to] = cuts;
     const i64 first = from.segment + from.is_inside;
-    const i64 begin = from.is_inside ? lesser(offsets_[first], from.position + schedule_.tile_size)
-                                     : from.position;
+    const i64 begin = from.is_inside ? toward(from.position, offsets_[first], size) : from.position;
     const i64 end = to.is_inside ? offsets_[to.segment] : to.position;
     if (schedule_.tiles > 1) {
       const bool has_tail = to.is_inside && to.segment >= first;
       piece(2 * tile_) = {from.is_inside ? from.segment : -1, first, from.position, begin};
       piece(2 * tile_ + 1) = {has_tail ? to.segment : -1, to.segment + 1, end,
-                              lesser(to.position, end + schedule_.tile_size)};
+                              toward(end, to.position, size)};
     }
-    return {first, to.segment, begin,
-            end < begin ? begin : lesser(end, begin + 2 * schedule_.tile_size)};
+    return {first, to.segment, begin, end < begin ? begin : toward(begin, end, 2 * size)};
   }
 
   /// A piece that does not exist has segment -1.

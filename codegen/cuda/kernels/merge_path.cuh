@@ -7,6 +7,7 @@
 // an element is only ever mapped as one of a segment that contains it.
 #pragma once
 
+#include "codegen/common/kernels/offsets.hpp"
 #include "codegen/cuda/kernels/batch.cuh"
 #include "codegen/cuda/kernels/ragged_arguments.hpp"
 
@@ -19,6 +20,8 @@ struct Cut {
 };
 
 /// Config: `flat` if a segment's number also counts the columns, of which the kernel then sees one.
+/// `covers` if unchecked offsets must span all elements. Their ends are then taken to, so that no
+/// output is left unwritten while the error is on its way.
 template <class Problem, class Config>
 class Path {
  public:
@@ -34,17 +37,25 @@ class Path {
         arguments(thread.template arguments<RaggedArguments<i64>>()),
         offsets_(words[Problem::offsets_word]),
         first_(words[Problem::offsets_word + 1]),
-        last_(words[Problem::offsets_word + 2]) {
-    if constexpr (!Problem::checked) {
+        last_(words[Problem::offsets_word + 2]),
+        part_length_(arguments.part_length) {
+    if constexpr (!Problem::checked && !Config::covers) {
       first_ = offset(0);
-      last_ = offset(arguments.segments);
+      const i64 elements = offset(arguments.segments) - first_;
+      last_ = elements > arguments.elements ? first_ : first_ + elements;  // too many is an error
+      if (elements >= arguments.elements) return;
+      const u64 path = elements + segment_weight * arguments.segments;
+      part_length_ = clamp<i64>((path - 1) / arguments.wanted_parts + 1, arguments.shortest_part,
+                                part_length_);
     }
   }
 
   SF_DEVICE i64 offset(i64 index) const {
     using Offset = typename Problem::Offset;
-    const i64 value = load_cached<Offset>(offsets_ + index * sizeof(Offset));
-    return Problem::checked ? value : clamp(value, first_, last_);
+    const Offset value = load_cached<Offset>(offsets_ + index * sizeof(Offset));
+    if (Config::covers && (index == 0 || index == arguments.segments))
+      return index == 0 ? first_ : last_;
+    return Problem::checked ? i64(value) : clamp_offset(value, first_, last_);
   }
 
   /// Where a part starts. The whole warp calls it, and each group of 2^bits lanes searches for one
@@ -54,7 +65,7 @@ class Path {
     const int lanes = 1 << bits;
     const int own = lane_index() & (lanes - 1);
     const u32 group = all_lanes >> (warp_size - lanes) << (lane_index() - own);
-    const i64 target = first_ + part * arguments.part_length;
+    const i64 target = part * part_length_;
     int shift = 0;
     while (arguments.segments >> shift >= lanes) shift += bits;
 
@@ -72,13 +83,13 @@ class Path {
         }
       }
       const int passed =
-          popcount(ballot(probes && end + segment_weight * (tried - 1) < target) & group);
+          popcount(ballot(probes && end - first_ + segment_weight * (tried - 1) < target) & group);
       const i64 last_passed = shuffle(end, maximum(passed - 1, 0), lanes);
       if (passed > 0) low = last_passed;
       high = shuffle(end, passed, lanes);
       ended += i64(passed) << shift;
     }
-    return {ended, clamp(target - segment_weight * ended, low, high)};
+    return {ended, first_ + clamp(target - segment_weight * ended, low - first_, high - first_)};
   }
 
   /// A segment, ready to map its elements from `from` to `to`.
@@ -125,6 +136,7 @@ class Path {
   u64 offsets_;
   i64 first_;
   i64 last_;
+  i64 part_length_;
 };
 
 /// A part, in 32 bits: its segments count from 0, and its positions from `origin`. The segment

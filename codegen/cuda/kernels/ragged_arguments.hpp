@@ -26,6 +26,11 @@ struct RaggedArguments {
   Word counters;
   /// Whether this launch only merges the carries that the one before it left.
   Word merges;
+  /// Unchecked offsets may hold fewer `elements`. Parts then shrink toward `shortest_part`, so that
+  /// there are still `wanted_parts`.
+  Word elements;
+  Word wanted_parts;
+  Word shortest_part;
 };
 
 /// Keyed kernels cut the elements into parts. A block takes consecutive parts of `width` columns.
