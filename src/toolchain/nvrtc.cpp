@@ -15,6 +15,7 @@
 #include "ir/fail.hpp"
 #include "src/cache/cache.hpp"
 #include "src/cache/file.hpp"
+#include "src/once_map.hpp"
 #include "src/toolchain.hpp"
 #include "src/toolchain/recipe.hpp"
 #include "src/toolchain/shielded.hpp"
@@ -27,15 +28,30 @@ namespace {
 /// The oldest release that has C++20.
 constexpr int oldest_major = 12;
 
-/// The library stays loaded for the life of the process, so opening it again costs nothing.
+/// `exit` destroys NVRTC's static objects before it runs the destructors and handlers that the host
+/// set up earlier. Unloading it just before lets those load it afresh. Exit handlers run newest
+/// first, so one is added whenever NVRTC may have made more such objects.
+void keep_until_exit(const std::shared_ptr<void>& library, bool was_used) {
+  static auto& kept = *new std::set<std::shared_ptr<void>>;
+  const std::lock_guard lock(table_mutex());
+  if (!kept.insert(library).second && !was_used) return;
+  std::atexit([] {
+    std::set<std::shared_ptr<void>> dropped;  // after the lock is released
+    const std::lock_guard unloading(table_mutex());
+    dropped.swap(kept);
+  });
+}
+
+/// The library stays loaded until the process exits, so opening it again costs nothing.
 class Nvrtc {
  public:
   /// Throws unless the library is there and can compile for the platform.
-  Nvrtc(const std::string& name, GpuPlatform platform)
-      : library_(dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+  Nvrtc(const std::string& name, GpuPlatform platform) {
+    void* const opened = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
     const link_map* loaded = nullptr;
-    if (library_ == nullptr || dlinfo(library_, RTLD_DI_LINKMAP, &loaded) != 0)
-      fail("{}", dlerror());
+    if (opened == nullptr || dlinfo(opened, RTLD_DI_LINKMAP, &loaded) != 0) fail("{}", dlerror());
+    library_.reset(opened, dlclose);
+    keep_until_exit(library_, false);
     path_ = loaded->l_name;
     check(NVRTC_FUNCTION(nvrtcVersion)(&version_.first, &version_.second));
     const std::string release = fmt::format("NVRTC {}.{}", version_.first, version_.second);
@@ -79,6 +95,7 @@ class Nvrtc {
     if (version_ >= Version{12, 9}) options.push_back("-no-cache");
     const nvrtcResult result = NVRTC_FUNCTION(nvrtcCompileProgram)(
         program, static_cast<int>(options.size()), options.data());
+    keep_until_exit(library_, true);
     if (result != NVRTC_SUCCESS) {
       std::string log = fetch(program, NVRTC_FUNCTION(nvrtcGetProgramLogSize),
                               NVRTC_FUNCTION(nvrtcGetProgramLog));
@@ -97,7 +114,7 @@ class Nvrtc {
 
   template <class Function>
   Function* find(const char* name) const {
-    void* address = dlsym(library_, name);
+    void* address = dlsym(library_.get(), name);
     if (address == nullptr) fail("{} lacks {}", path_.string(), name);
     return reinterpret_cast<Function*>(address);
   }
@@ -133,7 +150,7 @@ class Nvrtc {
     dlopen((path_.parent_path() / file).c_str(), RTLD_LAZY | RTLD_LOCAL);
   }
 
-  void* library_;
+  std::shared_ptr<void> library_;
   std::filesystem::path path_;
   Version version_;
   bool makes_cubin_ = false;

@@ -10,3 +10,6 @@ function(segfold_shutdown_test device)
 endfunction()
 
 segfold_shutdown_test(cpu)
+if(SEGFOLD_HAS_CUDA)
+  segfold_shutdown_test(sim)
+endif()
