@@ -7,7 +7,7 @@
 
 namespace segfold::ir {
 
-/// Whether the current stack is known to have room for any one step of planning.
+/// Whether the current stack is known to have room for any one step of planning, or for a kernel.
 bool has_stack_room();
 /// Runs `work` on a new thread, and waits for it. The thread has a large stack and the default
 /// floating-point mode, and takes none of the host's signals.

@@ -1,11 +1,14 @@
 // The CPU device. Every call has finished when it returns, so streams mean nothing here.
 #include "src/cpu/backend.hpp"
 
+#include <ucontext.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
 
+#include "ir/deeper.hpp"
 #include "ir/float_mode.hpp"
 #include "src/cpu/memory.hpp"
 #include "src/cpu/processor.hpp"
@@ -40,17 +43,39 @@ struct ThreadMemory {
   Arena words;
   Arena scratch;
   Arena workspace;
+  Arena stack;
 };
 
 /// Larger scratch is borrowed for one call, so that idle threads do not hold on to it.
 constexpr std::size_t most_kept_scratch_bytes = 2 << 20;
+
+/// A kernel's frame grows with its state, and can exceed a small stack. Switching to a large one
+/// takes under a microsecond, where a thread would take many.
+template <class Work>
+[[gnu::noinline]] void on_spare_stack(const Work& work, Arena& stack) {
+  constexpr std::size_t stack_bytes = 1 << 20;
+  thread_local const Work* current = nullptr;
+  current = &work;
+  ucontext_t caller;
+  ucontext_t spare;
+  getcontext(&spare);
+  spare.uc_stack.ss_sp = stack.reserve(stack_bytes);
+  spare.uc_stack.ss_size = stack_bytes;
+  spare.uc_link = &caller;
+  makecontext(
+      &spare, +[] { (*current)(); }, 0);
+  swapcontext(&caller, &spare);
+}
 
 inline void run_tasks(const Kernel& kernel, const std::uint64_t* words, std::int64_t begin,
                       std::int64_t end, ThreadMemory& memory) {
   void* workspace = memory.workspace.reserve(kernel.workspace_bytes);
   const ir::DefaultFloatMode mode;
   const auto entry = reinterpret_cast<Entry>(kernel.entry.get());
-  for (std::int64_t task = begin; task < end; ++task) entry(words, task, workspace);
+  const auto run = [=] {
+    for (std::int64_t task = begin; task < end; ++task) entry(words, task, workspace);
+  };
+  ir::has_stack_room() ? run() : on_spare_stack(run, memory.stack);
 }
 
 void launch(const Kernel& kernel, std::span<const std::uint64_t> slots, ThreadMemory& memory) {

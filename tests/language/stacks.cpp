@@ -53,18 +53,23 @@ TEST_CASE("a long program is traced, planned, run and destroyed on a small stack
   }
 }
 
-TEST_CASE("ragged rows are reduced on a small stack", "[hosts]") {
+TEST_CASE("a kernel whose frame is larger than the stack runs", "[hosts]") {
+  constexpr int width = 24;
   for (const sf::Device& device : devices()) {
     CAPTURE(device);
     const auto results = on_small_stack([&] {
-      const auto program = sf::jit([](sf::Segments runs, sf::Array<int, 1> xs) {
-        return sf::concat(
-            sf::map(sf::split(xs, runs), [](auto row) { return row - sf::min(row); }));
+      const auto program = sf::jit([](sf::Segments runs, sf::Array<std::int64_t, 1> xs) {
+        return sf::concat(sf::map(sf::split(xs, runs), [](auto row) {
+          sf::Scalar<std::int64_t> total;
+          for (int k = 1; k <= width; ++k) total += sf::sum(row * k);
+          return row + total;
+        }));
       });
-      return program(device.segments(device.upload({0, 2, 3})), device.upload({5, 7, 9}))
+      return program(device.segments(device.upload({0, 2, 3})),
+                     device.upload<std::int64_t>({1, 2, 4}))
           .to_vector();
     });
-    CHECK(results == std::vector{0, 2, 0});
+    CHECK(results == std::vector<std::int64_t>{901, 902, 1204});
   }
 }
 
