@@ -7,6 +7,7 @@
 #include "codegen/cpu/irregular.hpp"
 #include "codegen/cpu/selector.hpp"
 #include "codegen/stage_index.hpp"
+#include "ir/fail.hpp"
 
 namespace segfold::codegen::cpu {
 namespace {
@@ -37,6 +38,13 @@ constexpr std::int64_t most_numbered = 1 << 16;
 /// writes all totals, so it takes several elements per bin.
 constexpr std::int64_t most_rounds = 8;
 constexpr std::int64_t round_elements_per_bin = 4;
+
+std::int64_t scratch_for(std::int64_t count, std::int64_t bytes) {
+  constexpr std::int64_t most_bytes = std::int64_t{1} << 58;
+  if (count > most_bytes / bytes)
+    fail("out of memory: the tables of reduce_by_index do not fit in any address space");
+  return count * bytes;
+}
 
 class KeyedPlanner {
  public:
@@ -112,9 +120,10 @@ class KeyedPlanner {
         std::clamp<std::int64_t>(job_.length / bins_ / round_elements_per_bin, 1, most_rounds);
     const std::int64_t round_length =
         round_up(ceil_divide(job_.length, rounds), schedule_.tile_length);
-    schedule_.cached_bits =
-        cached_bits(static_cast<double>(schedule_.strips * round_length * entry_bytes), job_.cpu);
-    if (rounds > 1) schedule_.tiles_offset = round_up(schedule_.strips * bins_ * bin_bytes_, 64);
+    schedule_.cached_bits = cached_bits(
+        double(schedule_.strips) * double(round_length) * double(entry_bytes), job_.cpu);
+    if (rounds > 1)
+      schedule_.tiles_offset = round_up(scratch_for(schedule_.strips * bins_, bin_bytes_), 64);
     do {
       schedule_.end = std::min(schedule_.begin + round_length, job_.length);
       launch_round(schedule_.tile_bytes);
@@ -146,7 +155,8 @@ class KeyedPlanner {
     schedule_.tiles = ceil_divide(schedule_.end - schedule_.begin, schedule_.tile_length);
     const std::int64_t tiles = schedule_.strips * schedule_.tiles;
     selection_.scratch_bytes =
-        std::max(selection_.scratch_bytes, schedule_.tiles_offset + tiles * schedule_.tile_bytes);
+        std::max(selection_.scratch_bytes,
+                 schedule_.tiles_offset + scratch_for(tiles, schedule_.tile_bytes));
     if (tiles > 0) launch(sf::KeyedPass::summarise, tiles, summary_workspace);
     launch(sf::KeyedPass::merge, schedule_.strips * schedule_.buckets,
            bin_bytes_ << schedule_.bucket_shift);

@@ -50,6 +50,9 @@ TEST_CASE("a view of any extent has a plan or an error", "[sizes]") {
     };
     CHECK(has_plan(total, repeated(limit)));
     CHECK_THROWS_WITH(total.explain(repeated(largest)), mentions("limit is 2^52"));
+    if (device.is_cpu()) {
+      CHECK_THROWS_WITH(keyed.explain(repeated(limit, 1), limit), mentions("address space"));
+    }
     const auto offsets = device.upload({0, 1, 2});
     for (const std::int64_t outer : extents) {
       for (const std::int64_t inner : extents) {
