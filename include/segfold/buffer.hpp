@@ -22,16 +22,15 @@ namespace detail {
 template <class T>
 using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
-/// Calls `work`, which holds `count` elements on the host, and makes a lack of memory an `Error`.
+/// Calls `work`, which copies elements on the host, and makes a lack of memory an `Error`.
 template <class Work>
-auto with_host_memory(const char* operation, std::int64_t count, Work work) {
+auto with_host_memory(const char* operation, Work work) {
   try {
     return work();
   } catch (const std::bad_alloc&) {     // NOLINT(bugprone-empty-catch): reported below
   } catch (const std::length_error&) {  // NOLINT(bugprone-empty-catch)
   }
-  throw Error(std::string(operation) + ": out of memory: the host cannot hold " +
-              std::to_string(count) + " elements");
+  throw Error(std::string(operation) + ": out of memory for a copy of the elements on the host");
 }
 
 }  // namespace detail
@@ -91,7 +90,7 @@ class View {
 
   /// Synchronises, and copies the elements to the host in row-major order.
   std::vector<value_type> to_vector() const {
-    return detail::with_host_memory("to_vector", size(), [this]() -> std::vector<value_type> {
+    return detail::with_host_memory("to_vector", [this]() -> std::vector<value_type> {
       std::vector<detail::Stored<value_type>> elements(static_cast<std::size_t>(size()));
       view_.download(elements.data());
       if constexpr (std::is_same_v<value_type, bool>) {
@@ -111,9 +110,10 @@ class View {
   }
 
  protected:
-  void swap(View& other) noexcept {
-    std::swap(view_, other.view_);
-    owner_.swap(other.owner_);
+  /// Leaves `other` without its memory.
+  void take(View& other) noexcept {
+    view_ = other.view_;
+    owner_ = std::move(other.owner_);
   }
 
  private:
@@ -138,9 +138,12 @@ class Buffer : public View<T, Rank> {
 
   Buffer(const Buffer&) = default;
   /// Leaves `other` with no device, so that using it is an error and not a dangling pointer.
-  Buffer(Buffer&& other) noexcept { this->swap(other); }
+  Buffer(Buffer&& other) noexcept {
+    this->take(other);
+    other = Buffer();
+  }
   Buffer& operator=(Buffer other) noexcept {
-    this->swap(other);
+    this->take(other);
     return *this;
   }
   ~Buffer() = default;

@@ -3,7 +3,6 @@
 #include <array>
 #include <initializer_list>
 #include <iterator>
-#include <new>
 #include <string>
 #include <vector>
 
@@ -56,7 +55,13 @@ class Device {
     if constexpr (requires { std::data(range); }) {
       return copy<T>(std::data(range), std::ssize(range), extents...);
     } else {
-      const auto elements = collect<detail::Stored<T>>(range);
+      const auto elements = detail::with_host_memory("upload", [&] {
+        std::vector<detail::Stored<T>> copies;
+        if constexpr (requires { std::size(range); }) copies.reserve(std::size(range));
+        for (auto item = std::begin(range); item != std::end(range); ++item)
+          copies.push_back(*item);
+        return copies;
+      });
       return copy<T>(elements.data(), std::ssize(elements), extents...);
     }
   }
@@ -79,8 +84,7 @@ class Device {
         handle_.view(element<T>(), data, shape(extents...), !std::is_const_v<T>));
   }
 
-  /// From 32- or 64-bit offsets, one more than there are segments. Synchronises to check them, and
-  /// keeps its own copy.
+  /// From offsets, one more than there are segments. Synchronises to check them, and keeps a copy.
   template <std::integral T>
   Segments segments(const View<T, 1>& offsets) const {
     return Segments(dynamic::Segments::from_offsets(here(offsets.handle())));
@@ -103,12 +107,9 @@ class Device {
   /// to `element_count`.
   template <std::integral T>
   Segments segments_unchecked(const View<T, 1>& offsets, std::int64_t element_count) const {
-    return Segments(dynamic::Segments::unchecked(here(offsets.handle()), element_count));
+    return Segments(dynamic::Segments::unchecked(here(offsets.handle()), element_count,
+                                                 offsets.owning_handle().owner));
   }
-
-  /// A temporary buffer would be freed while its offsets are still borrowed.
-  template <class T>
-  Segments segments_unchecked(Buffer<T, 1>&& offsets, std::int64_t element_count) const = delete;
 
  private:
   template <class T>
@@ -122,25 +123,6 @@ class Device {
   template <class... Extents>
   static std::array<std::int64_t, sizeof...(Extents)> shape(Extents... extents) {
     return {static_cast<std::int64_t>(extents)...};
-  }
-
-  template <class T, class Range>
-  static std::vector<T> collect(const Range& range) {
-    constexpr const char* too_large = "upload: out of memory for a copy of the range on the host";
-    std::vector<T> elements;
-    try {
-      if constexpr (requires { std::size(range); }) {
-        if (static_cast<std::size_t>(std::size(range)) > elements.max_size())
-          throw Error(too_large);
-        elements.reserve(std::size(range));
-      }
-      for (auto item = std::begin(range); item != std::end(range); ++item) {
-        elements.push_back(*item);
-      }
-    } catch (const std::bad_alloc&) {
-      throw Error(too_large);
-    }
-    return elements;
   }
 
   template <class T, class... Extents>

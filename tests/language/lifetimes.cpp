@@ -43,6 +43,16 @@ TEST_CASE("a view of a temporary buffer keeps it alive", "[memory]") {
   }
 }
 
+TEST_CASE("unchecked segments keep their offsets alive", "[memory]") {
+  for (const sf::Device& device : devices()) {
+    std::weak_ptr<void> memory;
+    sf::Segments runs = device.segments_unchecked(watched(device, memory).view(), 4);
+    CHECK(!memory.expired());
+    runs = {};
+    CHECK(memory.expired());
+  }
+}
+
 TEST_CASE("into keeps a temporary output alive", "[memory]") {
   const auto doubled = sf::jit([](Ints xs) { return xs * 2; });
   for (const sf::Device& device : devices()) {
