@@ -7,6 +7,7 @@
 
 #include "codegen/cuda/make_segments.hpp"
 #include "ir/fail.hpp"
+#include "ir/float_mode.hpp"
 #include "src/program_state.hpp"
 #include "src/toolchain.hpp"
 
@@ -114,6 +115,7 @@ Plan Program::explain(Arguments arguments) const {
 }
 
 Plan Program::compile(Arguments arguments) const {
+  const ir::DefaultFloatMode mode;
   const ProgramState& state = state_of(state_);
   const Device device = state.device_for(arguments, std::nullopt);
   runtime::Backend& backend = *device.backend;
@@ -125,6 +127,7 @@ Plan Program::compile(Arguments arguments) const {
 }
 
 Plan Program::compile_for(std::string_view gpu_model, Arguments arguments) const {
+  const ir::DefaultFloatMode mode;
   const ProgramState& state = state_of(state_);
   state.signature().check_counts(arguments, std::nullopt);
   const codegen::Gpu gpu = codegen::gpu_model(gpu_model);

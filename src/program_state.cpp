@@ -152,6 +152,7 @@ std::shared_ptr<const Prepared> ProgramState::find_or_make(Key key, Backend& bac
       signature_.describe(arguments, outputs.empty() ? std::nullopt : std::optional(outputs));
   signature_.check_pointers(arguments, outputs);
 
+  const ir::DefaultFloatMode mode;  // even joining paths raises FE_INEXACT
   auto made = std::make_shared<Prepared>();
   made->key = key;
   made->loaded = backend.load(plan(backend.target(), call));

@@ -7,6 +7,7 @@
 
 #include "codegen/cuda/assemble.hpp"
 #include "codegen/cuda/make_segments.hpp"
+#include "ir/float_mode.hpp"
 #include "src/backend.hpp"
 #include "src/segments_data.hpp"
 
@@ -75,6 +76,7 @@ class Passes {
   }
 
   void launch() const {
+    const ir::DefaultFloatMode mode;
     codegen::Executable executable;
     executable.launches = {
         codegen::cuda::make_segments_launch(from_, input_.element.type, arguments_)};

@@ -38,9 +38,9 @@ auto in_float_mode(void (*set_mode)(), Work work) {
   return result;
 }
 
-void (*const float_modes[])() = {
-    flush_subnormals, [] { std::fesetround(FE_DOWNWARD); }, [] { std::fesetround(FE_UPWARD); },
-    [] { feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW); }};
+void (*const float_modes[])() = {flush_subnormals, [] { std::fesetround(FE_DOWNWARD); },
+                                 [] { std::fesetround(FE_UPWARD); },
+                                 [] { feenableexcept(FE_ALL_EXCEPT); }};
 
 }  // namespace
 
