@@ -125,12 +125,14 @@ MadeSegments from_offsets(const View& view) {
       return 0;
     };
     const auto is_bad = [=](std::int64_t i) {
-      return (offsets[i] < (i == 0 ? 0 : offsets[i - 1])) |
-             !std::in_range<std::int64_t>(offsets[i]);
+      if constexpr (std::is_same_v<Offset, std::uint64_t>) {
+        if (!std::in_range<std::int64_t>(offsets[i])) return true;
+      }
+      return offsets[i] < (i == 0 ? 0 : offsets[i - 1]);
     };
     made.first_bad = survey(size, copy_one, is_bad).first_bad;
-    made.data.first = copy[0];
-    made.data.last = copy[size - 1];
+    made.data.first = +copy[0];
+    made.data.last = +copy[size - 1];
     return made;
   });
 }
@@ -139,9 +141,9 @@ MadeSegments from_lengths(const View& view, std::int64_t longest) {
   return with_integers(view, [&](auto lengths) {
     const std::int64_t size = view.extents[0];
     const Survey totals = survey(
-        size, [=](std::int64_t i) { return lengths[i]; },
+        size, [=](std::int64_t i) { return +lengths[i]; },
         [=](std::int64_t i) {
-          return std::cmp_less(lengths[i], 0) | std::cmp_greater(lengths[i], longest);
+          return std::cmp_greater(std::uint64_t(+lengths[i]), longest);  // as is a negative one
         });
     MadeSegments made{{}, {}, totals.first_bad};
     if (made.first_bad) return made;

@@ -45,24 +45,25 @@ void (*const float_modes[])() = {flush_subnormals, [] { std::fesetround(FE_DOWNW
 }  // namespace
 
 TEST_CASE("results have the same bits in any floating-point mode", "[hosts]") {
-  using Float = sf::Scalar<float>;
+  using Scalar = sf::Scalar<float>;
   // 0.1 rounds up to a float and 0.7 down, as do the two integers.
   const std::vector<float> expected{1e-20F * 1e-20F, 0.1F,       0.7F,     16777220.F, 16777216.F,
                                     1.F / 3,         1e-40F,     INFINITY, 0.1F,       0.7F,
                                     16777220.F,      16777216.F, 1e-40F};
   const auto bits_of = [](const std::vector<float>& values) {
     std::vector<unsigned> bits;
+    bits.reserve(values.size());
     for (const float value : values) bits.push_back(std::bit_cast<unsigned>(value));
     return bits;
   };
   for (const sf::Device& device : devices()) {
     const auto run = [&] {
-      const auto program = sf::jit([](Float one, Float up, Float down, Float tie_up, Float tie_down,
-                                      Float subnormal) {
-        const Float tiny = 1e-20F;
+      const auto program = sf::jit([](Scalar one, Scalar up, Scalar down, Scalar tie_up,
+                                      Scalar tie_down, Scalar subnormal) {
+        const Scalar tiny = 1e-20F;
         return sf::stack(one * (tiny * tiny), one * 0.1, sf::cast<float>(sf::Scalar<double>(0.7)),
-                         one * 16777219, one * 16777217, Float(1) / 3, Float(1e-40), Float(1e300),
-                         up, down, tie_up, tie_down, subnormal);
+                         one * 16777219, one * 16777217, Scalar(1) / 3, Scalar(1e-40),
+                         Scalar(1e300), up, down, tie_up, tie_down, subnormal);
       });
       const decltype(program) reread(
           sf::dynamic::Program(sf::dynamic::Definition::parse(program.text())));

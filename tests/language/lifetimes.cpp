@@ -7,8 +7,8 @@ using namespace sf::test;
 
 namespace {
 
-using Ints = sf::Array<int, 1>;
-using Int = sf::Scalar<int>;
+using Array = sf::Array<int, 1>;
+using Scalar = sf::Scalar<int>;
 
 /// 1, 2, 4, with a way to see whether they have been freed.
 sf::Buffer<int, 1> watched(const sf::Device& device, std::weak_ptr<void>& memory) {
@@ -54,7 +54,7 @@ TEST_CASE("unchecked segments keep their offsets alive", "[memory]") {
 }
 
 TEST_CASE("into keeps a temporary output alive", "[memory]") {
-  const auto doubled = sf::jit([](Ints xs) { return xs * 2; });
+  const auto doubled = sf::jit([](Array xs) { return xs * 2; });
   for (const sf::Device& device : devices()) {
     CAPTURE(device);
     const sf::View<int, 1> result = doubled(device.upload({1, 2, 4}));
@@ -69,43 +69,45 @@ TEST_CASE("into keeps a temporary output alive", "[memory]") {
 
 TEST_CASE("a variable cannot carry a value from one element to the next", "[errors]") {
   const auto refused = [](auto step) {
-    const auto trace = [&](Ints xs) {
-      Int total;
-      return sf::map(xs, [&](Int x) { return step(total, x, xs); });
+    const auto trace = [&](Array xs) {
+      Scalar total;
+      return sf::map(xs, [&](Scalar x) { return step(total, x, xs); });
     };
     CHECK_THROWS_WITH(sf::jit(trace), mentions("scan") && mentions("reduction"));
   };
-  refused([](Int& total, Int x, Ints) { return total += x; });
-  refused([](Int& count, Int, Ints) { return count += 1; });
-  refused([](Int& previous, Int x, Ints) { return x - std::exchange(previous, x); });
-  refused([](Int& total, Int, Ints xs) { return sf::map(xs, [&](Int y) { return total += y; }); });
-  refused([](Int&, Int x, Ints xs) {
-    auto best = sf::tuple(x, x);
-    return sf::map(xs, [&](Int y) { return best = sf::select(y > 0, sf::tuple(y, x), best); });
+  refused([](Scalar& total, Scalar x, Array) { return total += x; });
+  refused([](Scalar& count, Scalar, Array) { return count += 1; });
+  refused([](Scalar& previous, Scalar x, Array) { return x - std::exchange(previous, x); });
+  refused([](Scalar& total, Scalar, Array xs) {
+    return sf::map(xs, [&](Scalar y) { return total += y; });
   });
-  refused([](Int&, Int x, Ints xs) {
-    Int calls = x;
-    return sf::reduce(xs, sf::monoid(0, [&](Int a, Int b) { return a + b + (calls += 1); }));
+  refused([](Scalar&, Scalar x, Array xs) {
+    auto best = sf::tuple(x, x);
+    return sf::map(xs, [&](Scalar y) { return best = sf::select(y > 0, sf::tuple(y, x), best); });
+  });
+  refused([](Scalar&, Scalar x, Array xs) {
+    Scalar calls = x;
+    return sf::reduce(xs, sf::monoid(0, [&](Scalar a, Scalar b) { return a + b + (calls += 1); }));
   });
 }
 
 TEST_CASE("a value that leaves its map by assignment is refused", "[errors]") {
-  const auto leak = [](Ints xs) {
-    Int last;
-    sf::map(xs, [&](Int x) { return last = x; });
+  const auto leak = [](Array xs) {
+    Scalar last;
+    sf::map(xs, [&](Scalar x) { return last = x; });
     return sf::sum(xs + last);
   };
   CHECK_THROWS_WITH(sf::jit(leak), mentions("outside the map") && mentions("reduction"));
 }
 
 TEST_CASE("variables that carry nothing can be assigned inside a map", "[errors]") {
-  const auto program = sf::jit([](Ints xs) {
-    Int scratch;
-    Int offset = 1;
-    const auto first = sf::map(xs, [&](Int x) {
+  const auto program = sf::jit([](Array xs) {
+    Scalar scratch;
+    Scalar offset = 1;
+    const auto first = sf::map(xs, [&](Scalar x) {
       scratch = x;
       scratch *= x;
-      Int own = offset;
+      Scalar own = offset;
       for (int k = 0; k < 2; ++k) own += scratch;
       return own;
     });

@@ -6,7 +6,7 @@ using namespace sf::test;
 
 namespace {
 
-constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max();
+constexpr std::int64_t most_extent = std::numeric_limits<std::int64_t>::max();
 constexpr std::int64_t limit = std::int64_t{1} << 52;
 
 /// Whether there is a plan. It must hold no number that has wrapped.
@@ -30,26 +30,26 @@ bool has_plan(const Program& program, const Arguments&... arguments) {
 }  // namespace
 
 TEST_CASE("a view of any extent has a plan or an error", "[sizes]") {
-  using Matrix = sf::Array<float, 2>;
+  using Array = sf::Array<float, 2>;
   const auto total = sf::jit([](sf::Array<float, 1> xs) { return sf::sum(xs); });
-  const auto rows = sf::jit([](Matrix m) { return sf::segmented_reduce(m, sf::variance); });
-  const auto columns = sf::jit([](Matrix m) { return sf::reduce(m, sf::argmax); });
-  const auto ordered = sf::jit([](Matrix m) {
+  const auto rows = sf::jit([](Array m) { return sf::segmented_reduce(m, sf::variance); });
+  const auto columns = sf::jit([](Array m) { return sf::reduce(m, sf::argmax); });
+  const auto ordered = sf::jit([](Array m) {
     return sf::segmented_reduce(sf::tuple(sf::cast<int>(m), sf::cast<int>(m)), digits);
   });
   const auto softmax = sf::jit(
-      [](Matrix m) { return sf::map(m, [](auto row) { return sf::exp(row - sf::max(row)); }); });
-  const auto ragged = sf::jit([](sf::Segments runs, Matrix m) { return sf::sum(m, runs); });
-  const auto keyed = sf::jit([](Matrix m, sf::Scalar<std::int64_t> bins) {
+      [](Array m) { return sf::map(m, [](auto row) { return sf::exp(row - sf::max(row)); }); });
+  const auto ragged = sf::jit([](sf::Segments runs, Array m) { return sf::sum(m, runs); });
+  const auto keyed = sf::jit([](Array m, sf::Scalar<std::int64_t> bins) {
     return sf::reduce_by_index(sf::iota(sf::length(m)) % bins, m, bins, sf::add);
   });
-  const std::int64_t extents[] = {0, 1, 3, 1 << 26, 1LL << 31, 1LL << 42, limit, largest};
+  const std::int64_t extents[] = {0, 1, 3, 1 << 26, 1LL << 31, 1LL << 42, limit, most_extent};
   for (const sf::Device& device : devices()) {
     const auto repeated = [&](auto... extent) {
       return device.view<float>(nullptr, extent...).with_strides(0 * extent...);
     };
     CHECK(has_plan(total, repeated(limit)));
-    CHECK_THROWS_WITH(total.explain(repeated(largest)), mentions("limit is 2^52"));
+    CHECK_THROWS_WITH(total.explain(repeated(most_extent)), mentions("limit is 2^52"));
     if (device.is_cpu()) {
       CHECK_THROWS_WITH(keyed.explain(repeated(limit, 1), limit), mentions("address space"));
     }
@@ -74,7 +74,7 @@ TEST_CASE("a view of any extent has a plan or an error", "[sizes]") {
 TEST_CASE("a huge request for memory is an error", "[sizes]") {
   for (const sf::Device& device : devices()) {
     const auto one = device.upload(1);
-    for (const std::int64_t count : {std::int64_t{1} << 55, largest}) {
+    for (const std::int64_t count : {std::int64_t{1} << 55, most_extent}) {
       CAPTURE(device, count);
       const auto ones = device.view(one.data(), count).with_strides(0);
       CHECK_THROWS_WITH(ones.to_vector(), mentions("memory"));

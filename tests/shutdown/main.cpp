@@ -28,7 +28,7 @@ struct LateCall {
   const char* place;
   int factor;
 
-  ~LateCall() { check_sums(place, factor); }  // NOLINT(bugprone-exception-escape): fails the test
+  ~LateCall() { check_sums(place, factor); }
 };
 
 const LateCall last{"a static destructor", 2};
