@@ -272,14 +272,15 @@ Design wide_columns(const Job& job) {
           most_tiled_tasks / ceil_divide(schedule.groups, strip));
 
   const std::int64_t strip_bytes = std::min(job.inner, strip * job.lanes) * job.main_bytes;
+  // Accumulators as wide as the variance's gain 15% or more from twice the rows at a time.
+  const std::int64_t stretch = job.local_bytes > 16 ? 2 : 1;
   if (strip_bytes > prefetch_bytes) {
     // Two rows at a time halve the traffic of accumulators that are not in the first-level cache.
-    // Four gain another 15% for those as wide as the variance's.
-    const std::int64_t rows = job.local_bytes > 16 ? 4 : 2;
-    schedule.block_length = strip * accumulator_bytes > narrow_strip_bytes ? rows : 1;
+    schedule.block_length = strip * accumulator_bytes > narrow_strip_bytes ? 2 * stretch : 1;
     schedule.lead_segments = ceil_divide(prefetch_bytes, job.main_bytes);
   } else {
-    schedule.block_length = strip == 1 ? max_chunk : ceil_divide(row_block_bytes, strip_bytes);
+    schedule.block_length =
+        strip == 1 ? max_chunk : ceil_divide(stretch * row_block_bytes, strip_bytes);
     schedule.lead_elements = ceil_divide(prefetch_bytes, strip_bytes);
   }
 

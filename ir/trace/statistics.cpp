@@ -11,10 +11,7 @@ namespace {
 using enum Primitive;
 using enum Type;
 
-/// The type that a variance or a product is computed in.
-Type working_type(Type element) { return ir::class_of(element) == ir::halves ? f32 : f64; }
-
-/// Whether the element's range is already that of its working type.
+/// Whether the element has the whole range of the type that its mean and product are computed in.
 bool spans_working_type(Type element) { return element == f64 || element == bf16; }
 
 Value is_finite(const Math& m, const Value& x) {
@@ -144,14 +141,15 @@ Value deviation(const Math& m, const Value& x, const Value& pivot) {
 
 /// The state is the count, the mean, and the sum of squared deviations, merged as Chan, Golub and
 /// LeVeque do. The mean is the sum of two numbers, since the data may vary by less than the last
-/// place of one. A chunk sums deviations from its first element, which needs no division.
+/// place of one. A chunk sums deviations from a pivot, which needs no division.
 ///
-/// Elements are multiplied by `unit`. Their deviations are squared at each of `scales`, and the
-/// first of those sums that has not overflowed gives the result.
+/// Elements are multiplied by `unit`. The squares are summed at each of `scales`, and the first of
+/// those sums that has not overflowed gives the result.
 Part moments_part(const Math& m, Type element, double unit, const std::vector<double>& scales) {
+  constexpr double negligible = 0x1p-100;
   enum State { count, mean, mean_rest, squares };
   enum Local { pivot, sum, local_squares };
-  const Type type = working_type(element);
+  const Type type = computed_as(real(element));
   const Value zero = m.number(type, 0);
   const auto times = [=](const Value& x, double factor) {
     return factor == 1 ? x : m(multiply, x, m.number(type, factor));
@@ -170,7 +168,7 @@ Part moments_part(const Math& m, Type element, double unit, const std::vector<do
   monoid.combine = [=](const Values& a, const Values& b) {
     const Value total = m(add, a[count], b[count]);
     // So little changes no count, and lets two empty states combine.
-    const Value share = m(divide, b[count], m(add, total, m.number(type, 0x1p-100)));
+    const Value share = m(divide, b[count], m(add, total, m.number(type, negligible)));
     Value main_gap = m(subtract, b[mean], a[mean]);
     Value origin;
     if (has_origin) {
@@ -190,42 +188,57 @@ Part moments_part(const Math& m, Type element, double unit, const std::vector<do
     const Value gap = m(add, main_gap, rest_gap);
     const Value weight = m(multiply, a[count], share);
     for (const double scale : scales) {
-      const Value term = m(multiply, m(multiply, times(gap, scale), weight), times(gap, scale));
+      const Value term = m(multiply, m(multiply, gap, times(weight, scale)), gap);
       state.push_back(m(add, a[state.size()], m(add, b[state.size()], term)));
     }
     if (has_origin) state.push_back(origin);
     return state;
   };
 
+  // If the pivot is an outlier, a chunk of n elements magnifies roundings by n^2, which is too much
+  // for a float. Its pivot is the latest element, not the first, and its chunk ends with a count.
+  const bool pivot_moves = element == f32;
+  const Value one = m.number(type, 1);
   monoid.fold.emplace();
   monoid.fold->start = [=](const Values& x) {
     const Value first = has_origin ? x[0] : m.to(type, x[0]);
     // An infinite element must leave NaN.
-    Values local{first, is_float(element) ? m(subtract, first, first) : zero};
-    local.resize(local_squares + scales.size(), zero);
+    Values local{first, is_float(element) ? m(subtract, first, first) : zero, zero};
+    // The shrunk squares of ordinary data would be subnormal, which some processors do slowly.
+    local.resize(local_squares + scales.size(), m.number(type, negligible));
+    if (pivot_moves) local.push_back(one);
     return local;
   };
   monoid.fold->step = [=](const Values& local, const Values& x, const Value&) {
+    Values next = local;
     const Value away = deviation(m, x[0], local[pivot]);
-    Values next{local[pivot], m(add, local[sum], away)};
-    for (const double scale : scales)
-      next.push_back(m(fma, times(away, scale), times(away, scale), local[next.size()]));
+    Value factor = away;
+    if (pivot_moves) {
+      next[pivot] = x[0];
+      next[sum] = m(fma, m(negate, away), local.back(), local[sum]);
+      next.back() = m(add, local.back(), one);
+      factor = m(negate, m(add, local[sum], next[sum]));
+    } else {
+      next[sum] = m(add, local[sum], away);
+    }
+    for (std::size_t at = local_squares; const double scale : scales) {
+      next[at] = m(fma, times(away, scale), factor, local[at]);
+      ++at;
+    }
     return next;
   };
   monoid.fold->close = [=](const Values& local, const Value& elements, const Value&) {
     const Value shift = per_element(m, local[sum], elements, real(element));
     Values state{m.to(type, elements), has_origin ? zero : local[pivot], shift};
-    for (const double scale : scales) {
-      state.push_back(m(fma, m(negate, times(local[sum], scale)), times(shift, scale),
-                        local[local_squares + state.size() - squares]));
-    }
+    for (std::size_t at = local_squares; const double scale : scales)
+      state.push_back(m(fma, m(negate, times(shift, scale)), local[sum], local[at++]));
     if (has_origin) state.push_back(local[pivot]);
     return state;
   };
 
   monoid.finish = [=](const Values& state, const Value&) {
     const auto undo = [&](std::size_t at) {
-      return m.number(type, std::pow(unit * scales[at], -2));
+      return m.number(type, 1 / (unit * unit * scales[at]));
     };
     Value spread = state[squares + scales.size() - 1];
     Value factor = undo(scales.size() - 1);
@@ -239,7 +252,7 @@ Part moments_part(const Math& m, Type element, double unit, const std::vector<do
     return Values{
         m.to(real(element), scales.size() == 1 ? variance : m(abs, m(multiply, variance, factor)))};
   };
-  return {monoid, local_squares + scales.size()};
+  return {monoid, local_squares + scales.size() + (pivot_moves ? 1 : 0)};
 }
 
 /// A power of two that brings a normal `x` to between 1/2 and 8 in size. It is itself normal for
@@ -292,17 +305,18 @@ Part mean_part(const Math& m, Type element) {
 
 Part variance_part(const Math& m, Type element) {
   if (size_of(element) == 1) return byte_variance_part(m);
-  if (!spans_working_type(element)) return moments_part(m, element, 1, {1});
-  // In this unit, a chunk's sum of deviations cannot overflow.
+  if (!is_float(element) || element == f16) return moments_part(m, element, 1, {1});
+  // In this unit a chunk's sum of deviations cannot overflow. The first scale more than undoes it,
+  // so small squares survive, and the second leaves room for 2^40 of the largest.
   constexpr double unit = 0.25 / ChunkFold::max_chunk;
-  return moments_part(m, element, unit, {0x1p18, 0x1p-32});
+  return moments_part(m, element, unit, {0x1p36, 0x1p-64});
 }
 
 /// The state is a significand and a power of two. Each multiplication moves the size that the
 /// significand had before it into that power, so the significand is never far outside the range of
 /// one element. Elements that span the significand's whole range are normalised first.
 Part float_product_part(const Math& m, Type element) {
-  const Type type = working_type(element);
+  const Type type = ir::class_of(element) == ir::halves ? f32 : f64;
   const bool spans_range = spans_working_type(element);
   const int bias = Format(type).bias;
   const auto factor = [=](const Values& x) {

@@ -71,7 +71,7 @@ TEST_CASE("a profile of version 1 applies to its own program and shapes only") {
         Strategy::many_segment);
 }
 
-// Release 0.1.0 wrote the files in stored/, from `text()` and from `tune`. Never write them again.
+// Commit c395660 wrote the files in stored/, from `text()` and from `tune`. Never write them again.
 const std::string stored = SEGFOLD_STORED_DIR "/statistics";
 
 TEST_CASE("a stored program opens whole, and runs") {

@@ -52,7 +52,7 @@ TEST_CASE("statistics neither overflow on the way nor lose a small spread", "[st
     };
     CHECK(is_variance_of(run(floats)[1], floats));
     CHECK(run(std::vector(4, 3e38F))[0] == 3e38F);
-    CHECK(run(in_turn(1000, 7 * 0x1p63F, 9 * 0x1p63F))[1] == 0x1p126F);
+    CHECK(is_near(run(in_turn(1000, 7 * 0x1p63F, 9 * 0x1p63F))[1], 0x1p126, 0x1p126 * 1e-4));
     CHECK(run(counting)[2] == 0);
     const auto keyed = by_key(device.upload(std::vector<int>(2000)), device.upload(doubles));
     CHECK(is_variance_of(keyed.to_vector()[0], doubles));
