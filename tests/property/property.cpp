@@ -1,5 +1,7 @@
 // Random programs against the reference interpreter. SEGFOLD_TEST_LONG=1 draws many more, and
 // SEGFOLD_TEST_SEED moves the first seed.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <optional>
@@ -37,54 +39,43 @@ void check(const RandomProgram& drawn, dynamic::Arguments arguments,
   }
 }
 
-/// The operations that results depend on, and the strategies that ran, by name.
-class Coverage {
- public:
-  void add(const ir::Program& program) {
-    std::vector<bool> live(program.graph().size());
-    for (const ir::Result& result : program.results) {
-      for (const ir::Id value : result.values) live[value] = true;
-    }
-    for (const ir::Requirement& requirement : program.requirements) {
-      for (const ir::Id value : requirement.values) live[value] = true;
-    }
-    for (ir::Id id = program.graph().size(); id-- > 0;) {
-      if (!live[id]) continue;
-      const ir::Node& node = program[id];
-      for (const ir::Id operand : node.operands) live[operand] = true;
-      for (const ir::Id extent : program.shape(id)) live[extent] = true;
-      missing_.erase(name_of(node.op));
-      if (node.op == ir::Op::primitive) missing_.erase(ir::primitives()[node.index].name);
-    }
+using Features = std::set<std::string>;
+
+/// The operations that results depend on, by name.
+Features operations_of(const ir::Program& program) {
+  std::vector<bool> live(program.graph().size());
+  for (const ir::Result& result : program.results) {
+    for (const ir::Id value : result.values) live[value] = true;
   }
-
-  void add(const Plan& plan) {
-    for (const Plan::Stage& stage : plan.stages) missing_.erase(name_of(stage.strategy));
+  for (const ir::Requirement& requirement : program.requirements) {
+    for (const ir::Id value : requirement.values) live[value] = true;
   }
-
-  void want_operations() {
-    for (int op = 0; op <= int(ir::Op::concat); ++op) missing_.insert(name_of(ir::Op(op)));
-    for (const ir::PrimitiveInfo& primitive : ir::primitives()) missing_.insert(primitive.name);
+  Features features;
+  for (ir::Id id = program.graph().size(); id-- > 0;) {
+    if (!live[id]) continue;
+    const ir::Node& node = program[id];
+    for (const ir::Id operand : node.operands) live[operand] = true;
+    for (const ir::Id extent : program.shape(id)) live[extent] = true;
+    features.emplace(name_of(node.op));
+    if (node.op == ir::Op::primitive) features.emplace(ir::primitives()[node.index].name);
   }
+  return features;
+}
 
-  void want_strategies() {
-    for (int strategy = 1; strategy <= int(Strategy::elementwise); ++strategy)
-      missing_.insert(name_of(Strategy(strategy)));
-  }
+Features all_operations() {
+  Features features;
+  for (int op = 0; op <= int(ir::Op::concat); ++op) features.emplace(name_of(ir::Op(op)));
+  for (const ir::PrimitiveInfo& primitive : ir::primitives()) features.emplace(primitive.name);
+  return features;
+}
 
-  void add(const Coverage& other) {
-    std::erase_if(missing_, [&](std::string_view name) { return !other.missing_.contains(name); });
-  }
-
-  const std::set<std::string_view>& missing() const { return missing_; }
-
- private:
-  std::set<std::string_view> missing_;
-};
+Features without(Features features, const Features& others) {
+  std::erase_if(features, [&](const std::string& feature) { return others.contains(feature); });
+  return features;
+}
 
 TEST_CASE("lowering keeps the meaning of random programs", "[lowering]") {
-  Coverage coverage;
-  coverage.want_operations();
+  Features missing = all_operations();
   for (std::uint64_t seed = first_seed(); seed < first_seed() + (runs_long() ? 20'000 : 400);
        ++seed) {
     CAPTURE(seed);
@@ -95,9 +86,9 @@ TEST_CASE("lowering keeps the meaning of random programs", "[lowering]") {
       return run_schedule(program, inputs.arguments(),
                           [&](const ir::Range&) { return seed % 4 < 2; });
     });
-    coverage.add(program);
+    missing = without(missing, operations_of(program));
   }
-  CHECK(coverage.missing() == std::set<std::string_view>());
+  CHECK(missing == Features());
 }
 
 /// The program under a strategy drawn from the seed, unless that refuses its shapes.
@@ -122,61 +113,64 @@ struct Trial {
         program(under_some_strategy(drawn.definition, seed, inputs.arguments())),
         plan(program.explain(inputs.arguments())) {}
 
+  /// Its operations and strategies. Phases that share a kernel pass values on, so each strategy
+  /// also counts in order, and with each succession of short and long maps.
+  Features features() const {
+    Features found = operations_of(dynamic::Access::program(drawn.definition));
+    const std::vector<bool>& is_long = drawn.long_passes;
+    for (const Plan::Stage& stage : plan.stages) {
+      const std::string_view strategy = name_of(stage.strategy);
+      found.emplace(strategy);
+      if (stage.phases < 2 || is_long.empty()) continue;
+      if (!stage.commutative) found.insert(fmt::format("{} in order", strategy));
+      for (std::size_t pass = 1; stage.commutative && pass < is_long.size(); ++pass)
+        found.insert(fmt::format("{}, long: {}, {}", strategy, is_long[pass - 1], is_long[pass]));
+    }
+    return found;
+  }
+
   RandomProgram drawn;
   DeviceInputs inputs;
   dynamic::Program program;
   Plan plan;
 };
 
-Coverage everything() {
-  Coverage coverage;
-  coverage.want_operations();
-  coverage.want_strategies();
-  return coverage;
-}
-
-/// Compiling is slow, so a quick run takes the first programs with passes, and then those that
-/// reach the most that is new for each of their kernels.
+/// Compiling is slow, so a quick run takes the programs that reach the most that is new for each
+/// of their kernels, until nothing new is left.
 std::vector<std::uint64_t> seeds_for(const Device& device) {
   constexpr std::uint64_t seed_count = 400;
   constexpr std::size_t most_kernels = 4;
-  const std::size_t with_passes = device.is_cpu() ? 16 : 8;
   struct Candidate {
     std::uint64_t seed;
     std::size_t kernels;
-    Coverage alone;
+    Features unseen;
   };
 
+  Features missing = all_operations();
+  for (int strategy = 1; strategy <= int(Strategy::elementwise); ++strategy)
+    missing.emplace(name_of(Strategy(strategy)));
   std::vector<std::uint64_t> seeds;
   std::vector<Candidate> candidates;
-  Coverage coverage = everything();
   for (std::uint64_t seed = first_seed(); seed < first_seed() + seed_count; ++seed) {
     CAPTURE(seed);
     const Trial trial(device, seed);
     const std::size_t kernels = trial.plan.kernel_count();
-    if (!runs_long() && (kernels == 0 || kernels > most_kernels)) continue;
-    Coverage alone = everything();
-    alone.add(dynamic::Access::program(trial.drawn.definition));
-    alone.add(trial.plan);
-    if (runs_long() || (trial.drawn.has_passes && seeds.size() < with_passes)) {
-      seeds.push_back(seed);
-      coverage.add(alone);
-    } else {
-      candidates.push_back({seed, kernels, alone});
-    }
+    if (runs_long()) seeds.push_back(seed);
+    if (kernels == 0 || kernels > most_kernels) continue;
+    candidates.push_back({seed, kernels, trial.features()});
+    missing = without(missing, candidates.back().unseen);
   }
-  const auto gain = [&](const Candidate& candidate) {
-    Coverage wider = coverage;
-    wider.add(candidate.alone);
-    return double(coverage.missing().size() - wider.missing().size()) / double(candidate.kernels);
-  };
-  while (!candidates.empty()) {
-    const Candidate& best = *std::ranges::max_element(candidates, {}, gain);
-    if (gain(best) == 0) break;
+  CHECK(missing == Features());
+
+  while (!runs_long()) {
+    const Candidate best = std::ranges::max(candidates, {}, [](const Candidate& candidate) {
+      return double(candidate.unseen.size()) / double(candidate.kernels);
+    });
+    if (best.unseen.empty()) break;
     seeds.push_back(best.seed);
-    coverage.add(best.alone);
+    for (Candidate& candidate : candidates)
+      candidate.unseen = without(candidate.unseen, best.unseen);
   }
-  CHECK(coverage.missing() == std::set<std::string_view>());
   return seeds;
 }
 

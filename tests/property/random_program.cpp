@@ -33,7 +33,7 @@ class Generator {
     }
     // The device of a call comes from its arguments, so there must be one.
     draw_.array({});
-    return {b_.finish(), std::move(draw_.inputs), has_bad_index_, has_passes};
+    return {b_.finish(), std::move(draw_.inputs), has_bad_index_, long_passes_};
   }
 
  private:
@@ -81,14 +81,22 @@ class Generator {
     }
     const Values results = b_.map(inputs, [&](const Values& rows) {
       // Each value may be needed again by any later pass.
-      Values made{draw_.costly(draw_.mix(rows[0], rows[1]))};
+      Values made{draw_.costly(b_.apply(Primitive::bit_xor, {rows[0], rows[1]}), 1)};
       const auto earlier = [&] { return made[draw_.below(std::ssize(made))]; };
+      const auto pass = [&] {
+        long_passes_.push_back(draw_.one_in(2));
+        const Value other = earlier();
+        if (!long_passes_.back()) return b_.apply(Primitive::add, {made.back(), other});
+        const Value mixed = draw_.mix(made.back(), other);
+        return draw_.costly(mixed, 3 + draw_.below(4));
+      };
       Value total;
-      for (auto passes = 1 + draw_.below(3); passes > 0; --passes) {
-        total = reduce_outer(draw_.costly(made.back()));
-        made.push_back(draw_.costly(b_.apply(Primitive::bit_xor, {earlier(), total})));
+      for (auto reductions = 1 + draw_.below(3); reductions > 0; --reductions) {
+        total = reduce_outer(pass());
+        const Value shifted = b_.apply(Primitive::bit_xor, {earlier(), total});
+        made.push_back(draw_.costly(shifted, draw_.below(2)));
       }
-      const Value last = b_.apply(Primitive::add, {made.back(), earlier()});
+      const Value last = pass();
       return Values{draw_.one_in(3) ? reduce_outer(last) : last, total};
     });
     const Value first = is_ragged && results[0].rank() == 2 ? b_.concat(results[0]) : results[0];
@@ -323,6 +331,7 @@ class Generator {
   std::int64_t room_;
   std::vector<Known> known_;
   bool has_bad_index_ = false;
+  std::vector<bool> long_passes_;
 };
 
 }  // namespace

@@ -27,8 +27,8 @@ struct RandomProgram {
   std::vector<Input> inputs;
   /// Whether some index or key may be out of range, outside any select.
   bool has_bad_index = false;
-  /// Whether it is rows that go through several dependent reductions, as every second program is.
-  bool has_passes = false;
+  /// Every second program takes rows through dependent passes. This says which have a long map.
+  std::vector<bool> long_passes;
 };
 
 /// Results are exact integers, whatever the bracketing, or floats that may differ by rounding. The

@@ -128,8 +128,8 @@ Value RandomSource::mix_floats(const Value& a, const Value& b) {
                                         builder.apply(Primitive::shift_right, {bits, number(21)})});
 }
 
-Value RandomSource::costly(Value x) {
-  for (auto rounds = one_of<std::int64_t>({0, 1 + below(2), 4 + below(4)}); rounds > 0; --rounds) {
+Value RandomSource::costly(Value x, std::int64_t rounds) {
+  for (; rounds > 0; --rounds) {
     // Roots and quotients are exactly rounded, so every device has the same bits to cast back.
     const Type type = one_of({Type::f32, Type::f32, Type::f64});
     const Value size =

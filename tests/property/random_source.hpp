@@ -32,8 +32,8 @@ class RandomSource {
 
   /// A random function of scalars, or of arrays of one shape.
   dynamic::Value mix(const dynamic::Value& a, const dynamic::Value& b);
-  /// A chain of arithmetic, in several widths. It is empty, short or long with equal odds.
-  dynamic::Value costly(dynamic::Value x);
+  /// A chain of arithmetic in several widths, of about 20 instructions a round.
+  dynamic::Value costly(dynamic::Value x, std::int64_t rounds);
   /// From 0 to `limit` - 1.
   dynamic::Value wrapped(const dynamic::Value& x, std::int64_t limit);
   /// Passes a random monoid, with the elements that it needs, to `reduce`.
