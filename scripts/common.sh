@@ -31,7 +31,7 @@ need_python_packages() {
 
 # What the library, the tests, the examples and the benchmarks are built with.
 need_build_packages() {
-  need_packages g++ cmake ninja-build git libfmt-dev libboost-dev libboost-context-dev libtbb-dev \
+  need_packages g++ cmake ninja-build git libfmt-dev libboost-dev libtbb-dev \
     libxxhash-dev catch2 libcli11-dev libcsv-dev libeigen3-dev libstb-dev libsuitesparse-dev \
     nlohmann-json3-dev python3
 }

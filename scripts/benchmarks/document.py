@@ -1,7 +1,7 @@
-"""Rewrites the figures in docs/benchmarks.md from the files in bench/results.
+"""Rewrites the figures in docs/benchmarks.md and bench/results/README.md.
 
-Each CSV file gives a section. A Markdown file of the same name, which holds the output of
-segfold-latency, ends it.
+Each CSV file in bench/results gives a section of both: the headline table in the first, and the
+other tables in the second.
 """
 
 import argparse
@@ -16,7 +16,8 @@ BEGIN = "<!-- figures: written by scripts/bench document -->\n"
 END = "<!-- end of figures -->\n"
 
 
-def section(path: Path) -> str:
+def sections(path: Path) -> tuple[str, str]:
+    """The headline, and the details."""
     results = read(path)
     command = ["segfold-sweep", "--summarize", str(path)]
     summary = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
@@ -25,14 +26,22 @@ def section(path: Path) -> str:
         for key, value in results.metadata.items()
         if key not in ("device", "hardware")
     ]
-    latency = path.with_suffix(".md")
-    parts = [
-        f"### {results.machine()}: {path.name}",
-        "\n".join(facts),
-        summary.strip(),
-        *([latency.read_text().strip()] if latency.exists() else []),
-    ]
-    return "\n\n".join(parts)
+    title = f"### {results.machine()}: {path.name}"
+    headline, _, tables = summary.strip().partition("\n\n")
+    details = [title, "\n".join(facts), tables]
+    if (latency := path.with_suffix(".md")).exists():
+        details.append(f"Latencies are in [{latency.name}]({latency.name}).")
+    measured = f"segfold {results.metadata['segfold']}, on {results.metadata['host']}."
+    return f"{title}\n\n{measured}\n\n{headline}", "\n\n".join(details)
+
+
+def rewrite(page: Path, parts: list[str]) -> None:
+    head, begin, rest = page.read_text().partition(BEGIN)
+    _, end, tail = rest.partition(END)
+    if not end:
+        sys.exit(f"{page} lacks the lines {BEGIN.strip()} and {END.strip()}")
+    page.write_text(head + begin + "\n" + "\n\n".join(parts) + "\n\n" + end + tail)
+    print(f"Wrote {page}")
 
 
 def main() -> None:
@@ -44,16 +53,11 @@ def main() -> None:
     paths = sorted(arguments.results.glob("*.csv"))
     if not paths:
         sys.exit(f"{arguments.results} has no CSV file")
-    sections = [section(path) for path in paths]
+    headlines, details = map(list, zip(*map(sections, paths), strict=True))
     if all(read(path).metadata["device"] != "cuda" for path in paths):
-        sections.insert(0, "No GPU has been measured, so this page gives no GPU speed.")
-
-    head, begin, rest = arguments.page.read_text().partition(BEGIN)
-    _, end, tail = rest.partition(END)
-    if not end:
-        sys.exit(f"{arguments.page} lacks the lines {BEGIN.strip()} and {END.strip()}")
-    arguments.page.write_text(head + begin + "\n" + "\n\n".join(sections) + "\n\n" + end + tail)
-    print(f"Wrote {arguments.page}")
+        headlines.insert(0, "No GPU has been measured, so this page gives no GPU speed.")
+    rewrite(arguments.page, headlines)
+    rewrite(arguments.results / "README.md", details)
 
 
 if __name__ == "__main__":
