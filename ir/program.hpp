@@ -101,6 +101,10 @@ struct Access {
   }
 
   static ir::Program& program(const Builder& builder) { return *builder.program_; }
+  /// `no_node` if it is another program's.
+  static ir::Id node_in(const ir::Program& program, const Value& value) {
+    return value.program_.get() == &program ? value.node_ : ir::no_node;
+  }
   /// Throws if the value is empty or belongs to another builder.
   static ir::Id node(const Builder& builder, const Value& value);
   static Value value(const Builder& builder, ir::Id node);

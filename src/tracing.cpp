@@ -31,22 +31,21 @@ List::~List() = default;
 void List::append(Literal literal, Type type) { push_back(builder().constant(literal, type)); }
 
 Fields::Fields(std::span<const Type> types, int rank)
-    : types_(types), rank_(rank), assigned_at_(ir::TracedBody::now()) {}
+    : types_(types), rank_(rank), assigned_at_(ir::TracedBody::now()) {
+  ir::TracedBody::note_made(this);
+}
+
+Fields::~Fields() { ir::TracedBody::note_destroyed(this); }
 
 Fields::Fields(const Fields& other) : Fields(other.types_, other.rank_) { *this = other; }
 
 // NOLINTNEXTLINE(bugprone-unhandled-self-assignment,cert-oop54-cpp): a `List` handles it
 Fields& Fields::operator=(const Fields& other) {
-  if (ir::TracedBody::would_carry(this, assigned_at_)) {
-    fail(
-        "a function given to map or to a monoid changes a traced variable from outside it. The "
-        "function is traced once for all elements, so nothing carries from one to the next. For a "
-        "total use a reduction, such as sf::sum or sf::reduce. A running total is a scan, which "
-        "segfold does not have yet");
-  }
+  if (ir::TracedBody::would_carry(this, assigned_at_)) ir::TracedBody::refuse();
   ir::TracedBody::note_read(&other, other.assigned_at_);
   values_ = other.values_;
   assigned_at_ = ir::TracedBody::now();
+  ir::TracedBody::note_assigned(this, values_);
   return *this;
 }
 
@@ -59,6 +58,7 @@ void Fields::take(const dynamic::Values& values, std::size_t& next) {
            name_of(value.type()), value.rank());
     }
   }
+  ir::TracedBody::note_assigned(this, values_);
 }
 
 void Fields::assign(const dynamic::Values& values) {

@@ -69,9 +69,7 @@ class BoundProgram {
     detail::for_each_leaf(all, [&](const auto& output) {
       static_assert(!std::is_const_v<std::remove_pointer_t<decltype(output.data())>>,
                     "segfold: a view of const elements cannot be an output");
-      // Only temporaries need keeping alive, so most calls pay for no atomic count.
-      if constexpr (!(std::is_lvalue_reference_v<Outputs> && ...))
-        owners_[next] = output.owning_handle().owner;
+      owners_[next] = output.owning_handle().owner;
       outputs_[next++] = output.handle();
     });
   }

@@ -186,8 +186,9 @@ Ids Tracer::tabulate(const Ids& extents, const Function& body) const {
     }
     indices.push_back(variable(Type::i64));
   }
-  const TracedBody scope;
+  TracedBody scope(program_, indices);
   Ids results = body(indices);
+  scope.finish();
   for (Id& result : results) {
     for (std::size_t axis = extents.size(); axis-- > 0;) {
       result = program_.add(

@@ -103,7 +103,8 @@ const void* GlobalMemory::read(std::uint64_t address, int bytes, int thread, boo
   const Range range = check_access(address, bytes, "a load", true);
   const Access access{*ordering_, "a load", thread, range.offset, false};
   for (History& history : range.histories(bytes)) {
-    if (read_only && ordering_->in_launch(history.write)) {
+    if (read_only &&
+        (ordering_->in_launch(history.stores.last) || ordering_->in_launch(history.atomics.last))) {
       fail("a read-only load at offset {} of memory that this launch wrote: use load_coherent",
            range.offset);
     }

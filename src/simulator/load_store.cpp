@@ -72,6 +72,14 @@ void with_word(int bytes, Visit visit) {
 
 }  // namespace
 
+template <class Visit>
+void LoadStoreUnit::in_drawn_order(Mask lanes, Visit visit) {
+  const auto scramble = static_cast<int>(machine_.schedule() % warp_size);
+  for (int turn = 0; turn < warp_size; ++turn) {
+    if (has_lane(lanes, turn ^ scramble)) visit(turn ^ scramble);
+  }
+}
+
 void LoadStoreUnit::start_block() {
   local_.assign(static_cast<std::size_t>(machine_.grid->image->module.local_bytes) * warp_size,
                 poison);
@@ -127,7 +135,7 @@ void LoadStoreUnit::load(const Instruction& instruction, const Registers& regist
   const Request request =
       request_of(instruction, registers, lanes, instruction.values, instruction.space);
   with_word(instruction.value_bytes, [&]<class Word>(Word word) {
-    for_lanes(lanes, [&](int lane) {
+    in_drawn_order(lanes, [&](int lane) {
       const auto* bytes =
           static_cast<const char*>(read(instruction, request.addresses[lane], request.bytes, lane));
       for (int i = 0; i < instruction.values; ++i) {
@@ -143,7 +151,7 @@ void LoadStoreUnit::load(const Instruction& instruction, const Registers& regist
 void LoadStoreUnit::store(const Instruction& instruction, const Registers& registers, Mask lanes) {
   const Request request = request_of(instruction, registers, lanes, 0, instruction.space);
   with_word(instruction.value_bytes, [&]<class Word>(Word) {
-    for_lanes(lanes, [&](int lane) {
+    in_drawn_order(lanes, [&](int lane) {
       std::array<Word, 4> words{};
       for (int i = 0; i < instruction.values; ++i) {
         words[i] = static_cast<Word>(registers[instruction.operands[2 + i]][lane]);
@@ -163,11 +171,8 @@ void LoadStoreUnit::store(const Instruction& instruction, const Registers& regis
 
 void LoadStoreUnit::atomic(const Instruction& instruction, const Registers& registers, Mask lanes) {
   const Request request = request_of(instruction, registers, lanes, 1, instruction.space);
-  const auto scramble = static_cast<int>(machine_.schedule() % warp_size);
   bool changes_memory = false;
-  for (int turn = 0; turn < warp_size; ++turn) {
-    const int lane = turn ^ scramble;
-    if (!has_lane(lanes, lane)) continue;
+  in_drawn_order(lanes, [&](int lane) {
     const std::uint64_t address = request.addresses[lane];
     const int thread = enter(lane);
     const bool is_global = target_of(instruction.space, address) != Window::shared;
@@ -184,7 +189,7 @@ void LoadStoreUnit::atomic(const Instruction& instruction, const Registers& regi
     has_signalled_ |= changes && is_global;
     std::memcpy(target, &value, request.bytes);
     registers.own[instruction.operands[0]][lane] = old;
-  }
+  });
   note(request, Caching::coherent, true, changes_memory);
 }
 

@@ -34,6 +34,8 @@ class LoadStoreUnit {
 
   /// Makes `lane` the one to blame, and returns its thread.
   int enter(int lane) { return machine_.thread = first_thread_ + lane; }
+  template <class Visit>
+  void in_drawn_order(Mask lanes, Visit visit);
   std::uint8_t* local(std::uint64_t address, int bytes, int lane);
   const void* read(const ptx::Instruction& instruction, std::uint64_t address, int bytes, int lane);
 

@@ -22,7 +22,7 @@ constexpr int slot_of(int thread) { return thread / max_block_threads; }
 /// An access to memory. Time 0 is before everything.
 class Event {
  public:
-  enum Kind : std::uint8_t { plain, atomic, copy_in_flight };
+  enum Kind : std::uint8_t { plain, copy_in_flight };
 
   Event() = default;
   Event(std::uint64_t time, int thread, Kind kind) : bits_((time * threads + thread) << 2 | kind) {}

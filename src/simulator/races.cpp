@@ -22,28 +22,35 @@ void Access::write(std::span<History> histories, const void* old, const void* va
   const std::size_t width = bytes / histories.size();
   for (std::size_t at = 0; History & history : histories) {
     // Stores of the value that is there may race with their like: that is how a fault is flagged.
-    const bool repeats = value != nullptr && history.write.kind() == Event::plain &&
-                         std::memcmp(static_cast<const char*>(old) + at,
-                                     static_cast<const char*>(value) + at, width) == 0;
-    if (!repeats) require_after_writes(history);
-    require_after_reads(history);
-    history = {
-        ordering.now(thread, value != nullptr ? Event::plain : Event::copy_in_flight), {}, {}, {}};
+    const bool repeats =
+        value != nullptr && std::memcmp(static_cast<const char*>(old) + at,
+                                        static_cast<const char*>(value) + at, width) == 0;
+    if (!repeats) require_after(history.stores, "write");
+    require_after(history.atomics, "write");
+    require_after(history.reads, "read");
+    const Latest& stores = history.stores;
+    const Event unordered = !repeats                  ? Event()
+                            : !is_after(stores.last)  ? stores.last
+                            : !is_after(stores.other) ? stores.other
+                                                      : Event();
+    const Event own = ordering.now(thread, value != nullptr ? Event::plain : Event::copy_in_flight);
+    history = {{own, unordered}, {}, {}};
     at += width;
   }
 }
 
 void Access::update(History& history) const {
-  require_after_reads(history);
-  if (history.write.kind() != Event::atomic) {
-    require_after(history.write, "write");
-  } else if (!ordering.in_block_of(history.write, thread) ||
-             (history.write.thread() != thread &&
-              (!ordering.in_launch(history.other_atomic) || is_shared ||
-               ordering.in_block_of(history.other_atomic, thread)))) {
-    history.other_atomic = history.write;  // another block's is the harder to be ordered after
+  require_after(history.stores, "write");
+  require_after(history.reads, "read");
+  // Another block's atomic is the harder to be ordered after, so this block's do not displace it.
+  Latest& atomics = history.atomics;
+  const auto is_foreign = [&](Event event) {
+    return !is_shared && ordering.in_launch(event) && !ordering.in_block_of(event, thread);
+  };
+  if (is_foreign(atomics.last) || (atomics.last.thread() != thread && !is_foreign(atomics.other))) {
+    atomics.other = atomics.last;
   }
-  history.write = ordering.now(thread, Event::atomic);
+  atomics.last = ordering.now(thread);
 }
 
 void Access::report(Event earlier, const char* earlier_name) const {

@@ -11,13 +11,23 @@
 
 namespace segfold::simulator {
 
+/// The latest accesses of one kind by two different threads, so that one is not the next one's own.
+struct Latest {
+  Event last;
+  Event other;
+
+  void add(Event event) {
+    if (last.thread() != event.thread()) other = last;
+    last = event;
+  }
+};
+
+/// What has happened to a byte since it was last given a new value by a store.
 struct History {
-  Event write;
-  /// An atomic of another thread, which the latest would otherwise hide.
-  Event other_atomic;
-  /// The latest reads by two different threads, so that one is not the next writer's own.
-  Event read;
-  Event other_read;
+  /// That store, and one of the same value that raced with it.
+  Latest stores;
+  Latest atomics;
+  Latest reads;
 };
 
 /// The histories of one range of memory. Within a page, each covers as many bytes as the narrowest
@@ -60,27 +70,25 @@ struct Access {
   bool is_shared;
 
   void read(History& history) const {
-    require_after_writes(history);
-    if (history.read.thread() != thread) history.other_read = history.read;
-    history.read = ordering.now(thread);
+    require_after(history.stores, "write");
+    require_after(history.atomics, "write");
+    history.reads.add(ordering.now(thread));
   }
   /// `value` replaces `old`, or is null for the start of an asynchronous copy.
   void write(std::span<History> histories, const void* old, const void* value, int bytes) const;
   void update(History& history) const;
 
  private:
-  void require_after_writes(const History& history) const {
-    require_after(history.write, "write");
-    if (history.write.kind() == Event::atomic) require_after(history.other_atomic, "write");
-  }
-  void require_after_reads(const History& history) const {
-    require_after(history.read, "read");
-    require_after(history.other_read, "read");
+  void require_after(const Latest& earlier, const char* earlier_name) const {
+    require_after(earlier.last, earlier_name);
+    require_after(earlier.other, earlier_name);
   }
   void require_after(Event earlier, const char* earlier_name) const {
-    if (!(is_shared ? ordering.precedes(earlier, thread)
-                    : ordering.happens_before(earlier, thread)))
-      report(earlier, earlier_name);
+    if (!is_after(earlier)) report(earlier, earlier_name);
+  }
+  bool is_after(Event earlier) const {
+    return is_shared ? ordering.precedes(earlier, thread)
+                     : ordering.happens_before(earlier, thread);
   }
   [[noreturn]] void report(Event earlier, const char* earlier_name) const;
 };

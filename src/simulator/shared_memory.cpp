@@ -17,14 +17,14 @@ std::span<History> SharedMemory::check(const Access& access, int bytes, bool rea
   }
   const std::span<History> histories = shadow_.histories(access.offset, bytes);
   for (const History& history : histories) {
-    const bool is_written = ordering_.in_block_of(history.write, access.thread);
+    const bool is_written = ordering_.in_block_of(history.stores.last, access.thread);
     if (reads && !is_written) {
       fail("{} of unwritten shared memory at offset {} (or a barrier is missing)", access.name,
            access.offset + (&history - histories.data()) * bytes / histories.size());
     }
-    if (is_written && history.write.kind() == Event::copy_in_flight) {
+    if (is_written && history.stores.last.kind() == Event::copy_in_flight) {
       fail("{} at offset {} of shared memory comes before thread {} has waited for its copy there",
-           access.name, access.offset, history.write.thread() % max_block_threads);
+           access.name, access.offset, history.stores.last.thread() % max_block_threads);
     }
   }
   return histories;
@@ -49,7 +49,8 @@ void* SharedMemory::update(std::uint32_t offset, int bytes, int thread) {
 }
 
 void SharedMemory::land_copy(std::uint32_t offset, const void* value, int bytes, int thread) {
-  for (History& history : shadow_.histories(offset, bytes)) history.write = ordering_.now(thread);
+  for (History& history : shadow_.histories(offset, bytes))
+    history.stores.last = ordering_.now(thread);
   std::memcpy(&data_[offset], value, bytes);
 }
 

@@ -1,5 +1,6 @@
 // Views keep their buffers alive, and traced values stay inside their maps.
 #include <memory>
+#include <optional>
 
 #include "tests/language/common.hpp"
 
@@ -59,7 +60,9 @@ TEST_CASE("into keeps a temporary output alive", "[memory]") {
     CAPTURE(device);
     const sf::View<int, 1> result = doubled(device.upload({1, 2, 4}));
     std::weak_ptr<void> memory;
-    const auto call = doubled.into(watched(device, memory));
+    // Through a reference, nothing shows that it is a temporary.
+    const auto bind = [&](const sf::Buffer<int, 1>& output) { return doubled.into(output); };
+    const auto call = bind(watched(device, memory));
     REQUIRE(!memory.expired());
     call(result);
     CHECK(device.view(static_cast<int*>(memory.lock().get()), 3).to_vector() ==
@@ -89,6 +92,28 @@ TEST_CASE("a variable cannot carry a value from one element to the next", "[erro
     Scalar calls = x;
     return sf::reduce(xs, sf::monoid(0, [&](Scalar a, Scalar b) { return a + b + (calls += 1); }));
   });
+}
+
+TEST_CASE("a container from outside a map cannot keep its values", "[errors]") {
+  const auto differences = [](Array xs) {
+    std::optional<Scalar> previous;
+    return sf::map(xs, [&](Scalar x) {
+      const Scalar difference = previous ? x - *previous : x;
+      previous = x;
+      return difference;
+    });
+  };
+  CHECK_THROWS_WITH(sf::jit(differences), mentions("scan"));
+  const auto history = [](Array xs, auto next) {
+    std::vector<Scalar> totals(1);
+    return sf::map(xs, [&](Scalar x) { return totals.emplace_back(next(totals.back(), x)) + x; });
+  };
+  CHECK_THROWS_WITH(sf::jit([&](Array xs) { return history(xs, std::plus()); }), mentions("scan"));
+
+  // What does not depend on the element may be kept.
+  const auto remembered =
+      sf::jit([&](Array xs) { return history(xs, [&](auto, auto) { return sf::reduce(xs, sf::add); }); });
+  CHECK(remembered(sf::Device::cpu().upload({1, 2, 4})).to_vector() == std::vector{8, 9, 11});
 }
 
 TEST_CASE("a value that leaves its map by assignment is refused", "[errors]") {

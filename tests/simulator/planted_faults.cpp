@@ -206,6 +206,39 @@ TEST_CASE("lanes that run in step still need a warp barrier, whichever access co
   }
 }
 
+TEST_CASE("a later access does not hide an earlier one from a race") {
+  // The second warp always comes last, by atomics that order nothing.
+  const std::string body = R"(
+  if (t % 32 != 0) return;
+  if (t == 32) while (atomic<Atomic::add>(data, 0u) == 0) {}
+  if (t == 0 || variant >= 2) store_shared(0, 0u);
+  if (variant == 1 || (variant == 2 && t == 32)) atomic_shared<Atomic::add>(0, 1u);
+  if (variant == 3 && t == 32) store_shared(0, 1u);
+  if (t == 0) atomic<Atomic::add>(data, 1u);)";
+  const auto kernel = executable_of({hand_written(body, 1, 64, 4)});
+  for (const int variant : {0, 4}) CHECK(simulate(kernel, 1, variant)[0] == 1);
+  for (const int variant : {1, 2, 3}) {
+    CAPTURE(variant);
+    CHECK_THROWS_WITH(simulate(kernel, 1, variant), mentions("races with a write by thread 0"));
+  }
+}
+
+TEST_CASE("a barrier of half a warp does not cover the reads of the other half") {
+  const std::string body = R"(
+  if (t == 0) store_shared(0, 0);
+  sync_warp();
+  SF_NO_UNROLL for (int round = 0; round < 40; ++round) {
+    const int value = load_shared<int>(0);
+    if (variant == 0) sync_warp(); else if (t >= 16) sync_warp(0xffff0000u);
+    if (t == 31) store_shared(0, value + 1);
+    sync_warp();
+  }
+  store(data, load_shared<int>(0));)";
+  const auto kernel = executable_of({hand_written(body, 1, 32, 4)});
+  CHECK(simulate(kernel, 1, 0)[0] == 40);
+  CHECK_THROWS_WITH(simulate(kernel, 1, 1), mentions("a barrier is missing"));
+}
+
 TEST_CASE("a block may wait for one that it knows to have started, and for no other") {
   // A running sum, with a flag for each tile. Tickets number the tiles in the order of starting.
   const std::string body = R"(

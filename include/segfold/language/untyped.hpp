@@ -43,7 +43,7 @@ class SEGFOLD_API Fields {
   Fields(const Fields& other);
   /// Refuses to carry a value from one element of a map to the next.
   Fields& operator=(const Fields& other);
-  ~Fields() = default;
+  ~Fields();
 
   /// Takes its values from `values[next]` on, and moves `next` past them.
   void take(const dynamic::Values& values, std::size_t& next);
