@@ -64,6 +64,18 @@ void widen_all(Graph& graph, Id variable, Parts& parts) {
   }
 }
 
+std::optional<Primitive> operator_of(const Graph& graph, Id combined, std::size_t member) {
+  const Node& node = graph[combined];
+  const auto is_own = [&](Id id) {
+    return graph[id].op == Op::component && graph[id].immediate == member;
+  };
+  const auto primitive = static_cast<Primitive>(node.index);
+  const bool found = node.op == Op::primitive && is_operator(primitive) &&
+                     node.operands[0] != node.operands[1] &&
+                     std::ranges::all_of(node.operands, is_own);
+  return found ? std::optional(primitive) : std::nullopt;
+}
+
 /// The `b + term` of an f64 member that is combined as `a + (b + term)`, as a sum of squared
 /// deviations is.
 std::optional<Id> addend_of(const Graph& graph, Id combined, std::size_t member) {
@@ -118,16 +130,8 @@ std::vector<std::optional<Primitive>> operators_of(const Graph& graph, Id monoid
   std::vector<std::optional<Primitive>> operators(combined.size());
   Ids others;
   for (std::size_t member = 0; member < combined.size(); ++member) {
-    const Node& node = graph[combined[member]];
-    const auto is_own = [&](Id id) {
-      return graph[id].op == Op::component && graph[id].immediate == member;
-    };
-    if (node.op == Op::primitive && is_operator(static_cast<Primitive>(node.index)) &&
-        node.operands[0] != node.operands[1] && std::ranges::all_of(node.operands, is_own)) {
-      operators[member] = static_cast<Primitive>(node.index);
-    } else {
-      others.push_back(combined[member]);
-    }
+    operators[member] = operator_of(graph, combined[member], member);
+    if (!operators[member]) others.push_back(combined[member]);
   }
   const Id variable = graph[graph[monoid].operands[combine_part]].operands[0];
   walk(graph, others, [&](Id id) {
@@ -137,6 +141,13 @@ std::vector<std::optional<Primitive>> operators_of(const Graph& graph, Id monoid
     return true;
   });
   return operators;
+}
+
+std::optional<Id> start_of_float_sum(const Graph& graph, Id monoid, std::size_t member) {
+  const Id combined = results_of(graph, monoid, combine_part)[member];
+  if (!is_float(graph[combined].type) || operator_of(graph, combined, member) != Primitive::add)
+    return std::nullopt;
+  return results_of(graph, monoid, identity_part)[member];
 }
 
 bool is_commutative(const Graph& graph, Id monoid) {

@@ -12,6 +12,10 @@ namespace segfold::ir {
 /// For each member of the state, the operator that `combine` applies to that member alone.
 std::vector<std::optional<Primitive>> operators_of(const Graph& graph, Id monoid);
 
+/// The identity of a member that is a float sum. Kernels add it any number of times, or never,
+/// which decides the sign of a sum of -0, so every result must add it once more.
+std::optional<Id> start_of_float_sum(const Graph& graph, Id monoid, std::size_t member);
+
 /// Declared so, or made of such operators that do not round, so that any order gives the same bits.
 bool is_commutative(const Graph& graph, Id monoid);
 

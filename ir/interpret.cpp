@@ -4,6 +4,7 @@
 #include <boost/container/small_vector.hpp>
 #include <map>
 
+#include "ir/accumulators.hpp"
 #include "ir/deeper.hpp"
 #include "ir/fail.hpp"
 #include "ir/faults.hpp"
@@ -249,7 +250,12 @@ class Interpreter {
       state = fold(
           node, 0, std::ssize(own), [&](std::int64_t k) { return own[k]; }, faults);
     }
-    for (Scalar& member : state) member.faults = faults;
+    for (std::size_t member = 0; member < state.size(); ++member) {
+      Literal& value = state[member].literal;
+      if (const auto start = start_of_float_sum(program_.graph(), node.operands[3], member))
+        value = evaluate(Primitive::add, value.type, std::array{element(*start).literal, value});
+      state[member].faults = faults;
+    }
     return reductions_[std::move(key)] = std::move(state);
   }
 

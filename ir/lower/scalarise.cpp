@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/accumulators.hpp"
 #include "ir/fail.hpp"
 #include "ir/lower/scalariser.hpp"
 
@@ -133,7 +134,9 @@ Scalariser::Lowered Scalariser::compute(Id id, const Scope& scope, const Ids& in
               no_fault_};
     case Op::result: {
       const Lowered fold = operand(0);
-      return {graph_.add({Op::result, node.type, {fold.value}, node.index}), fold.fault};
+      const Id result = graph_.add({Op::result, node.type, {fold.value}, node.index});
+      const auto start = start_of_float_sum(graph_, graph_[fold.value].operands[2], node.index);
+      return {start ? scalars_.apply(Primitive::add, {*start, result}) : result, fold.fault};
     }
     case Op::reduce: return reduce(id, scope);
     case Op::generate:

@@ -81,6 +81,23 @@ TEST_CASE("only a monoid that is declared commutative, or exact, is reordered", 
   }
 }
 
+TEST_CASE("a sum of -0 has the sign of its identity, unrolled or in a loop", "[statistics]") {
+  const auto program = sf::jit([](sf::Array<double, 1> xs) {
+    const auto from_minus = sf::monoid(-0.0, sf::add, sf::commutative);
+    return sf::map(sf::iota(1), [&](auto i) {
+      const auto pair = sf::stack(xs[i], xs[i + 1]);
+      const auto rest = sf::slice(xs, i, sf::length(xs) - i);
+      return sf::stack(sf::sum(pair), sf::sum(rest), sf::reduce(pair, from_minus),
+                       sf::reduce(rest, from_minus));
+    });
+  });
+  for (const sf::Device& device : devices()) {
+    CAPTURE(device);
+    const std::vector<double> sums = program(device.upload(std::vector(3, -0.0))).to_vector();
+    for (std::size_t at = 0; at < 4; ++at) CHECK(is_near(sums.at(at), at < 2 ? 0.0 : -0.0));
+  }
+}
+
 TEMPLATE_TEST_CASE("the variance does not drift where elements are combined one by one",
                    "[statistics]", float, double, std::int64_t) {
   // A range that depends on the index is one sequential loop.
