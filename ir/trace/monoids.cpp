@@ -32,7 +32,9 @@ Part operator_part(const Math& m, Primitive primitive, Type result) {
   };
   monoid.prepare = casts_to(m, state);
   monoid.finish = [=](const Values& x, const Value&) { return Values{m.to(result, x[0])}; };
-  monoid.join = monoid.combine;
+  monoid.finish_from = [=](const Values& initial, const Values& x) {
+    return Values{m.to(result, m(primitive, m.to(state, initial[0]), x[0]))};
+  };
   return {monoid};
 }
 
@@ -201,10 +203,10 @@ Monoid side_by_side(const std::vector<Type>& types, MakePart make_part) {
       return part.finish(a.take(state), count);
     });
   };
-  if (parts->front().monoid.join) {
-    whole.join = [=](const Values& x, const Values& y) {
-      return each(x, y, [](auto& part, auto, auto, auto& a, auto& b) {
-        return part.join(a.take(1), b.take(1));
+  if (parts->front().monoid.finish_from) {
+    whole.finish_from = [=](const Values& x, const Values& y) {
+      return each(x, y, [](auto& part, auto state, auto, auto& a, auto& b) {
+        return part.finish_from(a.take(1), b.take(state));
       });
     };
   }

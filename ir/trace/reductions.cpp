@@ -83,9 +83,10 @@ Values states(const Tracer& tracer, const Range& range, Values elements, const M
   return state;
 }
 
-/// Reduces the outer axis of `arrays`, once for each position of their other axes.
+/// Reduces the outer axis of `arrays`, once for each position of their other axes. With
+/// `keeps_state`, the unfinished state follows the results.
 Ids reduce_columns(Builder& builder, const Tracer& tracer, const Range& range, const Ids& arrays,
-                   const Monoid& monoid) {
+                   const Monoid& monoid, bool keeps_state = false) {
   const ir::Program& program = tracer.program();
   Ids kept;
   for (int axis = 1; axis < program.rank(arrays[0]); ++axis) {
@@ -102,7 +103,9 @@ Ids reduce_columns(Builder& builder, const Tracer& tracer, const Range& range, c
                             ? tracer.wrap(range.extent)
                             : states(tracer, range, {tracer.wrap(tracer.size(1))},
                                      builder.monoid(Primitive::add, {Type::i64}))[0];
-    return tracer.values(monoid.finish(state, count));
+    Values results = monoid.finish(state, count);
+    if (keeps_state) results.insert(results.end(), state.begin(), state.end());
+    return tracer.values(results);
   });
 }
 
@@ -117,11 +120,20 @@ Ids arrays_of_one_rank(const Tracer& tracer, const Values& arrays) {
   return ids;
 }
 
-Ids join_initial(const Tracer& tracer, const Ids& results, const Monoid& monoid,
-                 const Values& initial) {
+bool joins_state(const Monoid& monoid, const Values& initial) {
+  return !initial.empty() && monoid.finish && monoid.finish_from;
+}
+
+Ids join_initial(const Tracer& tracer, Ids results, const Monoid& monoid, const Values& initial) {
   if (initial.empty()) return results;
   const ir::Program& program = tracer.program();
-  const Combine& join = monoid.finish ? monoid.join : monoid.combine;
+  Combine join = monoid.finish ? monoid.join : monoid.combine;
+  Ids joined = results;
+  if (joins_state(monoid, initial)) {
+    join = monoid.finish_from;
+    joined.assign(results.end() - std::ssize(monoid.identity), results.end());
+    results.resize(results.size() - joined.size());
+  }
   if (!join) fail("{}: this reduction takes no initial value", tracer.operation());
   const int rank = program.rank(results[0]);
   bool fits = initial.size() == results.size();
@@ -134,7 +146,7 @@ Ids join_initial(const Tracer& tracer, const Ids& results, const Monoid& monoid,
          tracer.operation(), rank);
   }
   Ids both = tracer.values(initial);
-  both.insert(both.end(), results.begin(), results.end());
+  both.insert(both.end(), joined.begin(), joined.end());
   return tracer.map(both, rank, [&](const Ids& scalars) {
     const Values values = tracer.wrap(scalars);
     const auto middle = values.begin() + std::ssize(initial);
@@ -150,7 +162,7 @@ Values reduce_at(Builder& builder, const Tracer& tracer, const Ids& arrays, int 
       for (int merged = 1; merged < count; ++merged) row = tracer.flatten(row);
     }
     const Range range{tracer.common_extent(rows, 0), tracer.variable(Type::i64)};
-    return reduce_columns(builder, tracer, range, rows, monoid);
+    return reduce_columns(builder, tracer, range, rows, monoid, joins_state(monoid, initial));
   });
   return tracer.wrap(join_initial(tracer, results, monoid, initial));
 }

@@ -299,7 +299,7 @@ Part mean_part(const Math& m, Type element) {
   part.monoid.finish = [=](const Values& sum, const Value& count) {
     return Values{m.to(real(element), m(divide, m.to(type, sum[0]), m.to(type, count)))};
   };
-  part.monoid.join = {};
+  part.monoid.finish_from = {};
   return part;
 }
 
@@ -351,7 +351,10 @@ Part float_product_part(const Math& m, Type element) {
   monoid.finish = [=](const Values& state, const Value&) {
     return Values{m.to(element, scaled(m, state[0], state[1], spans_range ? 2 : 1))};
   };
-  monoid.join = [=](const Values& a, const Values& b) { return Values{m(multiply, a[0], b[0])}; };
+  monoid.finish_from = [=](const Values& initial, const Values& state) {
+    const Values first = monoid.fold->close(factor(initial), m.integer(i32, 1), {});
+    return monoid.finish(monoid.combine(first, state), {});
+  };
   return {monoid, 2};
 }
 

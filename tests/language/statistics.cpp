@@ -61,6 +61,21 @@ TEST_CASE("statistics neither overflow on the way nor lose a small spread", "[st
   }
 }
 
+TEST_CASE("an initial value meets the state before that is rounded", "[statistics]") {
+  const auto program = sf::jit([](sf::Array<float, 1> xs, sf::Scalar<float> initial) {
+    const auto large = sf::cast<sf::Half>(sf::minimum(xs, 32768));
+    return sf::tuple(sf::reduce(xs, sf::product, initial), sf::reduce(xs, sf::product, 0),
+                     sf::cast<float>(sf::reduce(large, sf::sum, -32768)));
+  });
+  for (const sf::Device& device : devices()) {
+    CAPTURE(device);
+    const auto [product, zero, sum] = program(device.upload({0x1p100F, 0x1p100F}), 0x1p-140F);
+    CHECK(product.item() == 0x1p60F);
+    CHECK(zero.item() == 0);
+    CHECK(sum.item() == 32768);
+  }
+}
+
 TEST_CASE("only a monoid that is declared commutative, or exact, is reordered", "[statistics]") {
   const auto times = [](auto a, auto b) { return a * b; };
   const auto with = [](auto element, auto monoid) {

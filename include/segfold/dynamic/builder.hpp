@@ -111,7 +111,7 @@ struct Monoid {
   Values identity;
   Combine combine;
   bool commutative = false;
-  /// Lets long chains of `combine` run in f64 where it is written in f32.
+  /// Plain f64 is accurate enough for long chains of `combine`, and may replace its f32.
   bool widens = false;
   /// Without one, elements have the types of the state.
   std::optional<ChunkFold> fold = {};
@@ -121,6 +121,8 @@ struct Monoid {
   Combine join = {};
   /// Maps each element first.
   Function prepare = {};
+  /// Gives the result from an initial value and the unfinished state, in place of `join`.
+  Combine finish_from = {};
 };
 
 struct Field {
