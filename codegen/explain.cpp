@@ -25,6 +25,9 @@ std::ostream& operator<<(std::ostream& out, const Plan& plan) {
   out << fmt::format("{}: {}, {}, {} bytes of temporaries\n", plan.device,
                      counted(plan.stages.size(), "stage"), counted(plan.kernel_count(), "kernel"),
                      plan.temporary_bytes);
+  if (plan.tuning == Plan::Tuning::used) out << "profile: its entry for this call is used\n";
+  if (plan.tuning == Plan::Tuning::missed)
+    out << "profile: not used, since no entry has this program, device and shapes\n";
   int number = 0;
   for (const Plan::Stage& stage : plan.stages) {
     const bool in_all = stage.strategy == Strategy::ragged || stage.strategy == Strategy::keyed;

@@ -79,8 +79,12 @@ std::optional<Options> ProgramState::tuned(const codegen::Target& target,
 codegen::Executable ProgramState::plan(const codegen::Target& target, const ir::Call& call) const {
   const ir::DefaultFloatMode mode;
   return ir::deeper([&] {
-    return codegen::plan(dynamic::Access::program(definition_), call, target,
-                         tuned(target, call).value_or(options_));
+    const std::optional<Options> entry = tuned(target, call);
+    codegen::Executable executable = codegen::plan(dynamic::Access::program(definition_), call,
+                                                   target, entry.value_or(options_));
+    if (profile_.size() > 0)
+      executable.plan.tuning = entry ? Plan::Tuning::used : Plan::Tuning::missed;
+    return executable;
   });
 }
 

@@ -64,9 +64,13 @@ struct Plan {
     std::vector<Kernel> kernels;
   };
 
+  /// `missed`: the program's profile has entries, but none for this text, device and shapes.
+  enum class Tuning : std::uint8_t { none, missed, used };
+
   std::string device;
   std::vector<Stage> stages;
   std::int64_t temporary_bytes = 0;  // arrays passed from stage to stage
+  Tuning tuning = Tuning::none;
 
   std::size_t kernel_count() const {
     std::size_t count = 0;

@@ -3,6 +3,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 
 #include "segfold/segfold.hpp"
 #include "src/cache/cache.hpp"
@@ -71,6 +72,18 @@ TEST_CASE("a profile of version 1 applies to its own program and shapes only") {
         Strategy::many_segment);
 }
 
+TEST_CASE("a plan says whether a profile's entry was used") {
+  const Profile profile = ProfileFile().load(version_1("many-segment"));
+  const auto check = [](const auto& program, int length, Plan::Tuning tuning, const char* words) {
+    const Plan plan = program.explain(Device::cpu().view(static_cast<int*>(nullptr), 2, length));
+    CHECK(plan.tuning == tuning);
+    CHECK_THAT((std::ostringstream() << plan).str(), mentions(words));
+  };
+  check(row_sums(), 9000, Plan::Tuning::none, "temporaries\nstage 1");
+  check(row_sums().tuned(profile), 9000, Plan::Tuning::used, "profile: its entry");
+  check(row_sums().tuned(profile), 9001, Plan::Tuning::missed, "profile: not used");
+}
+
 // Commit c395660 wrote the files in stored/, from `text()` and from `tune`. Never write them again.
 const std::string stored = SEGFOLD_STORED_DIR "/statistics";
 
@@ -108,7 +121,9 @@ TEST_CASE("a stored profile opens whole, and applies to the stored program") {
   const std::vector<dynamic::Argument> call{rows.handle(), runs.handle(), keys.handle(),
                                             Literal::of(1.0F)};
   CHECK(profile.find(program, call) == Options{.strategy = Strategy::many_segment, .grain = 1});
-  CHECK(program.tuned(profile).explain(call).stages[0].strategy == Strategy::many_segment);
+  const Plan plan = program.tuned(profile).explain(call);
+  CHECK(plan.tuning == Plan::Tuning::used);
+  CHECK(plan.stages[0].strategy == Strategy::many_segment);
   CHECK(program.explain(call).stages[0].strategy != Strategy::many_segment);
 }
 
