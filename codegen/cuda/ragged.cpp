@@ -25,6 +25,9 @@ constexpr int max_rows = 8;
 /// A lane's running values in shared memory. With 32 warps that is 132 KiB, which leaves L1 room
 /// for the loads in flight.
 constexpr int lane_local_bytes = 128;
+/// Up to this much is still better than half the elements: for the variance of floats, half would
+/// take a third more instructions.
+constexpr int most_lane_local_bytes = 160;
 /// The shortest parts that repay their search for the path, which waits for memory several times.
 constexpr int min_part_tiles = 4;
 constexpr int min_part_rows = 64;
@@ -46,7 +49,7 @@ int local_record_bytes(const Demand& demand) {
 }
 
 int elements_per_lane(const Demand& demand) {
-  const int fitting = lane_local_bytes / local_record_bytes(demand);
+  const int fitting = most_lane_local_bytes / local_record_bytes(demand);
   return std::min(batch_size(demand, 1), static_cast<int>(std::bit_floor(unsigned(fitting))));
 }
 
