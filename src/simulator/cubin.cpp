@@ -16,8 +16,6 @@ constexpr std::uint8_t max_threads = 0x05;
 constexpr std::uint8_t min_stack_size = 0x12;
 constexpr std::uint8_t parameter_size = 0x19;
 constexpr std::uint8_t register_count = 0x2f;
-/// From sm_90 on, a kernel's shared section starts with this much for the system.
-constexpr int reserved_shared_bytes = 1024;
 
 struct Record {
   std::uint8_t format;
@@ -81,10 +79,6 @@ std::optional<KernelFacts> read_kernel_facts(std::string_view cubin, std::string
     if (record.attribute == parameter_size) facts.parameter_bytes = record.value;
     if (record.attribute == max_threads) facts.max_threads = read<int>(payload);
   });
-  if (const auto shared = find_section(image, ".nv.shared." + name)) {
-    const int reserved = find_section(image, ".nv.shared.reserved.0") ? reserved_shared_bytes : 0;
-    facts.static_shared_bytes = std::max(0, static_cast<int>(shared->sh_size) - reserved);
-  }
   return facts;
 }
 

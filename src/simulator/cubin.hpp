@@ -11,7 +11,6 @@ struct KernelFacts {
   int registers = 0;
   /// The stack of one thread: spills, and arrays that are indexed at run time.
   int local_bytes = 0;
-  int static_shared_bytes = 0;
   int parameter_bytes = 0;
   /// From `__launch_bounds__`.
   int max_threads = 1024;

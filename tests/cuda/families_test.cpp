@@ -29,6 +29,12 @@ void regular_calls(auto visit) {
   visit("large_segment", rows, numbers(99, 2, 40'001));
   visit("large_segment", jit([](Array<std::uint32_t, 1> xs) { return reduce(xs, add); }),
         numbers(99, 40'001));
+  const auto huge_state = jit([](Array<std::uint32_t, 1> xs) {
+    std::array<Array<std::uint64_t, 1>, 130> terms;
+    for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = cast<std::uint64_t>(xs) ^ i;
+    return sum(stack(reduce(terms, add)));
+  });
+  visit("large_segment", huge_state, numbers(99, 3001));
   visit("columns", jit([](Array<std::uint32_t, 2> xs) { return hash(xs, axes(0)); }),
         numbers(99, 600, 36));
   visit("elementwise", jit([](Array<std::uint32_t, 1> xs) { return xs * 3U; }), numbers(99, count));

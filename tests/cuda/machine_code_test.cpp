@@ -48,7 +48,7 @@ TEST_CASE("the reader of machine code tells batched loads from those that wait f
   CHECK(code.local_accesses == 1);
 }
 
-TEST_CASE("every kernel family compiles for sm_80, sm_90 and sm_100") {
+TEST_CASE("every kernel family compiles for sm_80, sm_90 and sm_100", "[assembler]") {
   const codegen::Executable families[] = {
       plan_for(row_sum(), {million, 3}),        plan_for(row_sum(), {million, 702}),
       plan_for(row_sum(), {1, million}),        plan_for(row_mss(), {1, million}),
@@ -68,7 +68,7 @@ TEST_CASE("every kernel family compiles for sm_80, sm_90 and sm_100") {
 }
 
 TEST_CASE("the published operators stream with several 16-byte loads, and never spill",
-          "[nvdisasm]") {
+          "[nvdisasm][assembler]") {
   const Matrix shapes[] = {{million, 3},    {million, 33}, {million, 702},
                            {million, 4096}, {1, million},  {64, million + 1, 1}};
   for (const auto& [name, program] : published_operators()) {
@@ -80,7 +80,8 @@ TEST_CASE("the published operators stream with several 16-byte loads, and never 
   }
 }
 
-TEST_CASE("float functions stay in single precision, and constants keep their bits", "[nvdisasm]") {
+TEST_CASE("float functions stay in single precision, and constants keep their bits",
+          "[nvdisasm][assembler]") {
   const auto program = jit([](Array<float, 2> x) {
     return fma(pow(exp(x), log(abs(x))), round(sqrt(x)) + floor(tanh(x)), erf(x) / atan2(x, x)) *
            -0x1.000002p0F;
@@ -91,7 +92,7 @@ TEST_CASE("float functions stay in single precision, and constants keep their bi
   CHECK_THAT(code, mentions("-1.00000011920928955"));
 }
 
-TEST_CASE("columns, softmax and maps stream likewise", "[nvdisasm]") {
+TEST_CASE("columns, softmax and maps stream likewise", "[nvdisasm][assembler]") {
   check_streams(code_of(column_sum(), {million, 3}));
   check_streams(code_of(column_sum(), {million, 100}));
   check_streams(code_of(doubled(), {1, million}));

@@ -42,7 +42,8 @@ void check_never_spills(const codegen::Executable& executable,
 }
 
 TEST_CASE(
-    "The published operators never spill, and their scratch memory does not grow with elements") {
+    "The published operators never spill, and their scratch memory does not grow with elements",
+    "[assembler]") {
   const auto check = [](const auto& program, const auto& values) {
     const codegen::Executable executable = plan_for(program, one_segment(large), values);
     CAPTURE(program.text());
@@ -58,7 +59,7 @@ TEST_CASE(
         shaped<int>(large));
 }
 
-TEST_CASE("The other ragged and keyed kernels never spill") {
+TEST_CASE("The other ragged and keyed kernels never spill", "[assembler]") {
   const std::vector<int> architectures = runs_long() ? std::vector{80, 90, 100} : std::vector{90};
   const auto softmax = jit([](Segments rows, Array<float, 1> x) {
     return concat(map(split(x, rows), [](auto row) {

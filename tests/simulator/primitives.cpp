@@ -65,7 +65,7 @@ TEST_CASE("the primitives give CUDA's answers") {
   }
 }
 
-TEST_CASE("the primitives compile for the oldest and newest cards") {
+TEST_CASE("the primitives compile for the oldest and newest cards", "[assembler]") {
   const codegen::Launch launch = hand_written(every_primitive, 1, 32);
   for (const int architecture : {75, 80, 90, 100}) {
     CAPTURE(architecture);
@@ -74,7 +74,6 @@ TEST_CASE("the primitives compile for the oldest and newest cards") {
     const auto facts = simulator::read_kernel_facts(cubin, launch.entry).value();
     CHECK(facts.parameter_bytes == 40);
     CHECK(facts.max_threads == 256);
-    CHECK(facts.static_shared_bytes == 0);
     CHECK(facts.local_bytes == 0);
     CHECK((facts.registers >= 8 && facts.registers <= 64));
   }
@@ -115,20 +114,16 @@ TEST_CASE("the simulator counts an instruction once for the lanes that execute i
   CHECK((per_inner_trip >= 3 && per_inner_trip <= 5));
 }
 
-TEST_CASE("a cubin tells of local and static shared memory") {
+TEST_CASE("a cubin tells of local memory") {
   const std::string source = R"(extern "C" __global__ void indexed(int* data) {
-    __shared__ int tile[100];
     int local[50];
     for (int i = 0; i < 50; ++i) local[data[i]] = data[i + 50];
-    tile[threadIdx.x] = local[data[0]];
-    __syncthreads();
-    data[0] = tile[data[1]];
+    data[0] = local[data[0]];
   })";
   for (const int architecture : {80, 90}) {
     const auto facts =
         simulator::read_kernel_facts(runtime::compile_cubin(source, architecture), "indexed");
     CHECK(facts.value().local_bytes == 200);
-    CHECK(facts.value().static_shared_bytes == 400);
   }
 }
 

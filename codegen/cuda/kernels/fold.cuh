@@ -4,8 +4,8 @@
 #include "codegen/cuda/kernels/streams.cuh"
 
 // With a huge state, all that follows is compiled once and not at each use: that takes half the
-// time or less.
-#ifdef SF_ARENA_ROWS
+// time or less. With line information, NVRTC 12.0 and 12.1 crash on it.
+#if defined(SF_ARENA_ROWS) && (__CUDACC_VER_MAJOR__ > 12 || __CUDACC_VER_MINOR__ >= 2)
 #undef SF_DEVICE
 #define SF_DEVICE SF_OUTLINED
 #endif
