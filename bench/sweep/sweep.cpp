@@ -197,7 +197,8 @@ int sweep(const Settings& settings) {
 
   contest.peers = find_peers(machine, settings.peers, settings.python);
   if (settings.list_peers) {
-    for (const Peer& peer : contest.peers) fmt::print("peer {} is ready: {}\n", peer.name, peer.version);
+    for (const Peer& peer : contest.peers)
+      fmt::print("peer {} is ready: {}\n", peer.name, peer.version);
     return 0;
   }
   const Metadata metadata = describe_run(settings, machine, contest);

@@ -111,8 +111,8 @@ TEST_CASE("a container from outside a map cannot keep its values", "[errors]") {
   CHECK_THROWS_WITH(sf::jit([&](Array xs) { return history(xs, std::plus()); }), mentions("scan"));
 
   // What does not depend on the element may be kept.
-  const auto remembered =
-      sf::jit([&](Array xs) { return history(xs, [&](auto, auto) { return sf::reduce(xs, sf::add); }); });
+  const auto remembered = sf::jit(
+      [&](Array xs) { return history(xs, [&](auto, auto) { return sf::reduce(xs, sf::add); }); });
   CHECK(remembered(sf::Device::cpu().upload({1, 2, 4})).to_vector() == std::vector{8, 9, 11});
 }
 

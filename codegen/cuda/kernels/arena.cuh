@@ -59,7 +59,7 @@ __device__ __noinline__ void free_slot(const u8* rows) {
 __device__ __noinline__ void copy_rows(u8* target, const u8* source, int count) {
   SF_UNROLL_BY(8)
   for (int row = 0; row < count; ++row)
-      copy_row(target + row * arena_row_bytes, source + row * arena_row_bytes);
+    copy_row(target + row * arena_row_bytes, source + row * arena_row_bytes);
 }
 
 }  // namespace detail
