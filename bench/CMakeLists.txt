@@ -23,7 +23,7 @@ endif()
 add_library(segfold_timing STATIC timing/machine.cpp timing/race.cpp)
 target_link_libraries(segfold_timing PUBLIC segfold_suite segfold_peers segfold PRIVATE TBB::tbb)
 
-add_executable(segfold-latency latency/main.cpp)
+add_executable(segfold-latency latency/main.cpp latency/new_sizes.cpp)
 target_link_libraries(segfold-latency PRIVATE segfold_timing CLI11::CLI11 fmt::fmt)
 target_compile_definitions(segfold-latency PRIVATE SEGFOLD_CXX="${CMAKE_CXX_COMPILER}"
                            SEGFOLD_SOURCE="${PROJECT_SOURCE_DIR}" SEGFOLD_BOOST="${Boost_INCLUDE_DIRS}")
@@ -48,7 +48,7 @@ foreach(target IN ITEMS segfold_suite segfold-sweep segfold-latency)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 set_property(SOURCE suite/regular.cpp suite/sources.cpp suite/data.cpp sweep/check.cpp
-             timing/machine.cpp PROPERTY COMPILE_OPTIONS -O2)
+             timing/machine.cpp latency/new_sizes.cpp PROPERTY COMPILE_OPTIONS -O2)
 set_property(SOURCE commit.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Never built: it puts each of those files into compile_commands.json, for linters and editors.

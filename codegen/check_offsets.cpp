@@ -55,8 +55,8 @@ void add_offset_checks(const ir::Call& call, const Target& target, Executable& e
     stage.reason = offsets.must_cover ? "concat needs unchecked offsets to cover all elements"
                                       : "unchecked offsets could span too many elements";
     stage.segments = stage.phases = 1;
-    stage.segment_length = offsets.extents[0];
-    stage.kernels = {{launch.entry, launch.blocks, launch.threads}};
+    stage.segment_length = offsets.extents[0].hint();
+    stage.kernels = {summarise(launch)};
   }
 }
 

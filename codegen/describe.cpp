@@ -87,8 +87,8 @@ class Describer {
     }
   }
 
-  std::int64_t cost_of(const Ids& roots, PhaseFacts& facts) {
-    double cost = 0;
+  Size cost_of(const Ids& roots, PhaseFacts& facts) {
+    Real cost = 0;
     ir::walk(graph_, roots, [&](Id id) {
       const ir::Node& node = graph_[id];
       if (index_.is_outside_loops(id) && index_.level(id) != Level::element) {
@@ -100,10 +100,10 @@ class Describer {
       if (!is_index) facts.widest_bytes = std::max(facts.widest_bytes, size_of(node.type));
       if (supplied_.contains(id)) return false;
 
-      double repeats = 1;
+      Real repeats = 1;
       for (const Id axis : graph_.free(id)) {
         if (graph_[axis].op != Op::axis || index_.is_stage_axis(axis)) continue;
-        repeats *= double(ir::extent_of(graph_, axis).value_or(typical_loop_length));
+        repeats *= Real(ir::extent_of(graph_, axis).value_or(typical_loop_length));
       }
       const bool gathers = node.op == Op::load && index_.level(id) != Level::call;
       facts.gathers |= gathers;
@@ -112,7 +112,7 @@ class Describer {
                                                   : 0);
       return true;
     });
-    return static_cast<std::int64_t>(std::min(cost, double(largest_cost)));
+    return smaller(cost.truncated(), largest_cost);
   }
 
   StageIndex& index_;

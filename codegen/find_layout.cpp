@@ -15,7 +15,7 @@ using ir::Id;
 using ir::Ids;
 using ir::Op;
 using Role = Stream::Role;
-using Strides = std::vector<std::int64_t>;
+using Strides = std::vector<Size>;
 
 /// Larger records would not fit a thread's registers.
 constexpr int max_record_bytes = 256;
@@ -23,7 +23,7 @@ constexpr int max_record_bytes = 256;
 /// One scalar that moves linearly with the stage's axes.
 struct Access {
   Id node;
-  std::int64_t offset;
+  Size offset;
   unsigned phases = 0;
 };
 
@@ -100,12 +100,12 @@ class StreamFinder {
   }
 
   /// The most bytes that a record can have without reaching the next.
-  std::int64_t room(const Motion& motion) const {
-    std::int64_t least = max_record_bytes;
+  Size room(const Motion& motion) const {
+    Size least = max_record_bytes;
     const auto limit = [&](const Ids& axes, const Strides& strides) {
       for (std::size_t axis = 0; axis < axes.size(); ++axis) {
         if (strides[axis] != 0 && ir::extent_of(graph_, axes[axis]) != 1)
-          least = std::min(least, std::abs(strides[axis]));
+          least = smaller(least, magnitude(strides[axis]));
       }
     };
     limit(stage_.segment_axes, motion.segment_strides);
@@ -132,25 +132,25 @@ class StreamFinder {
     for (const Access& access : accesses) used += size_of(graph_[access.node].type);
     // A struct is read whole, unless most of it would go to waste.
     const bool whole = memory.element_bytes <= max_record_bytes && 4 * used >= memory.element_bytes;
-    const std::int64_t most = room(motion);
-    std::int64_t record_begin = 0;
+    const Size most = room(motion);
+    Size record_begin = 0;
     Stream* record = nullptr;
     for (const Access& access : accesses) {
       const ir::Node& load = graph_[access.node];
-      const std::int64_t begin = access.offset - (whole ? std::int64_t(load.immediate) : 0);
-      const std::int64_t end = begin + (whole ? memory.element_bytes : size_of(load.type));
+      const Size begin = access.offset - (whole ? std::int64_t(load.immediate) : 0);
+      const Size end = begin + (whole ? memory.element_bytes : size_of(load.type));
       if (record == nullptr || begin > record_begin + record->bytes ||
-          end - record_begin > std::max<std::int64_t>(most, record->bytes)) {
+          (end - record_begin > record->bytes && end - record_begin > most)) {
         record = &streams.emplace_back(blank);
         record_begin = begin;
         record->base = base_of(memory, call_);
         record->base.offset += begin;
-        record->misalignment = static_cast<int>((memory.misalignment + begin) & 15);
+        record->misalignment = static_cast<int>(((memory.misalignment + begin) & 15).specialise());
       }
-      record->bytes = static_cast<int>(end - record_begin);
+      record->bytes = static_cast<int>((end - record_begin).specialise());
       record->phases |= access.phases;
       record->fields.push_back(
-          {load.type, static_cast<int>(access.offset - record_begin), access.node});
+          {load.type, static_cast<int>((access.offset - record_begin).specialise()), access.node});
     }
   }
 
@@ -166,7 +166,7 @@ class StreamFinder {
 
 /// One axis, with each stream's stride along it.
 struct Axis {
-  std::int64_t extent;
+  Size extent;
   Strides strides;
 };
 using Axes = std::vector<Axis>;
@@ -194,15 +194,14 @@ void put_axes(Layout& layout, const Axes& axes, Strides& extents, Strides Stream
 /// Drops axes of extent 1, orders the rest by the strides of `leader`, and merges neighbours.
 Axes simplify(Axes axes, std::optional<std::size_t> leader) {
   std::erase_if(axes, [](const Axis& axis) { return axis.extent == 1; });
-  const auto stride = [&](const Axis& axis) { return std::abs(axis.strides[*leader]); };
-  if (leader && std::ranges::all_of(axes, stride))
+  const auto stride = [&](const Axis& axis) { return magnitude(axis.strides[*leader]); };
+  if (leader && std::ranges::count(axes, 0, stride) == 0)
     std::ranges::stable_sort(axes, std::greater(), stride);
   Axes merged;
   for (const Axis& axis : axes) {
     if (axis.extent == 0) return {axis};
-    const auto continues = [&](std::int64_t outer, std::int64_t inner) {
-      std::int64_t span = 0;
-      return !__builtin_mul_overflow(inner, axis.extent, &span) && span == outer;
+    const auto continues = [&](Size outer, Size inner) {
+      return inner * axis.extent == outer && !product_overflows(inner, axis.extent);
     };
     if (!merged.empty() && std::ranges::equal(merged.back().strides, axis.strides, continues)) {
       merged.back() = {merged.back().extent * axis.extent, axis.strides};
@@ -217,11 +216,11 @@ Axes simplify(Axes axes, std::optional<std::size_t> leader) {
 Axis unit_axis(const Layout& layout, Along kind, const Axes& inner) {
   Axis axis{1, {}};
   for (const Stream& stream : layout.streams) {
-    std::int64_t stride = kind == Along::elements && !stream.per_element ? 0 : stream.bytes;
+    Size stride = kind == Along::elements && !stream.per_element ? 0 : stream.bytes;
     if (stream.per_element && !inner.empty()) {
-      const double span =
-          std::abs(double(inner[0].strides[axis.strides.size()])) * double(inner[0].extent);
-      stride = static_cast<std::int64_t>(std::min(span, 0x1p60)) / 16 * 16 +
+      const Real span =
+          Real(magnitude(inner[0].strides[axis.strides.size()])) * Real(inner[0].extent);
+      stride = smaller(span.truncated(), std::int64_t{1} << 60) / 16 * 16 +
                16 * std::int64_t{stream.bytes} + 16;
     }
     axis.strides.push_back(stride);

@@ -1,10 +1,13 @@
-// What selection hands to a device: plain data, with addresses left as slots.
+// What selection hands to a device: plain data, with addresses left as slots and numbers as sizes.
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "codegen/rounding.hpp"
 #include "segfold/plan.hpp"
 
 namespace segfold::codegen {
@@ -31,7 +34,7 @@ constexpr int result(int argument_count, int index) { return argument(argument_c
 /// One 64-bit kernel argument: `slots[slot] + offset`.
 struct Word {
   int slot = slot::zero;
-  std::int64_t offset = 0;
+  Size offset = 0;
 };
 
 /// A CUDA kernel is `extern "C" __global__ void entry(Words)`, where `Words` holds `u64[n]`.
@@ -42,22 +45,56 @@ struct Launch {
   std::string entry;
   std::vector<Word> words;
   /// A one-dimensional grid, or CPU tasks. Never 0.
-  std::int64_t blocks = 1;
+  Size blocks = 1;
   /// Threads in a block, or SIMD lanes.
   int threads = 1;
   /// Dynamic shared memory, or the bytes of uninitialised, 64-byte aligned workspace of a task.
-  int shared_bytes = 0;
+  Size shared_bytes = 0;
   /// See cuda/kernels/arena.cuh.
   std::int64_t arena_bytes_per_block = 0;
 };
 
+Plan::Kernel summarise(const Launch& launch);
+
 /// Launches run in order, each after the one before has ended.
 struct Executable {
   std::vector<Launch> launches;
-  std::int64_t scratch_bytes = 0;
-  std::int64_t counter_bytes = 0;
+  Size scratch_bytes = 0;
+  Size counter_bytes = 0;
   bool may_fault = false;
+  /// Of the call that was planned.
   Plan plan;
+  /// Of all these sizes. Once it is gone, they can only be asked for their hints.
+  std::shared_ptr<ir::Tape> tape;
+};
+
+/// The numbers of an executable, which are all that differs between the calls of a size class: its
+/// scratch and counter bytes, then for each launch its blocks, its shared bytes and its words'
+/// offsets.
+std::vector<Size> numbers_of(const Executable& executable);
+
+/// Reads one call's values of those.
+class Numbers {
+ public:
+  struct OfLaunch {
+    std::int64_t blocks;
+    std::int64_t shared_bytes;
+    std::span<const std::int64_t> offsets;
+  };
+
+  explicit Numbers(const std::int64_t* values) : values_(values), next_(values + 2) {}
+
+  std::size_t scratch_bytes() const { return values_[0]; }
+  std::size_t counter_bytes() const { return values_[1]; }
+  OfLaunch next_launch(std::size_t words) {
+    const std::int64_t* launch = next_;
+    next_ += 2 + words;
+    return {launch[0], launch[1], {launch + 2, words}};
+  }
+
+ private:
+  const std::int64_t* values_;
+  const std::int64_t* next_;
 };
 
 }  // namespace segfold::codegen

@@ -8,7 +8,7 @@
 namespace segfold::codegen {
 namespace {
 
-Step step_of(std::int64_t stride, int bytes) {
+Step step_of(Size stride, int bytes) {
   return stride == 0 ? Step::none : stride == bytes ? Step::unit : Step::other;
 }
 
@@ -18,9 +18,9 @@ Step Stream::element_step() const { return step_of(element_strides.back(), bytes
 
 Step Stream::segment_step() const { return step_of(segment_strides.back(), bytes); }
 
-std::int64_t Layout::segment_count() const { return ir::checked_product(segment_extents); }
+Size Layout::segment_count() const { return ir::checked_product(segment_extents); }
 
-std::int64_t Layout::segment_length() const { return ir::checked_product(element_extents); }
+Size Layout::segment_length() const { return ir::checked_product(element_extents); }
 
 bool Stream::is_scalar() const {
   return fields.size() == 1 && fields[0].offset == 0 &&
@@ -34,15 +34,15 @@ bool Layout::is_packed(const Stream& stream) const {
 
 const Stream* Layout::largest_stream() const {
   const Stream* largest = nullptr;
-  double most = 0;
+  Real most = 0;
   for (const Stream& stream : streams) {
     if (!stream.per_element || stream.role == Stream::Role::counter) continue;
-    double covered = stream.bytes;
+    Real covered = stream.bytes;
     for (std::size_t axis = 0; axis < segment_extents.size(); ++axis) {
-      if (stream.segment_strides[axis] != 0) covered *= double(segment_extents[axis]);
+      if (stream.segment_strides[axis] != 0) covered *= Real(segment_extents[axis]);
     }
     for (std::size_t axis = 0; axis < element_extents.size(); ++axis) {
-      if (stream.element_strides[axis] != 0) covered *= double(element_extents[axis]);
+      if (stream.element_strides[axis] != 0) covered *= Real(element_extents[axis]);
     }
     if (largest == nullptr || covered > most) {
       largest = &stream;
@@ -61,13 +61,13 @@ int Layout::element_bytes() const {
 }
 
 int start_alignment(const Stream& stream, Along skip) {
-  std::int64_t bits = 16 | stream.misalignment;
+  Size bits = stream.misalignment;
   for (const Along kind : {Along::segments, Along::elements}) {
     const auto& strides = kind == Along::segments ? stream.segment_strides : stream.element_strides;
     bits = std::accumulate(strides.begin(), strides.end() - (kind == skip ? 1 : 0), bits,
                            std::bit_or());
   }
-  return static_cast<int>(bits & -bits);
+  return ir::common_power_of_two(bits, 16);
 }
 
 }  // namespace segfold::codegen

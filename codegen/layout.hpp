@@ -34,8 +34,8 @@ struct Stream {
   /// All of a record lies inside the view, so all of it may be read, or written for an output.
   int bytes = 0;
   std::vector<StreamField> fields;
-  std::vector<std::int64_t> segment_strides;  // bytes, per axis of the layout
-  std::vector<std::int64_t> element_strides;
+  std::vector<Size> segment_strides;  // bytes, per axis of the layout
+  std::vector<Size> element_strides;
 
   /// Compiled into the kernel as `alignment`. The selector sets it, and says what it promises.
   int alignment = 1;
@@ -55,16 +55,16 @@ struct Stream {
 /// (of extent 1 for scalar values). Per-element streams do not move along the first. A ragged
 /// stream's element index is the position in the whole array, from `first` to `last`.
 struct Layout {
-  std::vector<std::int64_t> segment_extents;
-  std::vector<std::int64_t> element_extents;
+  std::vector<Size> segment_extents;
+  std::vector<Size> element_extents;
   std::vector<Stream> streams;
 
-  std::int64_t segment_count() const;
+  Size segment_count() const;
   /// In a ragged or keyed stage: the elements of the kept axes.
-  std::int64_t column_count() const { return segment_count() / segment_extents.front(); }
-  std::int64_t segment_length() const;
+  Size column_count() const { return segment_count() / segment_extents.front(); }
+  Size segment_length() const;
   /// Elements along the innermost axis.
-  std::int64_t run_length() const { return element_extents.back(); }
+  Size run_length() const { return element_extents.back(); }
   /// Whether the runs of consecutive segments follow each other with no gap.
   bool is_packed(const Stream& stream) const;
   /// Whether neighbouring segments read the same elements of it, as of a vector of weights.

@@ -12,19 +12,17 @@ Plan::Stage summarise(const Work& work, const Selection& selection) {
   Plan::Stage stage{selection.strategy,
                     selection.finish,
                     selection.reason,
-                    work.layout.segment_count(),
-                    work.layout.segment_length(),
+                    work.layout.segment_count().hint(),
+                    work.layout.segment_length().hint(),
                     static_cast<int>(work.phases.size()),
                     0,
                     true,
-                    selection.scratch_bytes + selection.counter_bytes,
+                    (selection.scratch_bytes + selection.counter_bytes).hint(),
                     {}};
   for (const ir::Phase& phase : work.stage->phases)
     stage.reductions += static_cast<int>(phase.folds.size());
   stage.commutative = std::ranges::all_of(work.phases, &PhaseFacts::commutative);
-  for (const Launch& launch : selection.launches) {
-    stage.kernels.push_back({launch.entry, launch.blocks, launch.threads, launch.shared_bytes});
-  }
+  for (const Launch& launch : selection.launches) stage.kernels.push_back(summarise(launch));
   return stage;
 }
 
@@ -46,7 +44,8 @@ Executable plan(const ir::Program& program, const ir::Call& call, const Target& 
   // Scratch holds the temporaries, then the partial results of whichever stage is running.
   Executable executable;
   executable.plan.device = name_of(target);
-  executable.plan.temporary_bytes = schedule.temporary_bytes;
+  executable.plan.temporary_bytes = schedule.temporary_bytes.hint();
+  executable.tape = call.tape;
   add_offset_checks(call, target, executable);
   for (const ir::Stage& stage : schedule.stages) {
     Work work = describe(schedule, stage, call);
@@ -57,8 +56,8 @@ Executable plan(const ir::Program& program, const ir::Call& call, const Target& 
         gpu != nullptr ? cuda::select(work, *gpu, options) : cpu::select(work, *cpu, options);
     executable.plan.stages.push_back(summarise(work, selection));
     executable.scratch_bytes =
-        std::max(executable.scratch_bytes, schedule.temporary_bytes + selection.scratch_bytes);
-    executable.counter_bytes = std::max(executable.counter_bytes, selection.counter_bytes);
+        larger(executable.scratch_bytes, schedule.temporary_bytes + selection.scratch_bytes);
+    executable.counter_bytes = larger(executable.counter_bytes, selection.counter_bytes);
     executable.may_fault |= std::ranges::any_of(stage.phases, may_fault);
     for (Launch& launch : selection.launches) {
       for (Word& word : launch.words) {

@@ -75,7 +75,7 @@ Ids StageIndex::segment_roots(const ir::Phase& phase) {
   return roots;
 }
 
-Id StageIndex::monoid(Id fold, std::int64_t chain) const {
+Id StageIndex::monoid(Id fold, Size chain) const {
   const Id written = graph_[fold].operands[2];
   return stage_.any_order ? written : ir::widen(graph_, written, chain);
 }

@@ -37,7 +37,7 @@ class StageIndex {
   ir::Ids element_roots(const ir::Phase& phase);
   static ir::Ids segment_roots(const ir::Phase& phase);
   /// A fold's monoid, as the kernel runs it.
-  ir::Id monoid(ir::Id fold, std::int64_t chain = ir::endless_chain) const;
+  ir::Id monoid(ir::Id fold, Size chain = ir::endless_chain) const;
   std::vector<KeptValue> kept_values();
 
   /// In a ragged stage: the begin and length of the segment, and the position in the whole array.

@@ -39,8 +39,8 @@ struct PhaseFacts {
   /// The widest type in `map` and `step`, leaving out indices.
   int widest_bytes = 1;
   /// Rough instructions for `map` and `step` of one element, and for one `combine`.
-  std::int64_t element_cost = 0;
-  std::int64_t combine_cost = 0;
+  Size element_cost = 0;
+  Size combine_cost = 0;
 };
 
 struct Work {
@@ -72,7 +72,7 @@ struct Work {
 struct ProblemOptions {
   /// Promises that no element passes through more steps and combines. Float sums keep their own
   /// type if that is few enough, and otherwise their `State` is wider.
-  std::int64_t chain = ir::endless_chain;
+  Size chain = ir::endless_chain;
   /// Promises to hand every phase the same `Element`, in which `map` then leaves costly values for
   /// later phases.
   bool keep_values = false;
@@ -95,8 +95,8 @@ struct Selection {
   std::string reason;
   /// Their words may point into `slot::scratch` and `slot::counters`, from offset 0.
   std::vector<Launch> launches;
-  std::int64_t scratch_bytes = 0;
-  std::int64_t counter_bytes = 0;
+  Size scratch_bytes = 0;
+  Size counter_bytes = 0;
 };
 
 // Each back end defines these two. `select` throws `Error` if it cannot do what is forced.

@@ -163,7 +163,7 @@ bool is_commutative(const Graph& graph, Id monoid) {
   return true;
 }
 
-Id widen(Graph& graph, Id monoid, std::int64_t chain) {
+Id widen(Graph& graph, Id monoid, Size chain) {
   if (chain <= longest_f32_chain) return monoid;
   const Id variable = graph[graph[monoid].operands[combine_part]].operands[0];
   Parts parts;

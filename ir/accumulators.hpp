@@ -24,6 +24,6 @@ inline constexpr std::int64_t endless_chain = std::numeric_limits<std::int64_t>:
 
 /// The monoid with a state that does not drift over such a chain. Where it would, an f32 sum is
 /// kept in f64, and an f64 sum with its rounding error. Chunks still sum in the narrow type.
-Id widen(Graph& graph, Id monoid, std::int64_t chain = endless_chain);
+Id widen(Graph& graph, Id monoid, Size chain = endless_chain);
 
 }  // namespace segfold::ir

@@ -1,11 +1,12 @@
 // Everything about one call that a plan may depend on.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
+#include "ir/symbolic.hpp"
 #include "segfold/types.hpp"
 
 namespace segfold::ir {
@@ -16,27 +17,29 @@ inline constexpr std::int64_t most_unchecked_span = std::int64_t{1} << 42;
 
 /// An argument or a result. For `Segments` it describes the offsets.
 struct Operand {
-  std::array<std::int64_t, max_rank> extents{};
-  std::array<std::int64_t, max_rank> strides{};  // in bytes
-  int misalignment = 0;                          // the address modulo 16
+  std::array<Size, max_rank> extents{};
+  std::array<Size, max_rank> strides{};  // in bytes
+  int misalignment = 0;                  // the address modulo 16
   /// A scalar's bits, if a shape depends on it.
-  std::uint64_t value = 0;
+  Size value = 0;
 
   Type offset_type = Type::i64;
   /// Unchecked offsets may be anything. `first` is then 0, and `last` the caller's element count.
   bool checked = true;
-  std::int64_t first = 0;
-  std::int64_t last = 0;
+  Size first = 0;
+  Size last = 0;
   /// They are unchecked, and the length of a `concat` rests on their running from 0 to `last`.
   bool must_cover = false;
 
   /// The elements that the segments hold, or could.
-  std::int64_t span() const { return checked ? last - first : std::min(last, most_unchecked_span); }
+  Size span() const { return checked ? last - first : smaller(last, most_unchecked_span); }
 };
 
 struct Call {
   std::vector<Operand> arguments;
   std::vector<Operand> results;
+  /// Of the sizes, unless all are constants.
+  std::shared_ptr<Tape> tape = nullptr;
 };
 
 }  // namespace segfold::ir

@@ -97,6 +97,12 @@ Id Graph::add(Node node) {
   return size() - 1;
 }
 
+Id Graph::add_size(Type type, Size bits, std::uint32_t tag) {
+  const auto [entry, is_new] = size_numbers_.try_emplace(bits.identity(), sizes_.size());
+  if (is_new) sizes_.push_back(bits);
+  return add({Op::size, type, {}, tag, entry->second});
+}
+
 Ids sorted(Ids ids) {
   std::sort(ids.begin(), ids.end());
   return ids;

@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "ir/symbolic.hpp"
 #include "segfold/dynamic/builder.hpp"
 
 namespace segfold::ir {
@@ -46,7 +48,7 @@ enum class Op : std::uint8_t {
   concat,          // ragged rows
 
   // These appear only after lowering: see stage.hpp.
-  size,        // index: a number that tells it from other sizes; immediate: bits
+  size,        // index: a number that tells it from other sizes; immediate: see `value_of`
   axis,        // extent; index: nesting level; immediate: 0, or a number that tells loops apart
   flat_index,  // outer index, inner index, inner extent
   load,        // guard, indices; index: memory; immediate: byte offset in the element
@@ -82,6 +84,9 @@ class Graph {
  public:
   /// Returns the equal node if there is one. References to nodes stay valid.
   Id add(Node node);
+  /// An `Op::size` with these bits. Those of one identity and tag are one node.
+  Id add_size(Type type, Size bits, std::uint32_t tag);
+  Size value_of(Id size) const { return sizes_[(*this)[size].immediate]; }
 
   const Node& operator[](Id id) const { return entries_[id].node; }
   Id size() const { return static_cast<Id>(entries_.size()); }
@@ -104,6 +109,8 @@ class Graph {
 
   std::deque<Entry> entries_;
   std::unordered_multimap<std::size_t, Id> by_hash_;
+  std::vector<Size> sizes_;
+  std::map<Size::Identity, std::size_t> size_numbers_;
 };
 
 /// Sets of nodes, as sorted lists.

@@ -273,8 +273,8 @@ class Interpreter {
 std::vector<HostArray> interpret(const Program& program, const std::vector<HostArray>& arguments) {
   Interpreter interpreter(program, arguments);
   for (const Requirement& requirement : program.requirements) {
-    std::vector<std::int64_t> values;
-    for (const Id id : requirement.values) values.push_back(interpreter.element(id).index());
+    std::vector<Size> values;
+    for (const Id id : requirement.values) values.emplace_back(interpreter.element(id).index());
     check(requirement, values);
   }
 

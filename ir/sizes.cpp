@@ -1,12 +1,34 @@
 #include "ir/sizes.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/fail.hpp"
 #include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 
 namespace segfold::ir {
+namespace {
+
+/// For each node, the first of those that the program requires to equal it.
+Ids first_equals(const Program& program) {
+  Ids firsts(program.graph().size());
+  std::iota(firsts.begin(), firsts.end(), 0);
+  const auto root = [&](Id id) {
+    while (firsts[id] != id) id = firsts[id] = firsts[firsts[id]];
+    return id;
+  };
+  for (const Requirement& requirement : program.requirements) {
+    if (requirement.kind != Requirement::Kind::equal_extents) continue;
+    const Id a = root(requirement.values.front());
+    const Id b = root(requirement.values.back());
+    firsts[std::max(a, b)] = std::min(a, b);
+  }
+  for (Id& first : firsts) first = firsts[first];
+  return firsts;
+}
+
+}  // namespace
 
 std::vector<bool> shape_parameters(const Program& program) {
   std::vector<bool> shapes(program.graph().size());
@@ -39,11 +61,11 @@ std::vector<bool> concatenated_parameters(const Program& program) {
   return parameters;
 }
 
-void check(const Requirement& requirement, std::span<const std::int64_t> values) {
+void check(const Requirement& requirement, std::span<const Size> values) {
   const std::string& operation = requirement.operation;
-  const std::int64_t a = values.front();
-  const std::int64_t b = values[values.size() / 2];
-  const std::int64_t c = values.back();
+  const Size a = values.front();
+  const Size b = values[values.size() / 2];
+  const Size c = values.back();
   switch (requirement.kind) {
     case Requirement::Kind::equal_extents:
       if (a == b) return;
@@ -52,7 +74,7 @@ void check(const Requirement& requirement, std::span<const std::int64_t> values)
       if (a >= 0) return;
       fail("{}: the count {} is negative", operation, a);
     case Requirement::Kind::slice_in_range:
-      if (std::min(a, b) >= 0 && std::max(a, b) <= c) return;
+      if (a >= 0 && b >= 0 && a <= c && b <= c) return;
       fail("{}: the bounds {} and {} are out of range. Both must lie from 0 to the length, {}",
            operation, a, b, c);
     case Requirement::Kind::segments_fit:
@@ -88,61 +110,89 @@ std::int64_t checked_product(std::span<const std::int64_t> factors) {
   return product;
 }
 
+Size checked_product(std::span<const Size> factors) {
+  Size product = 1;
+  for (const Size factor : factors) {
+    if (product_overflows(product, factor) && std::ranges::count(factors, 0) == 0)
+      fail("the size {} does not fit in 63 bits", fmt::join(factors, " x "));
+    product *= factor;
+  }
+  return product;
+}
+
 Sizes::Sizes(const Program& program, const std::vector<Operand>& arguments)
     : program_(program), values_(program.graph().size()) {
   const std::vector<bool> is_shape = shape_parameters(program);
+  const Ids firsts = first_equals(program);
   const DefaultFloatMode mode;
-  std::vector<Literal> operands;
   for (Id id = 0; id < values_.size(); ++id) {
     const Node& node = program[id];
-    if (!program.is_on_host(id)) continue;
-    operands.clear();
-    for (const Id operand : node.operands) {
-      if (is_known(operand)) operands.push_back(literal(operand));
+    if (!program.is_on_host(id) ||
+        !std::ranges::all_of(node.operands, [&](Id operand) { return is_known(operand); })) {
+      continue;
     }
-    if (operands.size() != node.operands.size()) continue;
+    std::optional<Size>& value = values_[id];
     switch (node.op) {
-      case Op::constant: values_[id] = {node.type, node.immediate}; break;
+      case Op::constant: value = node.immediate; break;
       case Op::parameter:
-        if (is_shape[node.index]) values_[id] = {node.type, arguments[node.index].value};
+        if (is_shape[node.index]) value = arguments[node.index].value;
         break;
       case Op::extent:
-        values_[id] = Literal::of(arguments[node.index].extents[node.immediate] -
-                                  (program.parameters[node.index].is_segments ? 1 : 0));
+        value = arguments[node.index].extents[node.immediate] -
+                (program.parameters[node.index].is_segments ? 1 : 0);
         break;
       case Op::flat_extent:
-        values_[id] = Literal::of(
-            checked_product(std::array{(*this)[node.operands[0]], (*this)[node.operands[1]]}));
+        value = checked_product(std::array{(*this)[node.operands[0]], (*this)[node.operands[1]]});
         break;
       case Op::segments_total:
-        values_[id] = Literal::of(arguments[node.index].last - arguments[node.index].first);
+        value = arguments[node.index].last - arguments[node.index].first;
         break;
-      case Op::segments_last: values_[id] = Literal::of(arguments[node.index].last); break;
-      default: values_[id] = evaluate(static_cast<Primitive>(node.index), node.type, operands);
+      case Op::segments_last: value = arguments[node.index].last; break;
+      default: value = primitive(node);
     }
+    if (value && is_known(firsts[id])) unify(*value, (*this)[firsts[id]]);
   }
+}
+
+Size Sizes::primitive(const Node& node) const {
+  std::vector<Type> types;
+  std::vector<Size> operands;
+  for (const Id operand : node.operands) {
+    types.push_back(program_[operand].type);
+    operands.push_back((*this)[operand]);
+  }
+  // The arithmetic of extents takes the forms in which equal ones have one identity.
+  const Size a = operands.front();
+  const Size b = operands.back();
+  if (node.type == Type::i64) {
+    if (node.is(Primitive::add)) return a + b;
+    if (node.is(Primitive::subtract)) return a - b;
+    if (node.is(Primitive::multiply)) return a * b;
+    if (node.is(Primitive::maximum) && b.identity() == Size(0).identity()) return or_zero(a);
+  }
+  return Size::of(static_cast<Primitive>(node.index), node.type, types, operands);
 }
 
 void Sizes::check_requirements(
     const std::function<std::int64_t(std::uint32_t, std::int64_t)>& segment_past) const {
   for (const Requirement& requirement : program_.requirements) {
-    std::vector<std::int64_t> values;
+    std::vector<Size> values;
     for (const Id id : requirement.values) values.push_back((*this)[id]);
     const Node& first = program_[requirement.values[0]];
     if (requirement.kind == Requirement::Kind::segments_fit && first.op == Op::segments_last &&
         values[0] > values[1]) {
       fail(
           "{}: segment {} ends past the end of the array: the last offset is {}, and the length {}",
-          requirement.operation, segment_past(first.index, values[1]), values[0], values[1]);
+          requirement.operation, segment_past(first.index, values[1].hint()), values[0], values[1]);
     }
     check(requirement, values);
   }
 }
 
-std::vector<std::int64_t> Sizes::extents(const Result& result) const {
-  std::vector<std::int64_t> extents;
+std::vector<Size> Sizes::extents(const Result& result) const {
+  std::vector<Size> extents;
   for (const Id id : program_.shape(result.values.front())) {
-    extents.push_back(std::max<std::int64_t>((*this)[id], 0));
+    extents.push_back(or_zero((*this)[id]));
   }
   return extents;
 }

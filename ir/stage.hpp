@@ -1,8 +1,8 @@
 // What lowering produces, and all that back ends see.
 //
-// The graph holds scalars only. A `size` is a value that the host has worked out for this call;
-// kernels get it as an argument. A lowered monoid always has six operands: identity, combine,
-// start, step, close, and a last lambda from the state to the reduction's results.
+// The graph holds scalars only. A `size` is a value that the host has worked out from the call's
+// shapes; kernels get it as an argument. A lowered monoid always has six operands: identity,
+// combine, start, step, close, and a last lambda from the state to the reduction's results.
 #pragma once
 
 #include <functional>
@@ -31,10 +31,10 @@ struct Memory {
   Kind kind = Kind::argument;
   int index = 0;  // of the argument or result
   int element_bytes = 0;
-  std::vector<std::int64_t> extents;
-  std::vector<std::int64_t> strides;  // in bytes
+  std::vector<Size> extents;
+  std::vector<Size> strides;  // in bytes
   int misalignment = 0;
-  std::int64_t offset = 0;  // of a temporary, from the first
+  Size offset = 0;  // of a temporary, from the first
 };
 
 struct Store {
@@ -68,13 +68,13 @@ struct Schedule {
   Graph graph;
   std::vector<Memory> memories;  // arguments, then results, then temporaries
   std::vector<Stage> stages;     // in running order
-  std::int64_t temporary_bytes = 0;
+  Size temporary_bytes = 0;
 };
 
 /// The range of some reductions. For ragged ones, `length` counts the elements of all segments.
 struct Range {
-  std::int64_t segments = 0;
-  std::int64_t length = 0;
+  Size segments = 0;
+  Size length = 0;
   bool ragged = false;
   /// Whether the elements of a segment are nearer in memory than its neighbours are.
   bool along_memory = true;

@@ -23,6 +23,10 @@ std::vector<Backend*> all_backends() {
 
 }  // namespace
 
+Loaded::Loaded(const codegen::Executable& executable) {
+  for (const ir::Size number : codegen::numbers_of(executable)) planned_.push_back(number.hint());
+}
+
 Backend& keep(std::unique_ptr<Backend> backend) {
   const std::lock_guard lock(table_mutex());
   return *kept().emplace_back(backend.release());

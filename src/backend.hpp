@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "codegen/launch.hpp"
 #include "codegen/target.hpp"
@@ -12,14 +13,23 @@
 
 namespace segfold::runtime {
 
-/// An `Executable` with its kernels compiled and loaded.
+/// An `Executable` with its kernels compiled and loaded, for any call of its size class.
 class Loaded {
  public:
+  explicit Loaded(const codegen::Executable& executable);
   virtual ~Loaded() = default;
 
   /// Fills the scratch, counters and faults slots, and runs or enqueues every launch.
   /// Any number of threads may call it at once.
-  virtual void run(void* stream, std::span<std::uint64_t> slots) const = 0;
+  virtual void run(void* stream, std::span<std::uint64_t> slots,
+                   codegen::Numbers numbers) const = 0;
+  /// With the sizes that the executable was made for.
+  void run_as_planned(void* stream, std::span<std::uint64_t> slots) const {
+    run(stream, slots, codegen::Numbers(planned_.data()));
+  }
+
+ private:
+  std::vector<std::int64_t> planned_;
 };
 
 /// Backends are never destroyed, so handles to them need no reference count.

@@ -46,10 +46,9 @@ bool may_overlap(const Prepared& prepared, Arguments arguments, Outputs outputs)
 
 template <class OutputAddress>
 void run(const ProgramState& state, const Prepared& prepared, const Device& device,
-         Arguments arguments, OutputAddress output_address) {
+         Arguments arguments, int result_count, OutputAddress output_address) {
   namespace slot = codegen::slot;
   const auto argument_count = static_cast<int>(arguments.size());
-  const auto result_count = static_cast<int>(prepared.results.size());
   const std::size_t count = slot::result(argument_count, result_count);
   std::array<std::uint64_t, slots_on_stack> few;
   std::vector<std::uint64_t> many(count > few.size() ? count : 0);
@@ -67,7 +66,7 @@ void run(const ProgramState& state, const Prepared& prepared, const Device& devi
     slots[slot::result(argument_count, index)] =
         reinterpret_cast<std::uintptr_t>(output_address(index));
   }
-  prepared.loaded->run(device.stream, slots);
+  prepared.plan->loaded->run(device.stream, slots, codegen::Numbers(prepared.numbers.data()));
 }
 
 }  // namespace
@@ -90,11 +89,13 @@ std::vector<Buffer> Program::operator()(Arguments arguments) const {
   const Device device = state.device_for(arguments, std::nullopt);
   const Prepared& prepared = state.prepare(*device.backend, arguments, {});
   std::vector<Buffer> results;
-  results.reserve(prepared.results.size());
-  for (const View& shape : prepared.results) {
-    results.push_back(device.empty(shape.element, {shape.extents.data(), std::size_t(shape.rank)}));
+  results.reserve(prepared.plan->results.size());
+  for (const runtime::ResultShape& shape : prepared.plan->results) {
+    results.push_back(device.empty(
+        shape.element, std::span(prepared.numbers).subspan(shape.first_extent, shape.rank)));
   }
-  run(state, prepared, device, arguments, [&](int index) { return results[index].view.data; });
+  run(state, prepared, device, arguments, static_cast<int>(results.size()),
+      [&](int index) { return results[index].view.data; });
   return results;
 }
 
@@ -104,7 +105,8 @@ std::vector<Buffer> Program::operator()(Arguments arguments) const {
   const Prepared& prepared = state.prepare(*device.backend, arguments, outputs);
   if (may_overlap(prepared, arguments, outputs))
     state.signature().check_overlaps(arguments, outputs);
-  run(state, prepared, device, arguments, [&](int index) { return outputs[index]->data; });
+  run(state, prepared, device, arguments, static_cast<int>(outputs.size()),
+      [&](int index) { return outputs[index]->data; });
 }
 
 Plan Program::explain(Arguments arguments) const {

@@ -3,33 +3,76 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdlib>
+#include <cstring>
 
 #include "codegen/planner.hpp"
 #include "ir/deeper.hpp"
 #include "ir/fail.hpp"
 #include "ir/float_mode.hpp"
 #include "src/cache/cache.hpp"
-#include "src/once_map.hpp"
 #include "src/per_thread.hpp"
 
 namespace segfold::runtime {
 namespace {
 
-/// Bounds the memory of a program whose shapes keep changing.
-constexpr std::size_t most_plans = 1024;
-
 /// A thread's last calls, which it finds again without a lock or an allocation.
 struct Recent {
-  static constexpr std::size_t size = 16;
+  static constexpr std::size_t sets = 8;
+  static constexpr std::size_t ways = 4;
 
-  std::vector<std::int64_t> key;
-  /// By the hash of their keys.
-  std::array<std::shared_ptr<const Prepared>, size> calls;
+  /// In the set that the hash of its key picks, a new call takes the place of the oldest.
+  std::array<Prepared, sets * ways> calls;
+  std::array<std::uint8_t, sets> oldest{};
   /// Where in `calls` each program's latest was, by its serial number.
-  std::array<std::uint8_t, size> latest{};
+  std::array<std::uint8_t, 16> latest{};
+
+  // Of the call that is being prepared.
+  std::vector<std::int64_t> key;
+  PlanTable::Kind kind;
+  std::vector<std::int64_t> registers;
 };
 
 std::atomic<std::int64_t> next_serial;
+
+/// A call's shapes as a profile has them.
+struct Shapes {
+  std::string text;
+  /// Those in the text.
+  std::vector<ir::Size> numbers;
+};
+
+Shapes shapes_of(const ir::Program& program, const ir::Call& call) {
+  std::vector<std::string> texts;
+  std::vector<ir::Size> numbers;
+  for (const ir::Parameter& parameter : program.parameters) {
+    const ir::Operand& operand = call.arguments[texts.size()];
+    const std::span extents(operand.extents.data(), parameter.rank);
+    const std::span strides(operand.strides.data(), parameter.rank);
+    if (parameter.is_segments) {
+      numbers.insert(numbers.end(), {operand.extents[0] - 1, operand.last - operand.first});
+      texts.push_back(fmt::format("{} segments over {}", numbers.end()[-2], numbers.back()));
+    } else if (parameter.rank == 0) {
+      numbers.push_back(operand.value);
+      texts.push_back(fmt::format("scalar {}", std::uint64_t(operand.value.hint())));
+    } else {
+      numbers.insert(numbers.end(), extents.begin(), extents.end());
+      numbers.insert(numbers.end(), strides.begin(), strides.end());
+      texts.push_back(fmt::format("{} by {}", fmt::join(extents, "x"), fmt::join(strides, ",")));
+    }
+  }
+  return {fmt::format("{}", fmt::join(texts, "; ")), std::move(numbers)};
+}
+
+std::vector<ir::Size> numbers_in(const std::string& text) {
+  std::vector<ir::Size> numbers;
+  for (const char* next = text.c_str(); (next = std::strpbrk(next, "-0123456789")) != nullptr;) {
+    char* end = nullptr;
+    numbers.emplace_back(std::strtoull(next, &end, 10));
+    next = std::max<const char*>(end, next + 1);
+  }
+  return numbers;
+}
 
 }  // namespace
 
@@ -47,33 +90,23 @@ ProgramState::ProgramState(dynamic::Definition definition, Options options, Prof
   }
 }
 
-ProgramState::~ProgramState() {
-  // Threads may go on holding the plans, but they look only at the keys, which match no other call.
-  for (auto& [key, entry] : plans_) entry.prepared->loaded.reset();
-}
-
 Profile::Key ProgramState::profile_key(const codegen::Target& target, const ir::Call& call) const {
-  std::vector<std::string> shapes;
-  for (const ir::Parameter& parameter : dynamic::Access::program(definition_).parameters) {
-    const ir::Operand& operand = call.arguments[shapes.size()];
-    shapes.push_back(
-        parameter.is_segments ? fmt::format("{} segments over {}", operand.extents[0] - 1,
-                                            operand.last - operand.first)
-        : parameter.rank == 0
-            ? fmt::format("scalar {}", operand.value)
-            : fmt::format("{} by {}",
-                          fmt::join(std::span(operand.extents.data(), parameter.rank), "x"),
-                          fmt::join(std::span(operand.strides.data(), parameter.rank), ",")));
-  }
   return {digest({definition_.text()}), codegen::name_of(target),
-          fmt::format("{}", fmt::join(shapes, "; "))};
+          shapes_of(dynamic::Access::program(definition_), call).text};
 }
 
 std::optional<Options> ProgramState::tuned(const codegen::Target& target,
                                            const ir::Call& call) const {
   if (profile_.size() == 0) return std::nullopt;
-  const auto found = profile_.entries_.find(profile_key(target, call));
-  return found != profile_.entries_.end() ? std::optional(found->second) : std::nullopt;
+  const Shapes shapes = shapes_of(dynamic::Access::program(definition_), call);
+  const Profile::Key own = profile_key(target, call);
+  // Sizes are compared and not text, so that calls which no entry matches can share a class.
+  for (const auto& [key, options] : profile_.entries_) {
+    if (key.program != own.program || key.device != own.device) continue;
+    if (std::ranges::equal(numbers_in(key.shapes), shapes.numbers) && key.shapes == own.shapes)
+      return options;
+  }
+  return std::nullopt;
 }
 
 codegen::Executable ProgramState::plan(const codegen::Target& target, const ir::Call& call) const {
@@ -91,43 +124,27 @@ codegen::Executable ProgramState::plan(const codegen::Target& target, const ir::
 template <class Take>
 bool ProgramState::visit_key(const Backend& backend, dynamic::Arguments arguments,
                              dynamic::Outputs outputs, Take take) const {
-  const auto take_view = [&](const dynamic::View& view) {
-    const std::int64_t address = reinterpret_cast<std::intptr_t>(view.data);
-    bool more = take(std::int64_t{view.element.bytes} << 32 | (view.rank & 0xffff) << 16 |
-                     int(view.element.type) << 8 | (view.writable ? 32 : 0) |
-                     (address == 0 ? 16 : 0) | (address & 15));
-    for (int axis = 0; more && axis < std::min(view.rank, max_rank); ++axis)
-      more = take(view.extents[axis]) && take(view.strides[axis]);
-    return more;
-  };
-  bool more = take(serial_) && take(reinterpret_cast<std::intptr_t>(&backend));
-  for (std::size_t parameter = 0; more && parameter < arguments.size(); ++parameter) {
-    const dynamic::Argument& argument = arguments[parameter];
-    if (argument.segments != nullptr) {
-      const SegmentsData& data = argument.segments->data();
-      more = take(data.checked ? -2 : -3) && take(data.first) && take(data.last) &&
-             take_view(data.offsets.view);
-      continue;
-    }
-    more = argument.view != nullptr ? take_view(*argument.view) : take(-1);
-    if (more && signature_.shapes_depend_on(parameter))
-      more = take(static_cast<std::int64_t>(signature_.scalar_bits(parameter, argument)));
-  }
-  for (const dynamic::View* output : outputs) more = more && take_view(*output);
-  return more;
+  return take(serial_) && take(reinterpret_cast<std::intptr_t>(&backend)) &&
+         signature_.visit_call(arguments, outputs, take, take);
 }
 
-const Prepared& ProgramState::prepare(Backend& backend, dynamic::Arguments arguments,
-                                      dynamic::Outputs outputs) {
+[[gnu::flatten]] const Prepared& ProgramState::prepare(Backend& backend,
+                                                       dynamic::Arguments arguments,
+                                                       dynamic::Outputs outputs) {
   Recent& recent = per_thread<Recent>();
-  std::uint8_t& latest = recent.latest[serial_ % Recent::size];
-  if (const Prepared* call = recent.calls[latest].get()) {
-    auto next = call->key.begin();
-    const auto end = call->key.end();
-    const auto matches = [&](std::int64_t word) { return next != end && word == *next++; };
-    if (visit_key(backend, arguments, outputs, matches) && next == end) return *call;
-  }
+  const Prepared& last = recent.calls[recent.latest[serial_ % recent.latest.size()]];
+  auto next = last.key.begin();
+  const auto end = last.key.end();
+  const auto matches = [&](std::int64_t word) { return next != end && word == *next++; };
+  if (visit_key(backend, arguments, outputs, matches) && next == end) return last;
+  return prepare_other(backend, arguments, outputs);
+}
 
+[[gnu::noinline]] const Prepared& ProgramState::prepare_other(Backend& backend,
+                                                              dynamic::Arguments arguments,
+                                                              dynamic::Outputs outputs) {
+  Recent& recent = per_thread<Recent>();
+  std::uint8_t& latest = recent.latest[serial_ % recent.latest.size()];
   recent.key.clear();
   std::uint64_t hash = 0;
   visit_key(backend, arguments, outputs, [&](std::int64_t word) {
@@ -135,55 +152,65 @@ const Prepared& ProgramState::prepare(Backend& backend, dynamic::Arguments argum
     hash = hash * 31 + word;
     return true;
   });
-  latest = (hash * 0x9e3779b97f4a7c15 >> 32) % Recent::size;
-  std::shared_ptr<const Prepared>& call = recent.calls[latest];
-  if (!call || call->key != recent.key)
-    call = find_or_make(recent.key, backend, arguments, outputs);
-  return *call;
+  const std::size_t set = (hash * 0x9e3779b97f4a7c15 >> 32) % Recent::sets;
+  for (std::size_t way = 0; way < Recent::ways; ++way) {
+    latest = set * Recent::ways + way;
+    if (recent.calls[latest].key == recent.key) return recent.calls[latest];
+  }
+  latest = set * Recent::ways + recent.oldest[set]++ % Recent::ways;
+  Prepared& prepared = recent.calls[latest];
+  prepared.key.clear();  // so that it matches no call if this one is refused
+  fill(prepared, backend, arguments, outputs);
+  prepared.key.swap(recent.key);
+  return prepared;
 }
 
-std::shared_ptr<const Prepared> ProgramState::find_or_make(Key key, Backend& backend,
-                                                           dynamic::Arguments arguments,
-                                                           dynamic::Outputs outputs) {
-  {
-    const std::lock_guard lock(table_mutex());
-    if (const auto found = plans_.find(key); found != plans_.end()) {
-      found->second.last_use = ++uses_;
-      return found->second.prepared;
-    }
-  }
-  const ir::Call call =
-      signature_.describe(arguments, outputs.empty() ? std::nullopt : std::optional(outputs));
-  signature_.check_pointers(arguments, outputs);
+void ProgramState::fill(Prepared& prepared, Backend& backend, dynamic::Arguments arguments,
+                        dynamic::Outputs outputs) {
+  PlanTable::Kind& kind = per_thread<Recent>().kind;
+  std::vector<std::int64_t>& registers = per_thread<Recent>().registers;
+  kind.assign(1, reinterpret_cast<std::intptr_t>(&backend));
+  std::size_t inputs = 0;
+  signature_.visit_call(
+      arguments, outputs,
+      [&](std::int64_t word) {
+        kind.push_back(word);
+        return true;
+      },
+      [&](std::int64_t size) {
+        if (++inputs >= registers.size()) registers.resize(inputs + 1);
+        registers[inputs] = size;
+        return true;
+      });
 
   const ir::DefaultFloatMode mode;  // even joining paths raises FE_INEXACT
-  auto made = std::make_shared<Prepared>();
-  made->key = key;
-  made->loaded = backend.load(plan(backend.target(), call));
-  for (const dynamic::Argument& argument : arguments) {
-    made->spans.push_back(view_of(argument) != nullptr ? span_of(*view_of(argument)) : Span());
+  prepared.plan = plans_.find(kind, registers);
+  if (!prepared.plan) {
+    const ir::Call call =
+        signature_.describe(arguments, outputs.empty() ? std::nullopt : std::optional(outputs));
+    signature_.check_pointers(arguments, outputs);
+    // A scalar on the device has been read again.
+    std::ranges::copy(call.tape->inputs(), registers.begin() + 1);
+    prepared.plan = plans_.add(kind, registers, load(backend, call));
   }
-  for (const dynamic::View* output : outputs) made->spans.push_back(span_of(*output));
-  const ir::Program& program = dynamic::Access::program(definition_);
-  for (const ir::Result& result : program.results) {
-    const std::span extents(call.results[made->results.size()].extents.data(),
-                            program.rank(result.values[0]));
-    made->results.push_back(dynamic::Device().view(result.element, nullptr, extents, true));
-  }
-
-  Plans::node_type dropped;  // destroyed after the lock is released
-  const std::lock_guard lock(table_mutex());
-  if (plans_.size() >= most_plans) dropped = take_least_recently_used();
-  return plans_.try_emplace(std::move(key), Entry{made, ++uses_}).first->second.prepared;
+  prepared.plan->size_class.read_outputs(registers, prepared.numbers);
+  prepared.spans.clear();
+  Signature::check_views(arguments, outputs, prepared.spans);
 }
 
-ProgramState::Plans::node_type ProgramState::take_least_recently_used() {
-  // Warm calls leave no trace here, but their threads hold their plans.
-  const auto recency = [](const Plans::value_type& plan) {
-    return std::pair(plan.second.prepared.use_count() > 1, plan.second.last_use);
-  };
-  const auto oldest = std::ranges::min_element(plans_, {}, recency);
-  return recency(*oldest).first ? Plans::node_type() : plans_.extract(oldest);
+LoadedPlan ProgramState::load(Backend& backend, const ir::Call& call) const {
+  const codegen::Executable executable = plan(backend.target(), call);
+  std::unique_ptr<const Loaded> loaded = backend.load(executable);
+  std::vector<ir::Size> outputs = codegen::numbers_of(executable);
+  std::vector<ResultShape> results;
+  const ir::Program& program = dynamic::Access::program(definition_);
+  for (const ir::Result& result : program.results) {
+    const std::span extents(call.results[results.size()].extents.data(),
+                            program.rank(result.values[0]));
+    results.push_back({result.element, extents.size(), outputs.size()});
+    outputs.insert(outputs.end(), extents.begin(), extents.end());
+  }
+  return {ir::SizeClass(*call.tape, outputs), std::move(loaded), std::move(results)};
 }
 
 }  // namespace segfold::runtime

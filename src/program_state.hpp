@@ -1,33 +1,26 @@
-// A program's plans: one for each distinct call, found again without lowering or hashing source.
+// A program with its options, and the way from a call to its plan.
 #pragma once
 
-#include <boost/container_hash/hash.hpp>
-#include <unordered_map>
-
 #include "segfold/profile.hpp"
-#include "src/backend.hpp"
+#include "src/plan_table.hpp"
 #include "src/signature.hpp"
-#include "src/views.hpp"
 
 namespace segfold::runtime {
 
 /// Everything needed to repeat a call on other addresses.
 struct Prepared {
-  /// All that the plan depends on.
+  /// All that the rest depends on.
   std::vector<std::int64_t> key;
-  std::unique_ptr<const Loaded> loaded;
+  std::shared_ptr<const LoadedPlan> plan;
+  /// The outputs of the plan's size class.
+  std::vector<std::int64_t> numbers;
   /// Of the arguments, then of the outputs.
   std::vector<Span> spans;
-  /// Shapes only.
-  std::vector<dynamic::View> results;
 };
 
 class ProgramState {
  public:
   ProgramState(dynamic::Definition definition, Options options, Profile profile = {});
-  ProgramState(const ProgramState&) = delete;
-  ProgramState& operator=(const ProgramState&) = delete;
-  ~ProgramState();
 
   const dynamic::Definition& definition() const { return definition_; }
   const Signature& signature() const { return signature_; }
@@ -45,33 +38,28 @@ class ProgramState {
   /// Without outputs, the results are new buffers. Stays valid until this thread's next call of
   /// `prepare`, on any program.
   const Prepared& prepare(Backend& backend, dynamic::Arguments arguments, dynamic::Outputs outputs);
+  /// How many size classes have a plan.
+  std::size_t plan_count() const { return plans_.size(); }
 
  private:
-  using Key = std::vector<std::int64_t>;
-  struct Entry {
-    std::shared_ptr<Prepared> prepared;
-    std::int64_t last_use = 0;
-  };
-  using Plans = std::unordered_map<Key, Entry, boost::hash<Key>>;
-
   /// Gives `take` each word of a call's key, until it returns false. True if it never did.
   template <class Take>
   bool visit_key(const Backend& backend, dynamic::Arguments arguments, dynamic::Outputs outputs,
                  Take take) const;
-  std::shared_ptr<const Prepared> find_or_make(Key key, Backend& backend,
-                                               dynamic::Arguments arguments,
-                                               dynamic::Outputs outputs);
-  /// Takes none that a thread holds, so the table has every plan that is alive.
-  Plans::node_type take_least_recently_used();
+  /// For a call that is not this thread's latest of the program.
+  const Prepared& prepare_other(Backend& backend, dynamic::Arguments arguments,
+                                dynamic::Outputs outputs);
+  /// All but the key.
+  void fill(Prepared& prepared, Backend& backend, dynamic::Arguments arguments,
+            dynamic::Outputs outputs);
+  LoadedPlan load(Backend& backend, const ir::Call& call) const;
 
   dynamic::Definition definition_;
   Options options_;
   Profile profile_;
   Signature signature_;
   std::int64_t serial_;
-  // Guarded by `table_mutex`.
-  Plans plans_;
-  std::int64_t uses_ = 0;
+  PlanTable plans_;
 };
 
 }  // namespace segfold::runtime

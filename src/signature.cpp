@@ -17,6 +17,7 @@ using dynamic::Argument;
 using dynamic::Arguments;
 using dynamic::Outputs;
 using dynamic::View;
+using ir::Size;
 
 std::string described(ElementType element, int rank) {
   const std::string type = element.type == Type::record
@@ -32,16 +33,63 @@ std::string described(const Argument& argument) {
                                   : described(argument.scalar.type, 0);
 }
 
-ir::Operand operand_of(const View& view) {
-  const bool is_empty = span_of(view).end == 0;
+/// From strides in elements to strides in bytes.
+void scale_strides(ir::Operand& operand, int rank, int element_bytes) {
+  const bool is_empty = std::count(operand.extents.begin(), operand.extents.begin() + rank, 0) > 0;
+  for (int axis = 0; axis < rank; ++axis) {
+    Size& stride = operand.strides[axis];
+    // A stride that is never taken may be anything, so it is given the plainest value.
+    if (is_empty || operand.extents[axis] == 1 || stride == 1) stride = 1;
+    stride *= element_bytes;
+  }
+}
+
+ir::Operand operand_of(const View& view, ir::Tape& tape) {
+  span_of(view);
   ir::Operand operand;
   for (int axis = 0; axis < view.rank; ++axis) {
-    operand.extents[axis] = view.extents[axis];
-    // A stride that is never taken may be anything, so it is given the plainest value.
-    operand.strides[axis] =
-        (is_empty || view.extents[axis] == 1 ? 1 : view.strides[axis]) * view.element.bytes;
+    operand.extents[axis] = tape.input(view.extents[axis]);
+    operand.strides[axis] = tape.input(view.strides[axis]);
   }
+  scale_strides(operand, view.rank, view.element.bytes);
   operand.misalignment = static_cast<int>(reinterpret_cast<std::uintptr_t>(view.data) % 16);
+  return operand;
+}
+
+ir::Operand row_major(std::span<const Size> extents, ElementType element) {
+  std::vector<std::int64_t> hints;
+  for (const Size extent : extents) hints.push_back(extent.hint());
+  span_of(dynamic::Device().view(element, nullptr, hints, true));
+  ir::Operand operand;
+  Size stride = 1;
+  for (std::size_t axis = extents.size(); axis-- > 0; stride *= extents[axis]) {
+    operand.extents[axis] = extents[axis];
+    operand.strides[axis] = stride;
+  }
+  scale_strides(operand, static_cast<int>(extents.size()), element.bytes);
+  return operand;
+}
+
+void check_self_overlap(const View& output, std::size_t number) {
+  if (overlaps_itself(output)) {
+    fail("into: output {} overlaps itself, with strides ({})", number,
+         fmt::join(std::span(output.strides.data(), output.rank), ", "));
+  }
+}
+
+ir::Operand describe_output(const View& view, std::size_t number, std::span<const Size> extents,
+                            ElementType element, ir::Tape& tape) {
+  const ir::Operand operand = operand_of(view, tape);
+  if (view.element != element || view.rank != std::ssize(extents)) {
+    fail("into: output {} must be {}, and is {}", number, described(element, int(extents.size())),
+         described(view.element, view.rank));
+  }
+  if (!std::equal(extents.begin(), extents.end(), operand.extents.begin())) {
+    fail("into: the extents of output {} disagree with the result's: ({}) against ({})", number,
+         fmt::join(std::span(view.extents.data(), view.rank), ", "), fmt::join(extents, ", "));
+  }
+  if (!view.writable) fail("into: output {} is a view of const memory", number);
+  check_self_overlap(view, number);
   return operand;
 }
 
@@ -100,7 +148,8 @@ void Signature::refuse_counts(std::size_t arguments) const {
   fail("into: the program has {} results, and needs an output for each", program_.results.size());
 }
 
-ir::Operand Signature::describe_argument(std::size_t parameter, const Argument& argument) const {
+ir::Operand Signature::describe_argument(std::size_t parameter, const Argument& argument,
+                                         ir::Tape& tape) const {
   const ir::Parameter& wanted = program_.parameters[parameter];
   const bool fits =
       wanted.is_segments || argument.segments != nullptr
@@ -115,14 +164,15 @@ ir::Operand Signature::describe_argument(std::size_t parameter, const Argument& 
   }
   const View* view = view_of(argument);
   // A scalar is passed the same way wherever it lives.
-  ir::Operand operand = view != nullptr ? operand_of(*view) : ir::Operand();
-  if (shapes_depend_on(parameter)) operand.value = scalar_bits(parameter, argument);
+  ir::Operand operand = view != nullptr ? operand_of(*view, tape) : ir::Operand();
+  if (shapes_depend_on(parameter))
+    operand.value = tape.input(static_cast<std::int64_t>(scalar_bits(parameter, argument)));
   if (wanted.is_segments) {
     const SegmentsData& data = argument.segments->data();
     operand.offset_type = view->element.type;
     operand.checked = data.checked;
-    operand.first = data.first;
-    operand.last = data.last;
+    operand.first = tape.input(data.first);
+    operand.last = tape.input(data.last);
     operand.must_cover = !data.checked && concatenated_[parameter];
     if (operand.must_cover && operand.extents[0] == 1 && operand.last > 0)
       raise_faults(0, uncovered_fault);
@@ -133,8 +183,9 @@ ir::Operand Signature::describe_argument(std::size_t parameter, const Argument& 
 
 ir::Call Signature::describe(Arguments arguments, const std::optional<Outputs>& outputs) const {
   ir::Call call;
+  call.tape = std::make_shared<ir::Tape>();
   for (std::size_t parameter = 0; parameter < arguments.size(); ++parameter) {
-    call.arguments.push_back(describe_argument(parameter, arguments[parameter]));
+    call.arguments.push_back(describe_argument(parameter, arguments[parameter], *call.tape));
   }
   const ir::Sizes sizes(program_, call.arguments);
   sizes.check_requirements([&](std::uint32_t parameter, std::int64_t length) {
@@ -142,25 +193,21 @@ ir::Call Signature::describe(Arguments arguments, const std::optional<Outputs>& 
   });
   for (const ir::Result& result : program_.results) {
     const std::size_t number = call.results.size() + 1;
-    const std::vector<std::int64_t> extents = sizes.extents(result);
-    const View view = outputs ? *(*outputs)[number - 1]
-                              : dynamic::Device().view(result.element, nullptr, extents, true);
-    call.results.push_back(operand_of(view));
-    if (view.element != result.element || view.rank != std::ssize(extents)) {
-      fail("into: output {} must be {}, and is {}", number,
-           described(result.element, int(extents.size())), described(view.element, view.rank));
-    }
-    if (!std::equal(extents.begin(), extents.end(), view.extents.begin())) {
-      fail("into: the extents of output {} disagree with the result's: ({}) against ({})", number,
-           fmt::join(std::span(view.extents.data(), view.rank), ", "), fmt::join(extents, ", "));
-    }
-    if (!view.writable) fail("into: output {} is a view of const memory", number);
-    if (overlaps_itself(view)) {
-      fail("into: output {} overlaps itself, with strides ({})", number,
-           fmt::join(std::span(view.strides.data(), view.rank), ", "));
-    }
+    const std::vector<Size> extents = sizes.extents(result);
+    call.results.push_back(outputs ? describe_output(*(*outputs)[number - 1], number, extents,
+                                                     result.element, *call.tape)
+                                   : row_major(extents, result.element));
   }
   return call;
+}
+
+void Signature::check_views(Arguments arguments, Outputs outputs, std::vector<Span>& spans) {
+  for (const Argument& argument : arguments)
+    spans.push_back(view_of(argument) != nullptr ? span_of(*view_of(argument)) : Span());
+  for (std::size_t result = 0; result < outputs.size(); ++result) {
+    spans.push_back(span_of(*outputs[result]));
+    check_self_overlap(*outputs[result], result + 1);
+  }
 }
 
 void Signature::check_pointers(Arguments arguments, Outputs outputs) const {

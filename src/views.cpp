@@ -59,6 +59,18 @@ std::int64_t byte_stride(const dynamic::View& view, int axis) {
   return view.extents[axis] > 1 ? view.strides[axis] * view.element.bytes : 0;
 }
 
+/// Whether each axis steps over all that the later ones reach, as in a row-major array.
+bool is_nested(const dynamic::View& view) {
+  std::int64_t reach = 0;
+  for (int axis = view.rank; axis-- > 0;) {
+    if (view.extents[axis] <= 1) continue;
+    const std::int64_t stride = std::abs(view.strides[axis]);
+    if (stride <= reach) return false;
+    reach += stride * (view.extents[axis] - 1);
+  }
+  return true;
+}
+
 }  // namespace
 
 Span span_of(const dynamic::View& view) {
@@ -102,8 +114,9 @@ bool overlap(const dynamic::View& a, const dynamic::View& b) {
 }
 
 bool overlaps_itself(const dynamic::View& view) {
+  if (view.size() == 0 || is_nested(view)) return false;
   // Two indices differ first along some axis, where the difference may be taken as positive.
-  for (int first = 0; first < view.rank && view.size() > 0; ++first) {
+  for (int first = 0; first < view.rank; ++first) {
     if (view.extents[first] == 1) continue;
     StrideSums sums;
     for (int axis = first; axis < view.rank; ++axis) {

@@ -11,6 +11,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <type_traits>
 
 #include "segfold/error.hpp"
 
@@ -23,12 +24,13 @@ inline void wait_for(pid_t child, const std::string& what) {
 
 /// The result of `measure` in a child process. This process must not have used a device or started
 /// threads, or the child would find them warm or missing.
-inline double in_new_process(const std::function<double()>& measure) {
+template <class Result = double>
+Result in_new_process(const std::function<std::type_identity_t<Result>()>& measure) {
   void* memory =
-      mmap(nullptr, sizeof(double), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+      mmap(nullptr, sizeof(Result), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw Error("cannot share memory with a child process");
-  const std::shared_ptr<double> result(static_cast<double*>(memory),
-                                       [](double* shared) { munmap(shared, sizeof(double)); });
+  const std::shared_ptr<Result> result(static_cast<Result*>(memory),
+                                       [](Result* shared) { munmap(shared, sizeof(Result)); });
   std::fflush(stdout);
   const pid_t child = fork();
   if (child == 0) {

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "bench/latency/isolated.hpp"
+#include "bench/latency/new_sizes.hpp"
 #include "bench/suite/suite.hpp"
 #include "bench/timing/machine.hpp"
 #include "segfold/cache.hpp"
@@ -78,8 +79,8 @@ double seconds_per_call(const dynamic::Device& device, const std::function<void(
 }
 
 void report(const std::string& what, double value, std::string_view unit, double limit) {
-  fmt::print("| {:<58} | {:>8.4g} {:<7} | {:>4} {:<7} | {:<6} |\n", what, value, unit, limit, unit,
-             value <= limit ? "met" : "missed");
+  fmt::print("| {:<58} | {:>8.4g} {:<7} | {:>4.3g} {:<7} | {:<6} |\n", what, value, unit, limit,
+             unit, value <= limit ? "met" : "missed");
 }
 
 /// From tracing to the result.
@@ -137,6 +138,21 @@ void warm_calls(const Target& target) {
       report(fmt::format("Warm call{}, {}, {}, {}x{}", target.is_gpu ? " less a bare launch" : "",
                          target.name, name_of(op), 64 / length, length),
              seconds * 1e6, "us", target.is_gpu ? 1 : 0.5);
+    }
+  }
+}
+
+void new_sizes(const Target& target) {
+  if (!target.runs) return;
+  for (const Rows rows : {Rows::regular, Rows::ragged}) {
+    for (const Work work : {Work::sum, Work::softmax}) {
+      const auto times = in_new_process<SizeTimes>(
+          [&] { return time_new_sizes(Device(target.device()), rows, work); });
+      const double repeated = times.repeated * 1e6;
+      report(fmt::format("New sizes, {}, {} {}, {:.2f} us repeated", target.name,
+                         rows == Rows::regular ? "regular" : "ragged",
+                         work == Work::sum ? "sum" : "softmax", repeated),
+             times.with_new_sizes * 1e6, "us", std::max(1.5 * repeated, repeated + 1));
     }
   }
 }
@@ -239,8 +255,10 @@ void user_compilation(const Target& target) {
 }
 
 const std::vector<std::pair<std::string, void (*)(const Target&)>> measurements = {
-    {"first-call", first_calls}, {"warm-call", warm_calls}, {"user-file", user_compilation},
-    {"kernels", kernel_counts},  {"memory", memory_growth}, {"scaling", scaling}};
+    {"first-call", first_calls}, {"warm-call", warm_calls},
+    {"new-sizes", new_sizes},    {"user-file", user_compilation},
+    {"kernels", kernel_counts},  {"memory", memory_growth},
+    {"scaling", scaling}};
 
 }  // namespace
 }  // namespace segfold::bench

@@ -37,20 +37,21 @@ const Compiled& compiled(const codegen::Launch& launch, const codegen::Gpu& gpu)
 int resident_blocks(const codegen::Launch& launch, int registers, const codegen::Gpu& gpu) {
   const int block_registers =
       launch.threads * static_cast<int>(codegen::round_up(registers, register_granularity));
-  return std::min(
-      {max_resident_blocks, gpu.threads_per_multiprocessor / launch.threads,
-       gpu.registers_per_multiprocessor / block_registers,
-       gpu.shared_bytes_per_multiprocessor / (launch.shared_bytes + reserved_shared_bytes)});
+  return std::min({max_resident_blocks, gpu.threads_per_multiprocessor / launch.threads,
+                   gpu.registers_per_multiprocessor / block_registers,
+                   gpu.shared_bytes_per_multiprocessor /
+                       (static_cast<int>(launch.shared_bytes.hint()) + reserved_shared_bytes)});
 }
 
 CodeFigures read_launch(const codegen::Launch& launch, const Case& item, const codegen::Gpu& gpu) {
   const auto& [facts, code] = compiled(launch, gpu);
   const int resident = resident_blocks(launch, facts.registers, gpu);
-  const double waves = double(launch.blocks) / (resident * gpu.multiprocessors);
+  const double waves = double(launch.blocks.hint()) / (resident * gpu.multiprocessors);
   // A block waits for all its copies at once. Loads past the end repeat others, and do not count.
-  const double issued =
-      code.copies_to_shared ? launch.shared_bytes : code.whole.bytes_in_flight * launch.threads;
-  const double per_block = std::min(issued, double(item.read_bytes()) / double(launch.blocks));
+  const double issued = code.copies_to_shared ? static_cast<int>(launch.shared_bytes.hint())
+                                              : code.whole.bytes_in_flight * launch.threads;
+  const double per_block =
+      std::min(issued, double(item.read_bytes()) / double(launch.blocks.hint()));
   return {.strategy = {},
           .kernel = launch.entry,
           .registers = facts.registers,

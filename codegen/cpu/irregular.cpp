@@ -15,12 +15,12 @@ constexpr double instructions_per_byte = 10;
 
 }  // namespace
 
-std::int64_t strip_registers(const Job& job, std::int64_t most) {
-  const std::int64_t registers = ceil_divide(job.inner, job.lanes);
+Size strip_registers(const Job& job, Size most) {
+  const Size registers = ceil_divide(job.inner, job.lanes);
   return ceil_divide(registers, ceil_divide(registers, most));
 }
 
-std::int64_t strip_count(const Job& job, std::int64_t strip_columns) {
+Size strip_count(const Job& job, Size strip_columns) {
   return job.work.layout.column_count() / job.inner * ceil_divide(job.inner, strip_columns);
 }
 
@@ -43,15 +43,13 @@ std::int64_t state_size(const Work& work, int lanes) {
   return std::max<std::int64_t>(largest, 4);
 }
 
-std::int64_t task_length(const Work& work, const Options& options, std::int64_t base,
-                         std::int64_t columns) {
-  double weight = work.layout.element_bytes();
+Size task_length(const Work& work, const Options& options, Size base, Size columns) {
+  Real weight = work.layout.element_bytes();
   for (const PhaseFacts& phase : work.phases) {
-    weight += static_cast<double>(phase.element_cost) / instructions_per_byte;
+    weight += Real(phase.element_cost) / instructions_per_byte;
   }
-  weight = std::max(weight, 4.0) * static_cast<double>(columns);
-  return static_cast<std::int64_t>(
-      std::ceil(std::ldexp(4 * static_cast<double>(base) / weight, options.grain)));
+  weight = std::max(weight, Real(4.0)) * Real(columns);
+  return ceiling(4 * Real(base) / weight * std::ldexp(1, options.grain)).truncated();
 }
 
 }  // namespace segfold::codegen::cpu

@@ -9,16 +9,15 @@
 namespace segfold::codegen::cpu {
 
 /// The registers in each of the fewest equal strips of columns that have at most `most`.
-std::int64_t strip_registers(const Job& job, std::int64_t most);
+Size strip_registers(const Job& job, Size most);
 /// How many strips of up to `strip_columns` cover the kept axes.
-std::int64_t strip_count(const Job& job, std::int64_t strip_columns);
+Size strip_count(const Job& job, Size strip_columns);
 
 /// The size of the widest phase's `State<lanes>`.
 std::int64_t state_size(const Work& work, int lanes);
 
 /// `base` elements of one cheap 4-byte column make a task. This is how many of the stage's do, if
 /// each has so many `columns`.
-std::int64_t task_length(const Work& work, const Options& options, std::int64_t base,
-                         std::int64_t columns);
+Size task_length(const Work& work, const Options& options, Size base, Size columns);
 
 }  // namespace segfold::codegen::cpu

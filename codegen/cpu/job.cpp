@@ -22,15 +22,15 @@ constexpr double least_parallel_weight = 768 << 10;
 constexpr double last_level_cache_bytes = 32 << 20;
 
 bool overlaps_itself(const Layout& layout, const Stream& stream) {
-  std::multimap<std::int64_t, std::int64_t> extents_by_stride;
+  std::multimap<Size, Size> extents_by_stride;
   const auto add = [&](const auto& strides, const auto& extents) {
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
-      if (extents[axis] > 1) extents_by_stride.emplace(std::abs(strides[axis]), extents[axis]);
+      if (extents[axis] > 1) extents_by_stride.emplace(magnitude(strides[axis]), extents[axis]);
     }
   };
   add(stream.segment_strides, layout.segment_extents);
   add(stream.element_strides, layout.element_extents);
-  std::int64_t reach = stream.bytes;
+  Size reach = stream.bytes;
   for (const auto& [stride, extent] : extents_by_stride) {
     if (stride < reach) return true;
     reach += stride * (extent - 1);
@@ -71,7 +71,7 @@ Job::Job(const Work& stage, const Cpu& processor, const Options& given)
   }
   lanes = state_bytes <= most_vector_state_bytes ? lanes_of(cpu) : 1;
 
-  double segment_bytes = 0;
+  Real segment_bytes = 0;
   for (const Stream& stream : work.layout.streams) {
     if (stream.role == Stream::Role::counter) continue;
     if (stream.per_element && stream.role == Stream::Role::input) {
@@ -87,37 +87,34 @@ Job::Job(const Work& stage, const Cpu& processor, const Options& given)
   }
   if (const Stream* main = work.layout.largest_stream()) main_bytes = main->bytes;
 
-  const auto elements = static_cast<double>(std::max<std::int64_t>(length, 1));
-  from_memory = static_cast<double>(segments) * elements * main_bytes > last_level_cache_bytes;
-  const double weight = work.layout.element_bytes() + segment_bytes / elements +
-                        static_cast<double>(element_cost + 1) * instruction_weight / lanes;
-  const double total = weight * elements * static_cast<double>(segments);
+  const auto elements = Real(larger(length, 1));
+  from_memory = Real(segments) * elements * main_bytes > last_level_cache_bytes;
+  const Real weight = work.layout.element_bytes() + segment_bytes / elements +
+                      Real(element_cost + 1) * instruction_weight / lanes;
+  const Real total = weight * elements * Real(segments);
   const double scale = std::ldexp(1, options.grain);
-  const double task = total < least_parallel_weight * scale ? total : task_weight * scale;
-  task_elements_ = static_cast<std::int64_t>(task / weight) + 1;
+  const Real task = total < least_parallel_weight * scale ? total : task_weight * scale;
+  task_elements_ = (task / weight).truncated() + 1;
 }
 
-std::int64_t Job::groups(std::int64_t width) const {
-  return segments / inner * ceil_divide(inner, width);
-}
+Size Job::groups(Size width) const { return segments / inner * ceil_divide(inner, width); }
 
-Schedule Job::whole_segments(std::int64_t width) const {
+Schedule Job::whole_segments(Size width) const {
   Schedule schedule = {};
   schedule.groups = groups(width);
-  const std::int64_t task_segments =
-      ceil_divide(task_elements(), std::max<std::int64_t>(length, 1));
+  const Size task_segments = ceil_divide(task_elements(), larger(length, 1));
   schedule.groups_per_task = task_segments >= segments
                                  ? schedule.groups
-                                 : ceil_divide(task_segments, std::min(width, inner));
+                                 : ceil_divide(task_segments, smaller(width, inner));
   schedule.runs = schedule.tile_runs = runs;
   schedule.tile_length = run_length;
   schedule.tiles = schedule.tiles_per_run = 1;
   return schedule;
 }
 
-void Job::cut(Schedule& schedule, std::int64_t tile_length, std::int64_t most_tiles) const {
+void Job::cut(Schedule& schedule, Size tile_length, Size most_tiles) const {
   if (work.phases.size() > 1 || most_tiles < 2) return;
-  const std::int64_t tiles = std::min(length / tile_length, most_tiles);
+  const Size tiles = smaller(length / tile_length, most_tiles);
   if (tiles < 2) return;
   if (tiles <= runs) {
     schedule.tile_runs = ceil_divide(runs, tiles);
@@ -137,7 +134,7 @@ Selection Job::launch(Design design) const {
                            design.kept_vectors <= cpu.l2_bytes / 4 / lanes / work.kept_bytes;
   const Problem problem = print_problem(work, {.chain = design.chain, .keep_values = keep_values});
 
-  const std::int64_t streams = std::ssize(work.layout.streams);
+  const Size streams = std::ssize(work.layout.streams);
   schedule.outbox_offset = streams * lanes * sf::block_bytes;
   schedule.kept_offset =
       schedule.outbox_offset + (writes_elements ? streams * sf::outbox_bytes : 0);
@@ -146,7 +143,7 @@ Selection Job::launch(Design design) const {
       (keep_values ? round_up(design.kept_vectors * record_bytes(work.kept_bytes, lanes), 64) : 0);
 
   Selection selection;
-  const auto add_pass = [&](sf::Pass pass, std::int64_t groups_per_task, std::int64_t tiles) {
+  const auto add_pass = [&](sf::Pass pass, Size groups_per_task, Size tiles) {
     Schedule of_pass = schedule;
     of_pass.pass = static_cast<std::int64_t>(pass);
     of_pass.groups_per_task = groups_per_task;
@@ -164,10 +161,8 @@ Selection Job::launch(Design design) const {
                      .streams = design.reads_steadily && from_memory && reads_once(work)}));
   };
 
-  const std::int64_t group_bytes =
-      record_bytes(state_bytes, lanes) * (design.atomic ? 1 : schedule.tiles);
-  const std::int64_t finish_groups =
-      ceil_divide(static_cast<std::int64_t>(4 * task_weight), group_bytes);
+  const Size group_bytes = record_bytes(state_bytes, lanes) * (design.atomic ? 1 : schedule.tiles);
+  const Size finish_groups = ceil_divide(static_cast<std::int64_t>(4 * task_weight), group_bytes);
   if (design.atomic) add_pass(sf::Pass::clear, finish_groups, 1);
   add_pass(sf::Pass::fold, schedule.groups_per_task, schedule.tiles);
   if (design.atomic || (reduces && schedule.tiles > 1)) {

@@ -8,7 +8,7 @@
 
 namespace segfold::codegen::cpu {
 
-using Schedule = sf::Schedule<std::int64_t>;
+using Schedule = sf::Schedule<Size>;
 
 /// What a strategy decides.
 struct Design {
@@ -16,9 +16,9 @@ struct Design {
   std::vector<std::int64_t> parameters = {};
   Schedule schedule = {};
   /// `ProblemOptions::chain`.
-  std::int64_t chain = 0;
+  Size chain = 0;
   /// The registers of elements that one phase maps before the next starts. 0 keeps no values.
-  std::int64_t kept_vectors = 0;
+  Size kept_vectors = 0;
 
   bool atomic = false;
   bool maps_once = false;
@@ -32,13 +32,13 @@ struct Job {
   Job(const Work& stage, const Cpu& processor, const Options& given);
 
   /// Groups of up to `width` segments.
-  std::int64_t groups(std::int64_t width) const;
+  Size groups(Size width) const;
   /// A schedule in which each task folds whole groups.
-  Schedule whole_segments(std::int64_t width) const;
+  Schedule whole_segments(Size width) const;
   /// Cuts segments into tiles of about `tile_length` elements, but at most `most_tiles`.
-  void cut(Schedule& schedule, std::int64_t tile_length, std::int64_t most_tiles) const;
+  void cut(Schedule& schedule, Size tile_length, Size most_tiles) const;
   /// The elements that are worth a task.
-  std::int64_t task_elements() const { return task_elements_; }
+  Size task_elements() const { return task_elements_; }
 
   Selection launch(Design design) const;
 
@@ -46,18 +46,18 @@ struct Job {
   const Cpu& cpu;
   const Options& options;
 
-  std::int64_t segments;
+  Size segments;
   /// The extent of the innermost segment axis.
-  std::int64_t inner;
-  std::int64_t length;
-  std::int64_t run_length;
-  std::int64_t runs;
+  Size inner;
+  Size length;
+  Size run_length;
+  Size runs;
 
   // Over all phases: the largest, or for costs the sum.
   int state_bytes = 0;
   int local_bytes = 0;
-  std::int64_t element_cost = 0;
-  std::int64_t combine_cost = 0;
+  Size element_cost = 0;
+  Size combine_cost = 0;
   bool reduces = false;
   bool writes_elements = false;
   bool ordered = false;
@@ -75,7 +75,7 @@ struct Job {
   bool from_memory = false;
 
  private:
-  std::int64_t task_elements_;
+  Size task_elements_;
 };
 
 }  // namespace segfold::codegen::cpu

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "codegen/cpu/irregular.hpp"
 #include "codegen/cpu/selector.hpp"
@@ -39,7 +38,7 @@ constexpr std::int64_t most_numbered = 1 << 16;
 constexpr std::int64_t most_rounds = 8;
 constexpr std::int64_t round_elements_per_bin = 4;
 
-std::int64_t scratch_for(std::int64_t count, std::int64_t bytes) {
+Size scratch_for(Size count, Size bytes) {
   constexpr std::int64_t most_bytes = std::int64_t{1} << 58;
   if (count > most_bytes / bytes)
     fail("out of memory: the tables of reduce_by_index do not fit in any address space");
@@ -52,13 +51,13 @@ class KeyedPlanner {
       : job_(work, cpu, options),
         bins_(work.layout.segment_extents.front()),
         problem_(print_problem(work, {})) {
-    const std::int64_t register_bytes = state_size(work, job_.lanes);
+    const Size register_bytes = state_size(work, job_.lanes);
     rows_ = job_.inner > 1 && !work.key_per_column &&
             (job_.inner >= least_row_columns || fits_cache(register_bytes));
-    const std::int64_t registers =
+    const Size registers =
         rows_ ? strip_registers(job_, ceil_divide(most_bin_bytes, register_bytes)) : 1;
     bin_bytes_ = rows_ ? registers * register_bytes : state_size(work, 1);
-    schedule_.strip_columns = rows_ ? std::min(registers * job_.lanes, job_.inner) : 1;
+    schedule_.strip_columns = rows_ ? smaller(registers * job_.lanes, job_.inner) : 1;
     schedule_.strips = strip_count(job_, schedule_.strip_columns);
     schedule_.end = job_.length;
     task_length_ = task_length(work, options, tile_floats, schedule_.strip_columns);
@@ -75,14 +74,14 @@ class KeyedPlanner {
   }
 
  private:
-  bool fits_cache(std::int64_t bin_bytes) const { return bins_ <= job_.cpu.l2_bytes / bin_bytes; }
+  bool fits_cache(Size bin_bytes) const { return bins_ <= job_.cpu.l2_bytes / bin_bytes; }
 
   void plan_tables() {
-    const std::int64_t few = std::min(job_.length / bins_ / least_elements_per_bin,
-                                      ceil_divide(enough_tasks, schedule_.strips));
-    const std::int64_t tables =
-        std::min({std::max(job_.length / bins_ / elements_per_bin, few), job_.length / task_length_,
-                  ceil_divide(most_tables, schedule_.strips)});
+    const Size few = smaller(job_.length / bins_ / least_elements_per_bin,
+                             ceil_divide(enough_tasks, schedule_.strips));
+    const Size tables =
+        smaller(larger(job_.length / bins_ / elements_per_bin, few),
+                smaller(job_.length / task_length_, ceil_divide(most_tables, schedule_.strips)));
     call_.parameters = {rows_, false, false};
     if (tables < 2) {
       selection_.reason = fmt::format("one table of {} bins is enough", bins_);
@@ -94,7 +93,7 @@ class KeyedPlanner {
     schedule_.tile_length = round_up(ceil_divide(job_.length, tables), job_.lanes);
     schedule_.data_offset = 64;
     schedule_.tile_bytes = schedule_.data_offset + round_up(bins_ * bin_bytes_, 64);
-    set_buckets(merge_task_bytes / std::min(tables, enough_tasks));
+    set_buckets(merge_task_bytes / smaller(tables, enough_tasks));
     launch_round(0);
     selection_.reason =
         fmt::format("{} bins fit the cache, so each of {} tiles has a table of its own", bins_,
@@ -104,28 +103,25 @@ class KeyedPlanner {
   void plan_partition() {
     const bool positions = rows_ || job_.work.phases.front().uses_positions;
     call_.parameters = {rows_, true, positions};
-    const std::int64_t entry_bytes = (positions ? 4 : 2) + (rows_ ? 0 : entry_item_bytes());
+    const Size entry_bytes = (positions ? 4 : 2) + (rows_ ? 0 : entry_item_bytes());
     set_buckets(job_.cpu.l2_bytes / cache_share);
-    const std::int64_t length =
-        std::min({job_.cpu.l2_bytes / cache_share / entry_bytes, job_.length, 16 * task_length_});
-    schedule_.tile_length =
-        round_up(std::clamp<std::int64_t>(length, 1, most_numbered), job_.lanes);
+    const Size length = smaller(job_.cpu.l2_bytes / cache_share / entry_bytes,
+                                smaller(job_.length, 16 * task_length_));
+    schedule_.tile_length = round_up(clamp(length, 1, most_numbered), job_.lanes);
     schedule_.data_offset = round_up(sf::tile_header_bytes + 4 * (schedule_.buckets + 1), 64);
     // There is always room for a few bins, so that equal keys are never left to one bucket's task.
     schedule_.tile_bytes =
         schedule_.data_offset +
-        round_up(std::max(schedule_.tile_length * entry_bytes, 4 * bin_bytes_), 64);
+        round_up(larger(schedule_.tile_length * entry_bytes, 4 * bin_bytes_), 64);
 
-    const std::int64_t rounds =
-        std::clamp<std::int64_t>(job_.length / bins_ / round_elements_per_bin, 1, most_rounds);
-    const std::int64_t round_length =
-        round_up(ceil_divide(job_.length, rounds), schedule_.tile_length);
-    schedule_.cached_bits = cached_bits(
-        double(schedule_.strips) * double(round_length) * double(entry_bytes), job_.cpu);
+    const Size rounds = clamp(job_.length / bins_ / round_elements_per_bin, 1, most_rounds);
+    const Size round_length = round_up(ceil_divide(job_.length, rounds), schedule_.tile_length);
+    schedule_.cached_bits =
+        cached_bits(Real(schedule_.strips) * Real(round_length) * Real(entry_bytes), job_.cpu);
     if (rounds > 1)
       schedule_.tiles_offset = round_up(scratch_for(schedule_.strips * bins_, bin_bytes_), 64);
     do {
-      schedule_.end = std::min(schedule_.begin + round_length, job_.length);
+      schedule_.end = smaller(schedule_.begin + round_length, job_.length);
       launch_round(schedule_.tile_bytes);
       schedule_.begin = schedule_.end;
     } while (schedule_.begin < job_.length);
@@ -144,25 +140,24 @@ class KeyedPlanner {
     return bytes;
   }
 
-  void set_buckets(std::int64_t bucket_bytes) {
-    const auto bucket_bins = static_cast<std::uint64_t>(
-        std::clamp<std::int64_t>(bucket_bytes / bin_bytes_, 1, most_numbered));
-    schedule_.bucket_shift = std::countr_zero(std::bit_floor(bucket_bins));
-    schedule_.buckets = ceil_divide(bins_, std::int64_t{1} << schedule_.bucket_shift);
+  void set_buckets(Size bucket_bytes) {
+    const int shift = bit_width(clamp(bucket_bytes / bin_bytes_, 1, most_numbered)) - 1;
+    bucket_bins_ = std::int64_t{1} << shift;
+    schedule_.bucket_shift = shift;
+    schedule_.buckets = ceil_divide(bins_, bucket_bins_);
   }
 
-  void launch_round(std::int64_t summary_workspace) {
+  void launch_round(Size summary_workspace) {
     schedule_.tiles = ceil_divide(schedule_.end - schedule_.begin, schedule_.tile_length);
-    const std::int64_t tiles = schedule_.strips * schedule_.tiles;
+    const Size tiles = schedule_.strips * schedule_.tiles;
     selection_.scratch_bytes =
-        std::max(selection_.scratch_bytes,
-                 schedule_.tiles_offset + scratch_for(tiles, schedule_.tile_bytes));
+        larger(selection_.scratch_bytes,
+               schedule_.tiles_offset + scratch_for(tiles, schedule_.tile_bytes));
     if (tiles > 0) launch(sf::KeyedPass::summarise, tiles, summary_workspace);
-    launch(sf::KeyedPass::merge, schedule_.strips * schedule_.buckets,
-           bin_bytes_ << schedule_.bucket_shift);
+    launch(sf::KeyedPass::merge, schedule_.strips * schedule_.buckets, bin_bytes_ * bucket_bins_);
   }
 
-  void launch(sf::KeyedPass pass, std::int64_t tasks, std::int64_t workspace_bytes) {
+  void launch(sf::KeyedPass pass, Size tasks, Size workspace_bytes) {
     schedule_.pass = static_cast<std::int64_t>(pass);
     call_.arguments = words_of(schedule_);
     call_.tasks = tasks;
@@ -171,14 +166,15 @@ class KeyedPlanner {
   }
 
   Job job_;
-  std::int64_t bins_;
+  Size bins_;
   Problem problem_;
   KernelCall call_ = {.name = "keyed", .lanes = job_.lanes};
   /// Whether the lanes hold columns. Otherwise they hold elements, and a strip is one column.
   bool rows_;
-  std::int64_t bin_bytes_;
-  std::int64_t task_length_;
-  sf::KeyedSchedule<std::int64_t> schedule_ = {};
+  Size bin_bytes_;
+  Size task_length_;
+  std::int64_t bucket_bins_ = 0;
+  sf::KeyedSchedule<Size> schedule_ = {};
   Selection selection_;
 };
 

@@ -13,14 +13,13 @@ namespace {
 constexpr std::int64_t uncached_output_bytes = 16 << 20;
 
 /// What the stage's streams of this role take in all.
-double bytes_of(const Work& work, Stream::Role role) {
+Real bytes_of(const Work& work, Stream::Role role) {
   const Layout& layout = work.layout;
-  const double segments = static_cast<double>(layout.segment_count());
+  const Real segments = Real(layout.segment_count());
   // A ragged or keyed stage's length is that of all its segments together.
-  const double walks =
-      work.is_ragged() || work.is_keyed() ? static_cast<double>(layout.column_count()) : segments;
-  const double elements = static_cast<double>(layout.segment_length()) * walks;
-  double bytes = 0;
+  const Real walks = work.is_ragged() || work.is_keyed() ? Real(layout.column_count()) : segments;
+  const Real elements = Real(layout.segment_length()) * walks;
+  Real bytes = 0;
   for (const Stream& stream : layout.streams) {
     if (stream.role == role) bytes += stream.bytes * (stream.per_element ? elements : segments);
   }
@@ -44,7 +43,7 @@ bool is_paired(const PhaseFacts& phase) {
   constexpr std::int64_t least_cost = 64;
   constexpr std::int64_t most_cost = 512;
   constexpr int most_item_bytes = 16;
-  const std::int64_t cost = phase.element_cost - phase.combine_cost;
+  const Size cost = phase.element_cost - phase.combine_cost;
   return cost >= least_cost && cost <= most_cost && phase.item_bytes <= most_item_bytes;
 }
 
@@ -59,9 +58,9 @@ std::uint64_t phases_where(const Work& work, bool (*holds)(const PhaseFacts&)) {
 
 }  // namespace
 
-std::int64_t cached_bits(double bytes, const Cpu& cpu) {
+Size cached_bits(Real bytes, const Cpu& cpu) {
   const bool can_bypass = cpu.vector_bytes > 16;  // kernels do so with AVX only
-  return can_bypass && bytes >= uncached_output_bytes ? cpu.vector_bytes - 1 : -1;
+  return can_bypass && bytes >= double{uncached_output_bytes} ? cpu.vector_bytes - 1 : -1;
 }
 
 Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
@@ -102,7 +101,7 @@ Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
   launch.words.insert(launch.words.end(), call.arguments.begin(), call.arguments.end());
   launch.blocks = call.tasks;
   launch.threads = call.lanes;
-  launch.shared_bytes = static_cast<int>(call.workspace_bytes);
+  launch.shared_bytes = call.workspace_bytes;
   return launch;
 }
 

@@ -22,8 +22,8 @@ struct KernelCall {
   std::vector<std::int64_t> parameters = {};
   /// What `Task::arguments` reads.
   std::vector<Word> arguments = {};
-  std::int64_t tasks = 1;
-  std::int64_t workspace_bytes = 0;
+  Size tasks = 1;
+  Size workspace_bytes = 0;
   /// The kernel calls `Task::map` in one place only, so even a costly map is inlined.
   bool maps_once = false;
   /// The kernel can map two registers of elements at a time.
@@ -36,17 +36,16 @@ Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
                    const KernelCall& call);
 
 /// `WritePolicy::cached_bits`, for so many bytes written.
-std::int64_t cached_bits(double bytes, const Cpu& cpu);
+Size cached_bits(Real bytes, const Cpu& cpu);
 
 /// A number as a kernel argument.
-inline Word number(std::int64_t value) { return {slot::zero, value}; }
+inline Word number(Size value) { return {slot::zero, value}; }
 
-/// A struct of 64-bit numbers as kernel arguments.
-template <class Numbers>
-std::vector<Word> words_of(const Numbers& numbers) {
+/// A struct of sizes as kernel arguments.
+template <class Sizes>
+std::vector<Word> words_of(const Sizes& sizes) {
   std::vector<Word> words;
-  for (const std::int64_t value :
-       std::bit_cast<std::array<std::int64_t, sizeof(Numbers) / 8>>(numbers)) {
+  for (const Size value : std::bit_cast<std::array<Size, sizeof(Sizes) / sizeof(Size)>>(sizes)) {
     words.push_back(number(value));
   }
   return words;
@@ -57,6 +56,6 @@ inline int lanes_of(const Cpu& cpu) { return cpu.vector_bytes / 4; }
 
 /// At least the size of a record of `lanes` lanes whose members take `bytes` bytes in memory.
 /// Narrow members are widened to 4 bytes, and padding may follow each.
-inline std::int64_t record_bytes(std::int64_t bytes, int lanes) { return (4 * bytes + 8) * lanes; }
+inline Size record_bytes(Size bytes, int lanes) { return (4 * bytes + 8) * lanes; }
 
 }  // namespace segfold::codegen::cpu

@@ -32,32 +32,29 @@ constexpr std::int64_t lead_bytes = 4096;
 
 std::int64_t strip_vectors(const Job& job) {
   if (job.lanes == 1) return 1;
-  const std::int64_t most = std::clamp<std::int64_t>(
-      std::min(most_strip_local_bytes / job.local_bytes, most_strip_cost / (job.element_cost + 1)),
+  const Size most = clamp(
+      smaller(most_strip_local_bytes / job.local_bytes, most_strip_cost / (job.element_cost + 1)),
       1, most_strip_vectors);
-  return strip_registers(job, most);
+  return strip_registers(job, most).specialise();
 }
 
 /// For unchecked offsets, enough for any total up to this one. Some may then be empty.
-std::int64_t tile_count(const sf::RaggedSchedule<std::int64_t>& schedule, std::int64_t total,
-                        bool checked) {
-  const auto tiles_of = [&](std::int64_t size) { return ceil_divide(total, size); };
+Size tile_count(const sf::RaggedSchedule<Size>& schedule, Size total, bool checked) {
+  const auto tiles_of = [&](Size size) { return ceil_divide(total, size); };
   if (checked) return tiles_of(schedule.tile_size(total));
-  const auto small =
-      std::min<std::int64_t>(tiles_of(schedule.least_tile_size), sf::wanted_tiles + 1);
-  return std::clamp<std::int64_t>(tiles_of(schedule.most_tile_size), small, sf::most_tiles);
+  const auto small = smaller(tiles_of(schedule.least_tile_size), sf::wanted_tiles + 1);
+  return clamp(tiles_of(schedule.most_tile_size), small, sf::most_tiles);
 }
 
 /// See `BatchFolder::kept`. No value has more than one plane per byte, and a kept one has two.
-std::int64_t batch_workspace(const Job& job, bool keep_values) {
+Size batch_workspace(const Job& job, bool keep_values) {
   const int item_bytes = std::ranges::max(job.work.phases, {}, &PhaseFacts::item_bytes).item_bytes;
   const std::int64_t planes = item_bytes + (keep_values ? 2 * job.work.kept_bytes : 0);
-  const std::int64_t batch =
-      planes * sf::plane_vectors * job.cpu.vector_bytes +
-      (sf::batch_groups + sf::list_padding) * state_size(job.work, job.lanes) + 64;
+  const Size batch = planes * sf::plane_vectors * job.cpu.vector_bytes +
+                     (sf::batch_groups + sf::list_padding) * state_size(job.work, job.lanes) + 64;
   if (!keep_values || job.work.kept_bytes == 0) return batch;
   // A segment by itself uses the same room for its kept values.
-  return std::max(batch, sf::kept_segment_vectors * record_bytes(job.work.kept_bytes, job.lanes));
+  return larger(batch, sf::kept_segment_vectors * record_bytes(job.work.kept_bytes, job.lanes));
 }
 
 /// Whether an empty segment would leave no trace.
@@ -102,13 +99,13 @@ Selection select_ragged(Work& work, const Cpu& cpu, const Options& options) {
   const Job job(work, cpu, options);
 
   const std::int64_t vectors = strip_vectors(job);
-  const std::int64_t total = work.offsets().span() + work.layout.segment_extents.front();
+  const Size total = work.offsets().span() + work.layout.segment_extents.front();
 
-  sf::RaggedSchedule<std::int64_t> schedule = {};
-  schedule.strip_columns = std::min(vectors * job.lanes, job.inner);
+  sf::RaggedSchedule<Size> schedule = {};
+  schedule.strip_columns = smaller(vectors * job.lanes, job.inner);
   schedule.strips = strip_count(job, schedule.strip_columns);
   const auto size_for = [&](std::int64_t floats) {
-    return std::max(task_length(work, options, floats, schedule.strip_columns), least_tile_size);
+    return larger(task_length(work, options, floats, schedule.strip_columns), least_tile_size);
   };
   schedule.most_elements = work.offsets().span();
   schedule.least_tile_size = size_for(least_tile_floats);
@@ -137,7 +134,7 @@ Selection select_ragged(Work& work, const Cpu& cpu, const Options& options) {
                               (sf::piece_header_bytes + phases * schedule.state_bytes);
   }
   const Problem problem = print_problem(work, {.keep_values = keep_values});
-  for (; schedule.pass < (schedule.tiles > 1 ? 2 * phases : 1); ++schedule.pass) {
+  for (; schedule.pass < (schedule.tiles > 1 ? 2 * phases : 1); schedule.pass += 1) {
     call.arguments = words_of(schedule);
     call.tasks = schedule.strips * (schedule.pass % 2 == 0 ? schedule.tiles : 1);
     selection.launches.push_back(make_launch(work, problem, cpu, call));

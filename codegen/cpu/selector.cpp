@@ -26,7 +26,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "codegen/cpu/strategies.hpp"
 #include "ir/fail.hpp"
@@ -63,7 +62,7 @@ struct Choice {
 /// Whether the stream moves less from segment to segment than along one, where it is not adjacent.
 bool lies_across(const Stream& stream) {
   return stream.element_step() == Step::other &&
-         std::abs(stream.segment_strides.back()) < std::abs(stream.element_strides.back());
+         magnitude(stream.segment_strides.back()) < magnitude(stream.element_strides.back());
 }
 
 /// Whether more bytes would be gathered with the lanes along the segments than across them.
@@ -82,10 +81,10 @@ bool runs_across(const Job& job) {
 
 /// Whether one segment's runs are pieces far apart, between which those of the others lie, and
 /// shorter than this.
-bool has_interleaved_runs(const Job& job, std::int64_t bytes) {
+bool has_interleaved_runs(const Job& job, Size bytes) {
   const Stream* main = job.work.layout.largest_stream();
   if (main == nullptr || job.runs < 2 || job.run_length * job.main_bytes >= bytes) return false;
-  return std::abs(main->segment_strides.back()) < std::abs(main->element_strides.end()[-2]);
+  return magnitude(main->segment_strides.back()) < magnitude(main->element_strides.end()[-2]);
 }
 
 bool suits_bands(const Job& job) {
@@ -94,7 +93,7 @@ bool suits_bands(const Job& job) {
          !job.ordered && job.lanes > 1 && has_interleaved_runs(job, long_run_bytes);
 }
 
-std::int64_t longest_for_many(const Job& job) {
+Size longest_for_many(const Job& job) {
   if (job.ordered) {
     const bool is_even = job.run_length % job.lanes == 0;
     // At the limit itself, a lane for each row wins only in the cache.
@@ -106,11 +105,11 @@ std::int64_t longest_for_many(const Job& job) {
     const bool is_hidden = job.combine_cost <= hidden_combine_cost && job.state_bytes <= 8;
     return job.lanes * (is_hidden ? 1 : longest_transposed_from_memory);
   }
-  const std::int64_t registers = longest_transposed + job.combine_cost / combine_cost_per_register;
+  const Size registers = longest_transposed + job.combine_cost / combine_cost_per_register;
   // Every input is transposed, but narrow elements go several to a word.
-  const std::int64_t elements =
-      job.lanes * std::min(registers, 2 * longest_transposed) * (job.main_bytes < 4 ? 2 : 1);
-  return elements / std::clamp<std::int64_t>(job.transposed_inputs, 1, 2) - 1;
+  const Size elements =
+      job.lanes * smaller(registers, 2 * longest_transposed) * (job.main_bytes < 4 ? 2 : 1);
+  return elements / std::clamp(job.transposed_inputs, 1, 2) - 1;
 }
 
 Choice choose(const Job& job) {
@@ -131,7 +130,7 @@ Choice choose(const Job& job) {
     return {Strategy::many_segment, "the short runs of neighbouring segments lie side by side"};
   }
   const bool fills_threads =
-      job.length * std::min(lanes, job.segments) <= job.task_elements() || job.groups(lanes) >= 16;
+      job.length * smaller(lanes, job.segments) <= job.task_elements() || job.groups(lanes) >= 16;
   const bool few_idle_lanes = 16 * (round_up(job.inner, lanes) - job.inner) <= job.inner;
   if (job.transposed_inputs == 0 && !job.writes_elements && few_idle_lanes &&
       (fills_threads || job.work.phases.size() == 1)) {
@@ -143,15 +142,14 @@ Choice choose(const Job& job) {
     return {Strategy::large_segment,
             fmt::format("too few segments to give each of {} lanes its own", lanes)};
   }
-  const std::int64_t longest = longest_for_many(job);
+  const Size longest = longest_for_many(job);
   if (fills_lanes && job.run_length <= longest) {
     return {Strategy::many_segment,
             fmt::format(
                 "runs of up to {} elements are cheaper to transpose than to combine across lanes{}",
                 longest, job.ordered ? " in order" : "")};
   }
-  const std::int64_t small =
-      lanes * (job.work.phases.size() > 1 ? longest_small_in_phases : longest_small);
+  const Size small = lanes * (job.work.phases.size() > 1 ? longest_small_in_phases : longest_small);
   if (job.length <= small) {
     return {Strategy::small_segment,
             fmt::format("segments of up to {} elements share the combining of lanes, {} at a time",
@@ -209,7 +207,7 @@ bool fuses(const ir::Range& range, const Cpu& cpu, const Options& options) {
   // Phases that share a kernel leave each segment to one thread, and read it again from the cache.
   constexpr std::int64_t enough_segments = 8;
   constexpr std::int64_t one_thread_elements = 1 << 16;
-  if (range.length <= one_thread_elements / std::max<std::int64_t>(range.segments, 1)) return true;
+  if (range.length <= one_thread_elements / larger(range.segments, 1)) return true;
   const std::int64_t cached_elements = cpu.l2_bytes / 2;
   if (!range.along_memory) return range.length <= cached_elements / (64 * lanes_of(cpu));
   return range.length <= cached_elements && range.segments >= enough_segments;

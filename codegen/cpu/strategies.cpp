@@ -54,7 +54,7 @@ std::int64_t accumulators(const Job& job) {
   constexpr std::int64_t most_round_cost = 96;
   constexpr std::int64_t most_local_bytes = 64;
   constexpr std::int64_t most_waiting_cost = 4;
-  const std::int64_t vectors = job.run_length / job.lanes;
+  const Size vectors = job.run_length / job.lanes;
   // An outbox holds the chunk of one accumulator.
   if (job.lanes == 1 || job.ordered || job.writes_elements) return 1;
   // Whole registers come from memory no faster than one chain takes them.
@@ -68,8 +68,8 @@ std::int64_t accumulators(const Job& job) {
 }
 
 /// The whole runs that fit a chunk, when each step takes `advance` elements.
-std::int64_t chunk_runs(const Job& job, std::int64_t advance) {
-  return std::max<std::int64_t>(max_chunk / (job.run_length / advance + 1), 1);
+Size chunk_runs(const Job& job, Size advance) {
+  return larger(max_chunk / (job.run_length / advance + 1), 1);
 }
 
 /// `ordered` and `unroll` of `fold_along`.
@@ -79,30 +79,30 @@ std::vector<std::int64_t> along_parameters(const Job& job) {
 }
 
 /// Sets up lanes that run along segments, `together` of which go through one phase at a time.
-Design along(const Job& job, const char* kernel, std::int64_t width, std::int64_t together) {
+Design along(const Job& job, const char* kernel, Size width, Size together) {
   Design design = {kernel, along_parameters(job), job.whole_segments(width)};
   Schedule& schedule = design.schedule;
   schedule.block_length = block_length(job);
   schedule.chunk_runs = chunk_runs(job, job.lanes);
-  const std::int64_t vectors = job.runs * ceil_divide(job.run_length, job.lanes);
+  const Size vectors = job.runs * ceil_divide(job.run_length, job.lanes);
   design.kept_vectors = together * vectors;
   design.pairs = job.lanes > 1 && job.run_length > job.lanes;
   // In order, the lanes are combined after each block, and a run ends with up to two short ones.
-  const std::int64_t joins = job.ordered ? vectors / schedule.block_length + 2 * job.runs : 2;
+  const Size joins = job.ordered ? vectors / schedule.block_length + 2 * job.runs : 2;
   design.chain = vectors + joins * std::bit_width(unsigned(job.lanes));
 
   design.reads_steadily = !job.ordered;
-  std::int64_t lead = ceil_divide(prefetch_bytes, std::max(job.main_bytes, job.streamed_bytes));
+  Size lead = ceil_divide(prefetch_bytes, std::max(job.main_bytes, job.streamed_bytes));
   if (job.ordered)
-    lead = std::max(lead, 2 * job.lanes * schedule.block_length);  // a block is read at once
+    lead = larger(lead, 2 * job.lanes * schedule.block_length);  // a block is read at once
   const Stream* main = job.work.layout.largest_stream();
   const bool flat = main != nullptr && job.runs == 1 && job.work.layout.is_packed(*main);
   if (job.work.phases.size() > 1 && job.length > 0) {
-    schedule.lead_segments = std::max(together, ceil_divide(lead, job.length));
+    schedule.lead_segments = larger(together, ceil_divide(lead, job.length));
   } else if (flat || job.run_length >= 2 * lead || job.length == 0) {
     schedule.lead_elements = lead;
   } else {
-    const std::int64_t runs = ceil_divide(lead, job.run_length);
+    const Size runs = ceil_divide(lead, job.run_length);
     (job.runs > 2 * runs ? schedule.lead_runs : schedule.lead_segments) = runs;
   }
   return design;
@@ -113,21 +113,18 @@ bool wants_atomics(const Job& job) {
 }
 
 /// One task per tile, where there are too few segments to go round.
-void cut_segments(const Job& job, Design& design, std::int64_t width) {
+void cut_segments(const Job& job, Design& design, Size width) {
   job.cut(design.schedule, ceil_divide(job.task_elements(), width),
           most_tiled_tasks / design.schedule.groups);
 }
 
 /// The groups of an even strip, where a group's accumulators take `group_bytes`.
-std::int64_t strip_groups(const Job& job, std::int64_t group_bytes, std::int64_t widest,
-                          std::int64_t tiles) {
-  const std::int64_t shared_out =
-      job.groups(job.lanes) * std::max<std::int64_t>(tiles, 1) / least_strip_tasks;
-  const std::int64_t most =
-      std::clamp(shared_out, narrow_strip_bytes / group_bytes, wide_strip_bytes / group_bytes);
-  const std::int64_t row_groups = ceil_divide(job.inner, job.lanes);
-  return ceil_divide(row_groups,
-                     ceil_divide(row_groups, std::max<std::int64_t>(std::min(most, widest), 1)));
+Size strip_groups(const Job& job, Size group_bytes, Size widest, Size tiles) {
+  const Size shared_out = job.groups(job.lanes) * larger(tiles, 1) / least_strip_tasks;
+  const Size most =
+      clamp(shared_out, narrow_strip_bytes / group_bytes, wide_strip_bytes / group_bytes);
+  const Size row_groups = ceil_divide(job.inner, job.lanes);
+  return ceil_divide(row_groups, ceil_divide(row_groups, larger(smaller(most, widest), 1)));
 }
 
 }  // namespace
@@ -137,10 +134,11 @@ Design many_segment(const Job& job) {
   const bool fixed =
       job.run_length <= std::min(longest_fixed_length, most_fixed_bytes / job.widest_bytes) &&
       job.lanes > 1;
+  const std::int64_t fixed_length = fixed ? job.run_length.specialise() : 0;
   const bool unrolled =
       fixed && job.run_length > 0 && job.run_length * job.element_cost <= most_unrolled_cost;
   Design design = {"many_segment",
-                   {fixed ? job.run_length : 0, unrolled ? job.run_length : block_unroll(job)},
+                   {fixed_length, unrolled ? fixed_length : block_unroll(job)},
                    job.whole_segments(job.lanes)};
   design.schedule.block_length = block;
   design.chain = design.kept_vectors = job.length;
@@ -148,10 +146,9 @@ Design many_segment(const Job& job) {
 
   const Stream* main = job.work.layout.largest_stream();
   const bool across = main != nullptr && main->segment_step() == Step::unit;
-  const std::int64_t group_bytes =
-      job.lanes * job.main_bytes * (across ? 1 : std::max<std::int64_t>(job.run_length, 1));
+  const Size group_bytes = job.lanes * job.main_bytes * (across ? 1 : larger(job.run_length, 1));
   // A group too large for the cache is left to the hardware's prefetcher.
-  const std::int64_t lead =
+  const Size lead =
       group_bytes <= job.cpu.l2_bytes / 4 ? ceil_divide(burst_prefetch_bytes, group_bytes) + 1 : 0;
   if (job.runs > 2 * lead && !across) {
     design.schedule.lead_runs = lead;
@@ -159,10 +156,10 @@ Design many_segment(const Job& job) {
     design.schedule.lead_segments = job.lanes * lead;
   }
   // Runs that are transposed stay whole, since their blocks are read in address order.
-  const std::int64_t most_tiles =
+  const Size most_tiles =
       job.transposed_inputs == 0 && !job.writes_elements && !fixed ? job.length : job.runs;
   job.cut(design.schedule, ceil_divide(job.task_elements(), job.lanes),
-          std::min(most_tiles, most_tiled_tasks / design.schedule.groups));
+          smaller(most_tiles, most_tiled_tasks / design.schedule.groups));
   design.parameters.push_back(design.schedule.tiles > 1);
   return design;
 }
@@ -180,26 +177,25 @@ Design small_segment_in_bands(const Job& job) {
   Design design = small_segment(job);
   Schedule& schedule = design.schedule;
 
-  const std::int64_t run_bytes = job.run_length * job.main_bytes;
-  const std::int64_t strip = strip_groups(
+  const Size run_bytes = job.run_length * job.main_bytes;
+  const Size strip = strip_groups(
       job, std::int64_t{job.lanes} * job.lanes * std::max(job.state_bytes, 4),
       ceil_divide(longest_band_piece, job.lanes * run_bytes), job.length / least_band_tile);
-  const std::int64_t strip_segments = std::min(job.inner, strip * job.lanes);
+  const Size strip_segments = smaller(job.inner, strip * job.lanes);
   schedule.groups_per_task = strip;
   schedule.own_bytes *= strip;
-  job.cut(schedule, std::max(ceil_divide(job.task_elements(), strip_segments), least_band_tile),
+  job.cut(schedule, larger(ceil_divide(job.task_elements(), strip_segments), least_band_tile),
           most_tiled_tasks / ceil_divide(schedule.groups, strip));
 
-  const std::int64_t strip_bytes = strip_segments * run_bytes;
+  const Size strip_bytes = strip_segments * run_bytes;
   schedule.lead_elements = schedule.lead_runs = schedule.lead_segments = 0;
   constexpr std::int64_t most_streams = 4;  // that memory delivers side by side at full speed
-  const std::int64_t band_runs =
-      job.runs <= most_streams ? job.runs : ceil_divide(band_bytes, strip_bytes);
+  const Size band_runs = job.runs <= most_streams ? job.runs : ceil_divide(band_bytes, strip_bytes);
   const bool one_chunk = accumulators(job) == 1 && schedule.tiles_per_run == 1 &&
                          band_runs * (job.run_length / job.lanes + 1) <= max_chunk;
-  design.parameters = {false, accumulators(job), one_chunk, band_runs};
+  design.parameters = {false, accumulators(job), one_chunk, band_runs.specialise()};
   // An element meets those of its own band in the kernel's lanes, and then one state per band.
-  design.chain = std::min(band_runs, job.runs) * ceil_divide(job.run_length, job.lanes) +
+  design.chain = smaller(band_runs, job.runs) * ceil_divide(job.run_length, job.lanes) +
                  ceil_divide(job.runs, band_runs) + schedule.tiles +
                  2 * std::bit_width(unsigned(job.lanes));
   if (strip_bytes > prefetch_bytes) {
@@ -240,7 +236,7 @@ bool has_narrow_columns(const Job& job) {
 Design narrow_columns(const Job& job) {
   Design design = {"large_segment", {}, job.whole_segments(job.inner)};
   design.atomic = wants_atomics(job);
-  design.parameters = {false, accumulators(job), job.inner, design.atomic};
+  design.parameters = {false, accumulators(job), job.inner.specialise(), design.atomic};
   design.chain = job.length;
   design.reads_steadily = true;
   design.schedule.chunk_runs = chunk_runs(job, job.lanes / job.inner);
@@ -257,21 +253,20 @@ Design wide_columns(const Job& job) {
   design.chain = job.length;
   Schedule& schedule = design.schedule;
 
-  const std::int64_t accumulator_bytes = std::int64_t{job.lanes} * std::max(job.local_bytes, 4);
+  const Size accumulator_bytes = std::int64_t{job.lanes} * std::max(job.local_bytes, 4);
   // Several phases read a strip again, so it should stay in the cache.
-  const std::int64_t cached_groups =
-      job.cpu.l2_bytes / 2 / (std::max<std::int64_t>(job.length, 1) * job.lanes * job.main_bytes);
-  const std::int64_t strip =
+  const Size cached_groups =
+      job.cpu.l2_bytes / 2 / (larger(job.length, 1) * job.lanes * job.main_bytes);
+  const Size strip =
       strip_groups(job, accumulator_bytes, job.work.phases.size() > 1 ? cached_groups : job.inner,
                    job.length / least_tile_rows);
   schedule.strip_groups = strip;
   schedule.groups_per_task = round_up(schedule.groups_per_task, strip);
-  const std::int64_t tile_rows =
-      ceil_divide(job.task_elements(), std::min(job.inner, strip * job.lanes));
-  job.cut(schedule, std::max(tile_rows, least_tile_rows),
+  const Size tile_rows = ceil_divide(job.task_elements(), smaller(job.inner, strip * job.lanes));
+  job.cut(schedule, larger(tile_rows, least_tile_rows),
           most_tiled_tasks / ceil_divide(schedule.groups, strip));
 
-  const std::int64_t strip_bytes = std::min(job.inner, strip * job.lanes) * job.main_bytes;
+  const Size strip_bytes = smaller(job.inner, strip * job.lanes) * job.main_bytes;
   // Accumulators as wide as the variance's gain 15% or more from twice the rows at a time.
   const std::int64_t stretch = job.local_bytes > 16 ? 2 : 1;
   if (strip_bytes > prefetch_bytes) {
@@ -285,10 +280,9 @@ Design wide_columns(const Job& job) {
   }
 
   // One group needs at most a member for each node of the graph, and again for widened sums.
-  const std::int64_t group_bytes =
-      std::int64_t{job.work.schedule->graph.size()} * 4 * 8 * job.lanes;
+  const Size group_bytes = std::int64_t{job.work.schedule->graph.size()} * 4 * 8 * job.lanes;
   schedule.own_bytes =
-      std::max(group_bytes, 8 * std::max(strip * accumulator_bytes, narrow_strip_bytes));
+      larger(group_bytes, 8 * larger(strip * accumulator_bytes, narrow_strip_bytes));
   return design;
 }
 

@@ -53,14 +53,13 @@ void add_arenas(Selection& selection, const Gpu& gpu) {
   // Launches run one after another, so they share it.
   constexpr std::int64_t budget = std::int64_t{1} << 30;
   const Word arena = take_scratch(selection, 0);
-  std::int64_t bytes = 0;
+  Size bytes = 0;
   for (Launch& launch : selection.launches) {
     if (launch.arena_bytes_per_block == 0) continue;
-    launch.blocks =
-        std::clamp<std::int64_t>(budget / launch.arena_bytes_per_block, 1,
-                                 std::min<std::int64_t>(launch.blocks, gpu.multiprocessors));
+    launch.blocks = clamp(budget / launch.arena_bytes_per_block, 1,
+                          smaller(launch.blocks, gpu.multiprocessors));
     launch.words.end()[-2] = arena;
-    bytes = std::max(bytes, launch.blocks * launch.arena_bytes_per_block);
+    bytes = larger(bytes, launch.blocks * launch.arena_bytes_per_block);
   }
   take_scratch(selection, bytes);
 }

@@ -25,11 +25,11 @@ struct Kernel {
   std::vector<std::pair<std::string_view, int>> config;
   /// What `Thread::arguments` returns.
   std::vector<Word> arguments;
-  std::int64_t blocks = 1;
+  Size blocks = 1;
   int threads = 0;
   /// Per multiprocessor. It caps the registers of a thread.
   int resident_blocks = 1;
-  int shared_bytes = 0;
+  Size shared_bytes = 0;
 };
 
 Launch assemble(const Problem& problem, const Kernel& kernel);
@@ -40,7 +40,7 @@ inline constexpr int block_header_bytes = 16;
 /// Gives the launches that need an arena their scratch memory, and a grid that it is enough for.
 void add_arenas(Selection& selection, const Gpu& gpu);
 
-constexpr Word number(std::int64_t value) { return {slot::zero, value}; }
+constexpr Word number(Size value) { return {slot::zero, value}; }
 
 /// The members of a struct of `Word`s. Kernels see the same struct template over `i64`.
 template <class Arguments>

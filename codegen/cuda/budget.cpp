@@ -44,7 +44,7 @@ Demand demand_of(const Work& work) {
     demand.local_bytes = std::max(demand.local_bytes, phase.local_bytes);
     demand.item_bytes = std::max(demand.item_bytes, phase.item_bytes);
     demand.element_cost += phase.element_cost;
-    demand.combine_cost = std::max(demand.combine_cost, phase.combine_cost);
+    demand.combine_cost = larger(demand.combine_cost, phase.combine_cost);
   }
   demand.has_runs = work.layout.element_extents.size() > 1;
   std::int64_t moved_bytes = 0;
@@ -56,7 +56,7 @@ Demand demand_of(const Work& work) {
   demand.compute_bound = demand.element_cost > trivial_cost + instructions_per_byte * moved_bytes;
   const int body = demand.compute_bound ? compute_bound_body : memory_bound_body;
   demand.unrolled_elements = static_cast<int>(
-      std::clamp<std::int64_t>(body / (demand.element_cost + 1), 1, max_unrolled_elements));
+      clamp(body / (demand.element_cost + 1), 1, max_unrolled_elements).specialise());
   if (work.uses_arena()) demand.unrolled_elements = 1;
   return demand;
 }
@@ -78,9 +78,9 @@ int widest_vector(const Layout& layout, const Demand& demand, Along axis) {
 
 int vector_alignment(const Stream& stream, Along axis, int vector) {
   const auto& strides = axis == Along::elements ? stream.element_strides : stream.segment_strides;
-  const std::int64_t stride = strides.empty() ? 0 : strides.back();
+  const Size stride = strides.empty() ? 0 : strides.back();
   const int records = step_along(stream, axis) == Step::unit ? vector : 1;
-  return static_cast<int>(std::gcd<std::int64_t>(start_alignment(stream, axis), records * stride));
+  return ir::common_power_of_two(records * stride, start_alignment(stream, axis));
 }
 
 int register_cap(const Demand& demand, int accumulators) {
@@ -110,15 +110,15 @@ int resident_blocks(const Gpu& gpu, int threads, int registers) {
   return std::max(1, resident_threads / threads);
 }
 
-std::int64_t target_blocks(const Gpu& gpu, const Options& options, int resident, std::int64_t steps,
-                           int min_steps) {
+Size target_blocks(const Gpu& gpu, const Options& options, int resident, Size steps,
+                   int min_steps) {
   const std::int64_t wave = std::int64_t{gpu.multiprocessors} * resident;
-  const std::int64_t waves = std::clamp<std::int64_t>(steps / (wave * min_steps), 1, max_waves);
-  return scale_by_grain(std::min(steps, wave * waves), -options.grain);
+  const Size waves = clamp(steps / (wave * min_steps), 1, max_waves);
+  return scale_by_grain(smaller(steps, wave * waves), -options.grain);
 }
 
-std::int64_t scale_by_grain(std::int64_t amount, int grain) {
-  return std::max<std::int64_t>(1, grain < 0 ? amount >> -grain : amount << grain);
+Size scale_by_grain(Size amount, int grain) {
+  return larger(1, grain < 0 ? amount / (1 << -grain) : amount * (1 << grain));
 }
 
 }  // namespace segfold::codegen::cuda

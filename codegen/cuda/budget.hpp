@@ -25,8 +25,8 @@ struct Demand {
   int input_bytes = 0;
   /// Of the per-segment inputs.
   int segment_bytes = 0;
-  std::int64_t element_cost = 0;
-  std::int64_t combine_cost = 0;
+  Size element_cost = 0;
+  Size combine_cost = 0;
   /// A segment has several runs, so addresses take a division.
   bool has_runs = false;
   /// Arithmetic takes longer than the memory traffic.
@@ -58,16 +58,13 @@ int resident_blocks(const Gpu& gpu, int threads, int registers);
 
 /// The blocks, in whole waves, to share out this many steps, each of which is one batch of loads by
 /// a whole block. Another wave is added once each block has `min_steps`.
-std::int64_t target_blocks(const Gpu& gpu, const Options& options, int resident, std::int64_t steps,
-                           int min_steps);
+Size target_blocks(const Gpu& gpu, const Options& options, int resident, Size steps, int min_steps);
 
 /// How many of those blocks go to each of `pieces` equal pieces of work: the nearest, and at
 /// least 1.
-inline std::int64_t share_of(std::int64_t blocks, std::int64_t pieces) {
-  return std::max<std::int64_t>(1, (blocks + pieces / 2) / pieces);
-}
+inline Size share_of(Size blocks, Size pieces) { return larger(1, (blocks + pieces / 2) / pieces); }
 
 /// `amount` times 2^grain, and at least 1.
-std::int64_t scale_by_grain(std::int64_t amount, int grain);
+Size scale_by_grain(Size amount, int grain);
 
 }  // namespace segfold::codegen::cuda

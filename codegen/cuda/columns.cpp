@@ -22,7 +22,7 @@ constexpr int min_column_steps = 16;
 
 /// Whether the matrix can be read as one flat array, whose vectors need not end where rows do.
 bool can_read_flat(const Layout& layout, const Demand& demand, int threads) {
-  const std::int64_t width = layout.segment_extents.back();
+  const Size width = layout.segment_extents.back();
   const auto is_flat = [&](const Stream& stream) {
     return !moves_elements(stream) || stream.segment_step() != Step::unit ||
            stream.element_strides.back() == width * stream.bytes;
@@ -53,9 +53,9 @@ Grid plan_grid(Layout& layout, const Demand& demand) {
   while (grid.threads > warp_size && overflows()) grid.threads /= 2;
   grid.can_meet = !overflows();
 
-  const std::int64_t width = layout.segment_extents.back();
+  const Size width = layout.segment_extents.back();
   grid.flat = width % grid.vector != 0 && can_read_flat(layout, demand, grid.threads);
-  if (!grid.flat) grid.vector = static_cast<int>(std::gcd<std::int64_t>(grid.vector, width));
+  if (!grid.flat) grid.vector = ir::common_power_of_two(width, grid.vector);
   for (Stream& stream : layout.streams) {
     const bool is_read_flat =
         grid.flat && stream.per_element && stream.segment_step() == Step::unit;
@@ -69,57 +69,57 @@ Grid plan_grid(Layout& layout, const Demand& demand) {
 
 /// The threads side by side in a tile. They halve, and so rows are split within a block, until
 /// there are enough tiles or too few rows.
-std::int64_t tile_lanes(const Grid& grid, std::int64_t column_vectors, std::int64_t row_steps,
-                        std::int64_t blocks, int min_lanes) {
-  std::int64_t lanes = grid.threads;
+Size tile_lanes(const Grid& grid, Size column_vectors, Size row_steps, Size blocks, int min_lanes) {
+  Size lanes = grid.threads;
   while (grid.can_meet && lanes > min_lanes && column_vectors < lanes * blocks &&
          2 * grid.threads <= lanes * row_steps) {
     lanes /= 2;
   }
   // One tile for a narrow matrix, which it then reads without gaps; else equal ones of whole
   // sectors.
-  if (column_vectors <= std::min<std::int64_t>(2 * lanes, grid.threads / 4)) return column_vectors;
-  return std::min(column_vectors,
-                  round_up(ceil_divide(column_vectors, ceil_divide(column_vectors, lanes)), 2));
+  if (column_vectors <= smaller(2 * lanes, grid.threads / 4)) return column_vectors;
+  return smaller(column_vectors,
+                 round_up(ceil_divide(column_vectors, ceil_divide(column_vectors, lanes)), 2));
 }
 
 }  // namespace
 
 Selection plan_columns(Work& work, const Gpu& gpu, const Options& options) {
   const Demand demand = demand_of(work);
-  const std::int64_t segments = work.layout.segment_count();
-  const std::int64_t length = work.layout.segment_length();
+  const Size segments = work.layout.segment_count();
+  const Size length = work.layout.segment_length();
   const Grid grid = plan_grid(work.layout, demand);
   const int registers = register_cap(demand, grid.vector);
   const int resident = resident_blocks(gpu, grid.threads, registers);
-  const auto unroll = std::min<std::int64_t>(loop_unroll(demand, grid.vector, registers),
-                                             std::bit_ceil(std::uint64_t(length)));
+  const int most_unroll = loop_unroll(demand, grid.vector, registers);
+  int unroll = 1;
+  while (unroll < most_unroll && unroll < length) unroll = std::min(2 * unroll, most_unroll);
 
   const bool can_split = grid.can_meet && work.phases.size() == 1;
-  const std::int64_t slots = std::int64_t{grid.threads} * grid.vector;
-  const std::int64_t row_steps = std::max<std::int64_t>(1, ceil_divide(length, unroll));
-  const std::int64_t blocks = target_blocks(
-      gpu, options, resident, ceil_divide(segments * row_steps, slots), min_column_steps);
-  const std::int64_t columns =
-      grid.flat ? segments
-                : grid.vector * tile_lanes(grid, segments / grid.vector, row_steps, blocks,
-                                           can_split ? warp_size : line_lanes);
+  const Size slots = std::int64_t{grid.threads} * grid.vector;
+  const Size row_steps = larger(1, ceil_divide(length, unroll));
+  const Size blocks = target_blocks(gpu, options, resident,
+                                    ceil_divide(segments * row_steps, slots), min_column_steps);
+  const Size columns = grid.flat
+                           ? segments
+                           : grid.vector * tile_lanes(grid, segments / grid.vector, row_steps,
+                                                      blocks, can_split ? warp_size : line_lanes);
   // The slots of a flat tile must be whole vectors.
-  const std::int64_t row_multiple = grid.vector / std::gcd<std::int64_t>(grid.vector, columns);
-  const std::int64_t rows = grid.can_meet ? std::min(slots / columns / row_multiple * row_multiple,
-                                                     round_up(row_steps, row_multiple))
-                                          : 1;
-  const std::int64_t tiles = ceil_divide(segments, columns);
-  const std::int64_t wanted = can_split ? share_of(blocks, tiles) : 1;
-  const std::int64_t part_length = round_up(ceil_divide(row_steps, wanted), rows) * unroll;
-  const std::int64_t parts = std::max<std::int64_t>(1, ceil_divide(length, part_length));
+  const Size row_multiple = grid.vector / ir::common_power_of_two(columns, grid.vector);
+  const Size rows = grid.can_meet ? smaller(slots / columns / row_multiple * row_multiple,
+                                            round_up(row_steps, row_multiple))
+                                  : 1;
+  const Size tiles = ceil_divide(segments, columns);
+  const Size wanted = can_split ? share_of(blocks, tiles) : 1;
+  const Size part_length = round_up(ceil_divide(row_steps, wanted), rows) * unroll;
+  const Size parts = larger(1, ceil_divide(length, part_length));
   const bool meets = rows > 1 || parts > 1;
 
   const Kernel kernel{
       .header = "columns.cuh",
       .name = "columns",
       .config = {{"vector", grid.vector},
-                 {"unroll", static_cast<int>(unroll)},
+                 {"unroll", unroll},
                  {"ordered", demand.ordered},
                  {"flat", grid.flat},
                  {"meets", meets}},
@@ -135,9 +135,8 @@ Selection plan_columns(Work& work, const Gpu& gpu, const Options& options) {
       .blocks = tiles * parts,
       .threads = grid.threads,
       .resident_blocks = resident,
-      .shared_bytes = meets ? static_cast<int>(slots) * demand.state_bytes : 0};
-  const std::int64_t chain =
-      parts == 1 ? part_length / rows + std::bit_width(std::uint64_t(rows)) + 2 : ir::endless_chain;
+      .shared_bytes = meets ? slots * demand.state_bytes : 0};
+  const Size chain = parts == 1 ? part_length / rows + bit_width(rows) + 2 : ir::endless_chain;
 
   Selection selection;
   selection.reason = fmt::format(

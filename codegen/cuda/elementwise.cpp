@@ -11,16 +11,17 @@ namespace segfold::codegen::cuda {
 
 Selection plan_elementwise(Work& work, const Gpu& gpu, const Options& options) {
   const Demand demand = demand_of(work);
-  const std::int64_t segments = work.layout.segment_count();
-  const std::int64_t length = work.layout.run_length();
+  const Size segments = work.layout.segment_count();
+  const Size length = work.layout.run_length();
   Walk walk = plan_walk(work.layout, demand, true);
   walk.resident = true;
-  walk.unroll = static_cast<int>(scale_by_grain(walk.unroll, std::min(options.grain, 0)));
+  walk.unroll =
+      static_cast<int>(scale_by_grain(walk.unroll, std::min(options.grain, 0)).specialise());
 
   int lanes = walk.min_lanes();
   while (lanes < warp_size && lanes * walk.unroll < length / walk.vector) lanes *= 2;
-  const std::int64_t part_length = std::int64_t{lanes} * walk.unroll * walk.vector;
-  const std::int64_t parts = std::max<std::int64_t>(1, ceil_divide(length, part_length));
+  const Size part_length = std::int64_t{lanes} * walk.unroll * walk.vector;
+  const Size parts = larger(1, ceil_divide(length, part_length));
 
   const Kernel kernel{
       .header = "elementwise.cuh",

@@ -51,7 +51,7 @@ int cell_bytes(const Work& work) {
 }
 
 /// The same kernel again, to finish the bins.
-Kernel finishing_launch(Kernel kernel, sf::KeyedArguments<Word> arguments, std::int64_t blocks) {
+Kernel finishing_launch(Kernel kernel, sf::KeyedArguments<Word> arguments, Size blocks) {
   arguments.finishes = number(1);
   kernel.arguments = words_of(arguments);
   kernel.blocks = blocks;
@@ -60,21 +60,21 @@ Kernel finishing_launch(Kernel kernel, sf::KeyedArguments<Word> arguments, std::
 }
 
 Selection plan_atomics(Work& work, const Gpu& gpu, const Options& options) {
-  const std::int64_t bins = work.layout.segment_extents.front();
-  const std::int64_t cells = work.layout.segment_count();
+  const Size bins = work.layout.segment_extents.front();
+  const Size cells = work.layout.segment_count();
   const int bytes = cell_bytes(work);
   KeyedWalk walk(work, work.layout.column_count(), runs_across_columns(work.layout), true);
   const bool cached = round_up(bins * walk.width(), 2) * bytes > bin_memory(gpu);
   const int slot_bytes = bytes + (cached ? 4 : 0);
-  const std::int64_t slots = cached ? std::max(1, cache_bytes / slot_bytes) : bins * walk.width();
-  const auto shared_bytes = static_cast<int>(round_up(slots, 2) * slot_bytes);
+  const Size slots = cached ? std::max(1, cache_bytes / slot_bytes) : bins * walk.width();
+  const Size shared_bytes = round_up(slots, 2) * slot_bytes;
   const int resident =
       resident_blocks_with_shared(gpu, register_cap(demand_of(work), 1), shared_bytes);
   walk.share_out(scale_by_grain(std::int64_t{gpu.multiprocessors} * resident, -options.grain),
                  scale_by_grain(slots * elements_per_bin, options.grain));
 
   const bool in_one_launch = cells <= cells_of_last_block;
-  const std::int64_t all_cell_bytes = round_up(cells, 2) * bytes;
+  const Size all_cell_bytes = round_up(cells, 2) * bytes;
   const sf::KeyedArguments<Word> arguments{
       .walk = walk.arguments(),
       .groups = number(walk.groups()),
@@ -85,7 +85,7 @@ Selection plan_atomics(Work& work, const Gpu& gpu, const Options& options) {
   kernel.header = "keyed_atomic.cuh";
   kernel.name = "keyed_atomic";
   kernel.config.insert(kernel.config.end(),
-                       {{"cached", cached}, {"slots", cached ? int(slots) : 0}});
+                       {{"cached", cached}, {"slots", cached ? int(slots.specialise()) : 0}});
   kernel.arguments = words_of(arguments);
   kernel.resident_blocks = resident_blocks(gpu, block_threads, register_cap(demand_of(work), 1));
   kernel.shared_bytes = shared_bytes;
@@ -113,10 +113,10 @@ bool fits_privately(const Work& work, const Gpu& gpu, int owners) {
 
 Selection plan_private_bins(Work& work, const Gpu& gpu, const Options& options, bool across) {
   const Demand demand = demand_of(work);
-  const std::int64_t bins = work.layout.segment_extents.front();
-  const std::int64_t cells = work.layout.segment_count();
-  const std::int64_t slots = bins * (across ? block_threads : block_threads / warp_size);
-  const auto shared_bytes = static_cast<int>(slots * demand.state_bytes);
+  const Size bins = work.layout.segment_extents.front();
+  const Size cells = work.layout.segment_count();
+  const Size slots = bins * (across ? block_threads : block_threads / warp_size);
+  const Size shared_bytes = slots * demand.state_bytes;
   KeyedWalk walk(work, work.layout.column_count(), across, !demand.ordered);
   const int resident = resident_blocks_with_shared(gpu, register_cap(demand, 1), shared_bytes);
   walk.share_out(scale_by_grain(std::int64_t{gpu.multiprocessors} * resident, -options.grain),
@@ -135,7 +135,7 @@ Selection plan_private_bins(Work& work, const Gpu& gpu, const Options& options, 
   kernel.header = "keyed_private.cuh";
   kernel.name = "keyed_private";
   // In fours, so that a new number of bins seldom compiles a new kernel.
-  const auto key_bits = static_cast<int>(round_up(std::bit_width(std::uint64_t(bins - 1) | 1), 4));
+  const auto key_bits = static_cast<int>(round_up(bit_width((bins - 1) | 1), 4));
   kernel.config.emplace_back("key_bits", across ? 0 : key_bits);
   kernel.arguments = words_of(arguments);
   kernel.resident_blocks = resident_blocks(gpu, block_threads, register_cap(demand, 1));
@@ -144,7 +144,7 @@ Selection plan_private_bins(Work& work, const Gpu& gpu, const Options& options, 
   const Problem problem = print_problem(work, {});
   selection.launches = {assemble(problem, kernel)};
   if (walk.groups() > 1) {
-    const std::int64_t blocks = ceil_divide(cells, block_threads / warp_size);
+    const Size blocks = ceil_divide(cells, block_threads / warp_size);
     selection.launches.push_back(assemble(problem, finishing_launch(kernel, arguments, blocks)));
   }
   return selection;
@@ -173,30 +173,28 @@ Selection plan_keyed(Work& work, const Gpu& gpu, const Options& options) {
 
 }  // namespace
 
-KeyedWalk::KeyedWalk(Work& work, std::int64_t columns, bool across, bool vectors)
+KeyedWalk::KeyedWalk(Work& work, Size columns, bool across, bool vectors)
     : columns_(columns), lanes_(across ? 1 : warp_size) {
   const Demand demand = demand_of(work);
-  width_ = across ? static_cast<int>(ceil_divide(columns, ceil_divide(columns, block_threads))) : 1;
+  width_ = across ? ceil_divide(columns, ceil_divide(columns, block_threads)) : 1;
   count_ = batch_size(demand, 1);
   vector_ = vectors && !across
                 ? std::min(count_, widest_vector(work.layout, demand, Along::elements))
                 : 1;
   const int aligned_position = align_streams(work.layout, Along::elements, vector_);
   origin_ = aligned_position == 0 ? 0 : aligned_position - vector_;
-  span_ = std::max<std::int64_t>(1, work.layout.segment_length() - origin_);
+  span_ = larger(1, work.layout.segment_length() - origin_);
 }
 
-void KeyedWalk::share_out(std::int64_t blocks, std::int64_t least) {
-  const std::int64_t parts =
-      std::max<std::int64_t>(1, blocks / column_blocks()) * parts_per_block();
-  const std::int64_t length =
-      std::max(ceil_divide(span_, parts), ceil_divide(least, block_threads / lanes_));
-  part_length_ = std::min(round_up(length, std::int64_t{lanes_} * count_), max_keyed_part);
+void KeyedWalk::share_out(Size blocks, Size least) {
+  const Size parts = larger(1, blocks / column_blocks()) * parts_per_block();
+  const Size length = larger(ceil_divide(span_, parts), ceil_divide(least, block_threads / lanes_));
+  part_length_ = smaller(round_up(length, std::int64_t{lanes_} * count_), max_keyed_part);
   groups_ = ceil_divide(span_, part_length_ * parts_per_block());
 }
 
-std::int64_t KeyedWalk::steps() const {
-  return ceil_divide(span_, std::int64_t{parts_per_block()} * lanes_ * count_) * column_blocks();
+Size KeyedWalk::steps() const {
+  return ceil_divide(span_, parts_per_block() * lanes_ * count_) * column_blocks();
 }
 
 sf::KeyedWalkArguments<Word> KeyedWalk::arguments() const {

@@ -10,36 +10,36 @@ namespace segfold::codegen::cuda {
 class KeyedWalk {
  public:
   /// Over the first `columns` columns. Without `vectors`, a warp's lanes hold consecutive elements.
-  KeyedWalk(Work& work, std::int64_t columns, bool across, bool vectors);
+  KeyedWalk(Work& work, Size columns, bool across, bool vectors);
 
   /// The columns of one block.
-  int width() const { return width_; }
+  Size width() const { return width_; }
   /// Blocks that share a column.
-  std::int64_t groups() const { return groups_; }
+  Size groups() const { return groups_; }
 
   /// Sizes the parts so that about this many blocks have at least `least` elements each.
-  void share_out(std::int64_t blocks, std::int64_t least);
+  void share_out(Size blocks, Size least);
   /// Batches of loads by a whole block.
-  std::int64_t steps() const;
+  Size steps() const;
 
   sf::KeyedWalkArguments<Word> arguments() const;
   /// All but the header, the name, the arguments and the resources.
   Kernel kernel() const;
 
  private:
-  int parts_per_block() const { return block_threads / lanes_ / width_; }
-  std::int64_t column_blocks() const { return ceil_divide(columns_, width_); }
+  Size parts_per_block() const { return block_threads / lanes_ / width_; }
+  Size column_blocks() const { return ceil_divide(columns_, width_); }
 
-  std::int64_t columns_;
+  Size columns_;
   int lanes_;
-  int width_;
+  Size width_;
   int count_;
   int vector_;
-  std::int64_t origin_;
+  Size origin_;
   /// From the origin to the end, and at least 1.
-  std::int64_t span_;
-  std::int64_t part_length_ = 0;
-  std::int64_t groups_ = 0;
+  Size span_;
+  Size part_length_ = 0;
+  Size groups_ = 0;
 };
 
 Selection plan_keyed_sort(Work& work, const Gpu& gpu, const Options& options);

@@ -21,13 +21,13 @@ class SortPlanner {
   SortPlanner(Work& work, const Gpu& gpu, const Options& options)
       : work_(work), gpu_(gpu), options_(options), demand_(demand_of(work)) {
     const PhaseFacts& phase = work.phases.front();
-    const std::int64_t columns = work.layout.column_count();
+    const Size columns = work.layout.column_count();
     // Rows that share a key are sorted once, unless every column of them has to be visited anyway.
     flat_ = work.key_per_column || phase.writes_elements;
     sorted_columns_ = flat_ ? columns : 1;
     size_ = work.layout.segment_length() * sorted_columns_;
     bins_ = work.layout.segment_extents.front() * sorted_columns_;
-    key_bytes_ = std::max(size_, bins_) < std::numeric_limits<std::uint32_t>::max() ? 4 : 8;
+    key_bytes_ = larger(size_, bins_) < std::numeric_limits<std::uint32_t>::max() ? 4 : 8;
     // A value travels with its key where it can, which spares the last pass a random read.
     by_value_ = sorted_columns_ == columns && phase.local_bytes <= max_payload_bytes &&
                 !phase.uses_positions;
@@ -77,11 +77,11 @@ class SortPlanner {
   void sort() {
     constexpr int threads = sf::digit_values;
     constexpr int tile = threads * sf::partition_batch;
-    const std::int64_t tiles = std::max<std::int64_t>(1, ceil_divide(size_, tile));
-    const std::int64_t wanted =
+    const Size tiles = larger(1, ceil_divide(size_, tile));
+    const Size wanted =
         scale_by_grain(std::int64_t{gpu_.multiprocessors} * partition_blocks, -options_.grain);
-    const std::int64_t share = std::min(ceil_divide(tiles, wanted) * tile, max_share);
-    const std::int64_t shares = ceil_divide(tiles * tile, share);
+    const Size share = smaller(ceil_divide(tiles, wanted) * tile, max_share);
+    const Size shares = ceil_divide(tiles * tile, share);
     const Word counts = take_scratch(selection_, (shares + 1) * sf::digit_values * 8);
 
     Launch launch;
@@ -92,7 +92,7 @@ class SortPlanner {
         "  sf::Partition<sf::Unsigned<{}>, sf::Unsigned<{}>>(arguments).run();\n}}\n",
         launch.entry, threads, partition_blocks, key_bytes_, payload_bytes_);
     launch.threads = threads;
-    const auto add = [&](sf::PartitionStep step, int shift, std::int64_t blocks) {
+    const auto add = [&](sf::PartitionStep step, int shift, Size blocks) {
       launch.words = words_of(sf::PartitionArguments<Word>{.step = number(static_cast<int>(step)),
                                                            .size = number(size_),
                                                            .share = number(share),
@@ -112,7 +112,7 @@ class SortPlanner {
       selection_.launches.push_back(launch);
     };
 
-    const auto bits = static_cast<int>(std::bit_width(std::uint64_t(bins_ - 1)));
+    const int bits = bit_width(bins_ - 1);
     for (int shift = 0; shift < bits; shift += sf::digit_bits) {
       add(sf::PartitionStep::count, shift, shares);
       add(sf::PartitionStep::scan, shift, sf::digit_values);
@@ -127,11 +127,11 @@ class SortPlanner {
   /// Those that `Sorted` of kernels/keyed_sorted.cuh expects.
   void add_sorted_words() {
     std::vector<Word>& words = problem_.words;
-    const std::vector<std::int64_t>& extents = work_.layout.segment_extents;
+    const std::vector<Size>& extents = work_.layout.segment_extents;
     words.insert(words.end(), {offsets_, number(0), number(size_), current_.payloads});
     words.insert(words.end(), extents.size() + 1, number(0));
     words.insert(words.end(), 2, number(0));
-    std::int64_t stride = work_.layout.column_count();
+    Size stride = work_.layout.column_count();
     for (std::size_t kept = 1; kept < extents.size(); ++kept)
       words.push_back(number(stride /= extents[kept]));
     words.push_back(number(0));
@@ -163,9 +163,9 @@ class SortPlanner {
   const Demand demand_;
   bool flat_;
   bool by_value_;
-  std::int64_t sorted_columns_;
-  std::int64_t size_;
-  std::int64_t bins_;
+  Size sorted_columns_;
+  Size size_;
+  Size bins_;
   int key_bytes_;
   int payload_bytes_;
   Arrays current_;

@@ -17,7 +17,7 @@ constexpr int min_steps = 4;
 
 /// Atomics spare the last block a second reduction, but each member costs it a round trip to L2.
 /// Products have no atomic of their own, and retry when blocks collide.
-bool atomics_are_faster(const PhaseFacts& phase, std::int64_t parts) {
+bool atomics_are_faster(const PhaseFacts& phase, Size parts) {
   constexpr int max_state_bytes = 8;
   return phase.exact && !phase.multiplies && phase.state_bytes <= max_state_bytes && parts > 1;
 }
@@ -33,27 +33,26 @@ Selection plan_large_segment(Work& work, const Gpu& gpu, const Options& options)
 
   constexpr int warps = block_threads / warp_size;
   const Demand demand = demand_of(work);
-  const std::int64_t segments = work.layout.segment_count();
-  const std::int64_t length = work.layout.segment_length();
+  const Size segments = work.layout.segment_count();
+  const Size length = work.layout.segment_length();
   const Walk walk = plan_walk(work.layout, demand, true);
   const int resident = resident_blocks(gpu, block_threads, register_cap(demand, 1));
 
-  const std::int64_t warp_tile = std::int64_t{warp_size} * walk.unroll * walk.vector;
-  const std::int64_t steps = std::max<std::int64_t>(1, ceil_divide(length, warps * warp_tile));
-  const std::int64_t wanted = std::min(
+  const Size warp_tile = std::int64_t{warp_size} * walk.unroll * walk.vector;
+  const Size steps = larger(1, ceil_divide(length, warps * warp_tile));
+  const Size wanted = smaller(
       steps,
       share_of(target_blocks(gpu, options, resident, segments * steps, min_steps), segments));
   // Whole rows of lanes, so that the warps' ranges start on the same place in a cache line.
-  const std::int64_t row = std::int64_t{warp_size} * walk.vector;
-  const std::int64_t warp_length =
-      std::max(row, round_up(ceil_divide(length, wanted * warps), row));
-  const std::int64_t parts = std::max<std::int64_t>(1, ceil_divide(length, warps * warp_length));
+  const Size row = std::int64_t{warp_size} * walk.vector;
+  const Size warp_length = larger(row, round_up(ceil_divide(length, wanted * warps), row));
+  const Size parts = larger(1, ceil_divide(length, warps * warp_length));
 
   const PhaseFacts& phase = work.phases.front();
   const bool atomic = options.finish == Finish::automatic ? atomics_are_faster(phase, parts)
                                                           : options.finish == Finish::atomic;
   // A counter, then a cell for each member, of which there is at most one per byte.
-  const std::int64_t counter_bytes = std::int64_t{8} * (1 + (atomic ? phase.state_bytes : 0));
+  const Size counter_bytes = std::int64_t{8} * (1 + (atomic ? phase.state_bytes : 0));
   Kernel kernel{.header = "large_segment.cuh",
                 .name = "large_segment",
                 .config = walk.config(warp_size),
@@ -75,9 +74,9 @@ Selection plan_large_segment(Work& work, const Gpu& gpu, const Options& options)
   selection.reason =
       fmt::format("{} block{} per segment, {}", parts, parts == 1 ? "" : "s", walk.describe());
   // The last block's threads fold a share of the partial results each, and meet again.
-  const std::int64_t last_combines =
+  const Size last_combines =
       ceil_divide(parts, block_threads) + std::countr_zero(unsigned{block_threads});
-  const std::int64_t chain = walk.chain(warp_length, warp_size, last_combines);
+  const Size chain = walk.chain(warp_length, warp_size, last_combines);
   selection.launches = {assemble(print_problem(work, {.chain = chain}), kernel)};
   if (atomic || parts > 1) selection.counter_bytes = segments * counter_bytes;
   if (!atomic && parts > 1) selection.scratch_bytes = kernel.blocks * demand.state_bytes;

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "codegen/cuda/budget.hpp"
 #include "codegen/cuda/kernels/arguments.hpp"
@@ -28,8 +27,8 @@ bool is_staged(const Layout& layout, const Stream& stream) {
   return moves_elements(stream) && stream.element_step() == Step::unit && layout.is_packed(stream);
 }
 
-std::int64_t row_bytes(const Layout& layout) {
-  std::int64_t bytes = 0;
+Size row_bytes(const Layout& layout) {
+  Size bytes = 0;
   for (const Stream& stream : layout.streams) {
     if (is_staged(layout, stream)) bytes += stream.bytes * layout.run_length();
   }
@@ -53,35 +52,36 @@ Selection plan_many_segment(Work& work, const Gpu& gpu, const Options& options) 
   if (!fits_in_tiles(layout)) return plan_thread_per_segment(work, gpu, options);
 
   const Demand demand = demand_of(work);
-  const std::int64_t segments = layout.segment_count();
-  const int length = static_cast<int>(layout.run_length());
-  const int vector = std::gcd(widest_vector(layout, demand, Along::elements), length);
+  const Size segments = layout.segment_count();
+  const Size length = layout.run_length();
+  const int vector =
+      ir::common_power_of_two(length, widest_vector(layout, demand, Along::elements));
   const int resident = resident_blocks(gpu, threads, register_cap(demand, 1));
-  const std::int64_t bytes = row_bytes(layout);
+  const Size bytes = row_bytes(layout);
 
-  const std::int64_t by_bytes = scale_by_grain(tile_bytes, std::min(options.grain, 1)) /
-                                (threads * std::max<std::int64_t>(bytes, 1));
-  const std::int64_t by_card = segments / (std::int64_t{threads} * resident * gpu.multiprocessors);
-  const std::int64_t by_work =
+  const Size by_bytes =
+      scale_by_grain(tile_bytes, std::min(options.grain, 1)) / (threads * larger(bytes, 1));
+  const Size by_card = segments / (std::int64_t{threads} * resident * gpu.multiprocessors);
+  const Size by_work =
       scale_by_grain(demand.compute_bound ? 1 : max_rows_per_thread, options.grain);
-  const std::int64_t rows =
-      threads * std::max<std::int64_t>(1, std::min({by_bytes, by_card, by_work}));
+  const Size rows = threads * larger(1, smaller(smaller(by_bytes, by_card), by_work));
 
-  std::int64_t shared_bytes = rows * bytes;
+  Size shared_bytes = rows * bytes;
   for (Stream& stream : layout.streams) {
     stream.alignment = vector_alignment(stream, Along::elements, vector);
     if (is_staged(layout, stream)) shared_bytes += line_bytes;
   }
   const bool is_compiled = length <= std::min(max_compiled_length, demand.unrolled_elements);
-  const Kernel kernel{.header = "many_segment.cuh",
-                      .name = "many_segment",
-                      .config = {{"vector", vector}, {"length", is_compiled ? length : 0}},
-                      .arguments = words_of(sf::ManySegmentArguments<Word>{
-                          .segments = number(segments), .segments_per_block = number(rows)}),
-                      .blocks = ceil_divide(segments, rows),
-                      .threads = threads,
-                      .resident_blocks = resident,
-                      .shared_bytes = static_cast<int>(shared_bytes)};
+  const Kernel kernel{
+      .header = "many_segment.cuh",
+      .name = "many_segment",
+      .config = {{"vector", vector}, {"length", is_compiled ? int(length.specialise()) : 0}},
+      .arguments = words_of(sf::ManySegmentArguments<Word>{.segments = number(segments),
+                                                           .segments_per_block = number(rows)}),
+      .blocks = ceil_divide(segments, rows),
+      .threads = threads,
+      .resident_blocks = resident,
+      .shared_bytes = shared_bytes};
   Selection selection;
   selection.reason = fmt::format("1 thread per segment, {} segments per block{}", rows,
                                  bytes > 0 ? " through shared memory" : "");

@@ -9,7 +9,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "codegen/cuda/kernels/ragged_arguments.hpp"
 #include "codegen/cuda/select.hpp"
@@ -56,22 +55,21 @@ int elements_per_lane(const Demand& demand) {
 /// The parts of the path, and the tree over them.
 class Parts {
  public:
-  Parts(const RaggedPass& pass, std::int64_t wanted, std::int64_t shortest)
+  Parts(const RaggedPass& pass, Size wanted, Size shortest)
       : pass_(pass),
-        wanted_(std::max<std::int64_t>(
-            1, std::min(wanted, max_carry_bytes / node_bytes() / pass.columns))),
+        wanted_(larger(1, smaller(wanted, max_carry_bytes / node_bytes() / pass.columns))),
         shortest_(shortest),
-        length_(std::clamp(ceil_divide(path_length(pass), wanted_), shortest, max_part_length)) {}
+        length_(clamp(ceil_divide(path_length(pass), wanted_), shortest, max_part_length)) {}
 
-  static std::int64_t path_length(const RaggedPass& pass) {
+  static Size path_length(const RaggedPass& pass) {
     return pass.elements + sf::segment_weight * pass.segments;
   }
 
   /// For unchecked offsets, enough for any shorter path too.
-  std::int64_t count() const {
-    const std::int64_t own = ceil_divide(path_length(pass_), length_);
+  Size count() const {
+    const Size own = ceil_divide(path_length(pass_), length_);
     if (pass_.checked || pass_.must_cover) return own;
-    return std::max(own, std::min(wanted_, ceil_divide(path_length(pass_), shortest_)));
+    return larger(own, smaller(wanted_, ceil_divide(path_length(pass_), shortest_)));
   }
   std::string describe() const {
     return fmt::format("a merge path in {} part{}", count(), count() == 1 ? "" : "s");
@@ -79,13 +77,12 @@ class Parts {
   bool have_carries() const { return pass_.reduces && count() > 1; }
 
   sf::RaggedArguments<Word> reserve(Selection& selection) const {
-    std::int64_t nodes = count();
-    for (std::int64_t level = count(); level > 1; nodes += level)
-      level = ceil_divide(level, warp_size);
+    Size nodes = count();
+    for (Size level = count(); level > 1; nodes += level) level = ceil_divide(level, warp_size);
     Word carries;
     if (have_carries()) {
       // Columns have their own states, but those of a tree share its segment numbers and counters.
-      const std::int64_t trees = pass_.columns / (pass_.by_rows ? pass_.vector : 1);
+      const Size trees = pass_.columns / (pass_.by_rows ? pass_.vector : 1);
       carries = take_scratch(selection, nodes * (pass_.columns * (node_bytes() - segment_bytes) +
                                                  trees * segment_bytes));
       selection.counter_bytes = trees * (nodes - count()) * std::int64_t{sizeof(sf::u32)};
@@ -109,14 +106,14 @@ class Parts {
   static constexpr int segment_bytes = sizeof(sf::i64);
 
   /// Two states and a segment's number.
-  std::int64_t node_bytes() const {
+  Size node_bytes() const {
     return round_up(2 * pass_.demand.state_bytes + segment_bytes, vector_bytes);
   }
 
   const RaggedPass& pass_;
-  std::int64_t wanted_;
-  std::int64_t shortest_;
-  std::int64_t length_;
+  Size wanted_;
+  Size shortest_;
+  Size length_;
 };
 
 std::vector<Kernel> plan_warps(const RaggedPass& pass, const Gpu& gpu, const Options& options,
@@ -135,7 +132,7 @@ std::vector<Kernel> plan_warps(const RaggedPass& pass, const Gpu& gpu, const Opt
   const int shared_bytes = block_warps * warp_bytes;
   const int resident = resident_blocks_with_shared(gpu, register_cap(pass.demand, 1), shared_bytes);
 
-  const std::int64_t steps =
+  const Size steps =
       ceil_divide(Parts::path_length(pass), std::int64_t{block_warps} * tile) * pass.columns;
   const Parts parts(
       pass,
@@ -164,9 +161,9 @@ std::vector<Kernel> plan_rows(const RaggedPass& pass, const Gpu& gpu, const Opti
   const int count =
       suits_warps(pass.demand) ? std::min(batch_size(pass.demand, pass.vector), max_rows) : 1;
   const int resident = resident_blocks(gpu, block_threads, register_cap(pass.demand, pass.vector));
-  const std::int64_t lanes = pass.columns / pass.vector;
+  const Size lanes = pass.columns / pass.vector;
   // One wave, since every thread leaves carries.
-  const std::int64_t threads = std::int64_t{gpu.multiprocessors} * resident * block_threads;
+  const Size threads = std::int64_t{gpu.multiprocessors} * resident * block_threads;
   const Parts parts(pass, scale_by_grain(threads, -options.grain) / lanes,
                     scale_by_grain(min_part_rows, options.grain));
   selection.reason += fmt::format("{}, with {} thread{} each, {} by {} at a time", parts.describe(),
@@ -208,7 +205,7 @@ bool runs_across_columns(const Layout& layout) {
   const Stream* stream = layout.largest_stream();
   return layout.column_count() > 1 &&
          (stream == nullptr ||
-          std::abs(stream->segment_strides.back()) < std::abs(stream->element_strides.back()));
+          magnitude(stream->segment_strides.back()) < magnitude(stream->element_strides.back()));
 }
 
 int align_streams(Layout& layout, Along axis, int vector) {
@@ -221,9 +218,8 @@ int align_streams(Layout& layout, Along axis, int vector) {
     }
   }
   for (Stream& stream : layout.streams) {
-    const std::int64_t along = stream.element_strides.back();
-    std::int64_t bits =
-        vector_bytes | (stream.misalignment + position * along) | stream.segment_strides.front();
+    const Size along = stream.element_strides.back();
+    Size bits = (stream.misalignment + position * along) | stream.segment_strides.front();
     bits |= axis == Along::elements && stream.element_step() == Step::unit ? vector * along : along;
     for (std::size_t kept = 1; kept < layout.segment_extents.size(); ++kept) {
       const bool in_vectors = axis == Along::segments &&
@@ -232,7 +228,7 @@ int align_streams(Layout& layout, Along axis, int vector) {
       if (layout.segment_extents[kept] > 1)
         bits |= (in_vectors ? vector : 1) * stream.segment_strides[kept];
     }
-    stream.alignment = static_cast<int>(bits & -bits);
+    stream.alignment = ir::common_power_of_two(bits, vector_bytes);
   }
   return position;
 }
@@ -244,15 +240,14 @@ int batch_size(const Demand& demand, int columns) {
   return static_cast<int>(std::bit_floor(unsigned(std::max(most, 1))));
 }
 
-int resident_blocks_with_shared(const Gpu& gpu, int registers, std::int64_t shared_bytes) {
-  const std::int64_t fitting =
-      gpu.shared_bytes_per_multiprocessor / (shared_bytes + reserved_shared_bytes);
+int resident_blocks_with_shared(const Gpu& gpu, int registers, Size shared_bytes) {
+  const Size fitting = gpu.shared_bytes_per_multiprocessor / (shared_bytes + reserved_shared_bytes);
   return static_cast<int>(
-      std::clamp<std::int64_t>(fitting, 1, resident_blocks(gpu, block_threads, registers)));
+      clamp(fitting, 1, resident_blocks(gpu, block_threads, registers)).specialise());
 }
 
-Word take_scratch(Selection& selection, std::int64_t bytes) {
-  const std::int64_t start = round_up(selection.scratch_bytes, scratch_alignment);
+Word take_scratch(Selection& selection, Size bytes) {
+  const Size start = round_up(selection.scratch_bytes, scratch_alignment);
   selection.scratch_bytes = start + bytes;
   return {slot::scratch, start};
 }

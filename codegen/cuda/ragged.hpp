@@ -16,16 +16,16 @@ int align_streams(Layout& layout, Along axis, int vector);
 int batch_size(const Demand& demand, int columns);
 
 /// Those that registers allow, if shared memory does.
-int resident_blocks_with_shared(const Gpu& gpu, int registers, std::int64_t shared_bytes);
+int resident_blocks_with_shared(const Gpu& gpu, int registers, Size shared_bytes);
 
 /// Adds this much to a selection's scratch memory, and returns where it starts.
-Word take_scratch(Selection& selection, std::int64_t bytes);
+Word take_scratch(Selection& selection, Size bytes);
 
 /// One pass along a merge path.
 struct RaggedPass {
-  std::int64_t segments = 0;
-  std::int64_t elements = 0;
-  std::int64_t columns = 1;
+  Size segments = 0;
+  Size elements = 0;
+  Size columns = 1;
   Demand demand;
   bool reduces = true;
   /// Whether the end of a segment stores or reports anything.

@@ -27,7 +27,6 @@
 #include "codegen/cuda/select.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "codegen/cuda/budget.hpp"
 #include "ir/fail.hpp"
@@ -56,8 +55,8 @@ struct Choice {
 bool runs_across_segments(const Layout& layout) {
   const Stream* stream = layout.largest_stream();
   if (stream == nullptr || !is_memory(*stream) || layout.segment_count() == 1) return false;
-  const std::int64_t across = std::abs(stream->segment_strides.back());
-  return across != 0 && across < std::abs(stream->element_strides.back());
+  const Size across = magnitude(stream->segment_strides.back());
+  return across != 0 && across < magnitude(stream->element_strides.back());
 }
 
 bool suits_one_thread(const Work& work, const Gpu& gpu) {
@@ -74,7 +73,7 @@ Choice choose(const Work& work, const Gpu& gpu, const Options& options) {
   if (options.finish == Finish::atomic)
     return {Strategy::large_segment, "an atomic finish is forced"};
 
-  const std::int64_t length = work.layout.segment_length();
+  const Size length = work.layout.segment_length();
   if (runs_across_segments(work.layout))
     return {Strategy::columns, "the reduced axis is not the contiguous one"};
   if (suits_one_thread(work, gpu)) return {Strategy::many_segment, "segments are short and packed"};

@@ -18,7 +18,7 @@ Selection plan_thread_per_segment(Work& work, const Gpu& gpu, const Options& opt
 /// Whether segments are short and packed enough to pass through shared memory whole.
 bool fits_in_tiles(const Layout& layout);
 /// The longest segment that small-segment takes with a block of the usual size.
-std::int64_t block_capacity(const Work& work);
+Size block_capacity(const Work& work);
 
 Selection select_ragged(Work& work, const Gpu& gpu, const Options& options);
 Selection select_keyed(Work& work, const Gpu& gpu, const Options& options);

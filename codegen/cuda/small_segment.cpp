@@ -51,23 +51,21 @@ int max_held_vectors(const Work& work, const Demand& demand, const Walk& walk, i
 
 /// The vectors that a lane should take in all: enough that setting up and meeting cost about one
 /// instruction per byte. Integer and logic instructions have only 4 or 5 to spend.
-std::int64_t lane_share(const Work& work, const Demand& demand, const Walk& walk, int held) {
+Size lane_share(const Work& work, const Demand& demand, const Walk& walk, int held) {
   if (work.phases.size() > 1) return held;
   if (demand.compute_bound || demand.input_bytes == 0)
     return std::max(held, compute_bound_elements / walk.vector);
-  const std::int64_t overhead =
+  const Size overhead =
       setup_cost + typical_meetings * (demand.combine_cost + demand.state_bytes / 4 + branch_cost);
-  return held *
-         std::min<std::int64_t>(
-             share_of(overhead, std::int64_t{held} * walk.vector * demand.input_bytes), max_tiles);
+  return held * smaller(share_of(overhead, std::int64_t{held} * walk.vector * demand.input_bytes),
+                        max_tiles);
 }
 
 /// The narrowest team in which no lane has more than `per_lane` vectors. While lanes have two to
 /// share, it widens further to read whole sectors or to fill an idle card.
-int team_size(const Layout& layout, const Gpu& gpu, const Walk& walk, std::int64_t per_lane,
-              int max_team) {
-  const std::int64_t vectors = layout.segment_length() / walk.vector;
-  const std::int64_t card_threads = std::int64_t{gpu.multiprocessors} * busy_threads;
+int team_size(const Layout& layout, const Gpu& gpu, const Walk& walk, Size per_lane, int max_team) {
+  const Size vectors = layout.segment_length() / walk.vector;
+  const Size card_threads = std::int64_t{gpu.multiprocessors} * busy_threads;
   int team = walk.min_lanes();
   for (; team < max_team; team *= 2) {
     const int wanted =
@@ -94,36 +92,34 @@ int rounds_per_block(const Layout& layout, int teams) {
 
 Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max_team) {
   const Demand demand = demand_of(work);
-  const std::int64_t segments = work.layout.segment_count();
-  const std::int64_t length = work.layout.segment_length();
+  const Size segments = work.layout.segment_count();
+  const Size length = work.layout.segment_length();
   const int registers = register_cap(demand, 1);
   Walk walk = plan_walk(work.layout, demand, max_team > 1);
   const int held = max_held_vectors(work, demand, walk, registers);
-  const std::int64_t per_lane = scale_by_grain(lane_share(work, demand, walk, held), options.grain);
+  const Size per_lane = scale_by_grain(lane_share(work, demand, walk, held), options.grain);
   const int team = team_size(work.layout, gpu, walk, per_lane, max_team);
 
   const int lanes = std::min(team, warp_size);
-  const std::int64_t warp_length = walk.part_length(length, team / lanes);
+  const Size warp_length = walk.part_length(length, team / lanes);
   if (walk.is_one_span) {
-    const std::int64_t vectors =
-        std::max<std::int64_t>(1, ceil_divide(warp_length / walk.vector, lanes));
-    const std::int64_t tiles = ceil_divide(vectors, held);
-    const std::int64_t last_warp_length = length - (team / lanes - 1) * warp_length;
+    const Size vectors = larger(1, ceil_divide(warp_length / walk.vector, lanes));
+    const Size tiles = ceil_divide(vectors, held);
+    const Size last_warp_length = length - (team / lanes - 1) * warp_length;
     walk.resident = tiles == 1 && (!walk.has_edges || last_warp_length / walk.vector >= 2);
     // Equal tiles waste the fewest slots. A longer loop wastes few anyway, and keeps its usual
     // size.
     if (tiles <= (work.phases.size() > 1 ? 1 : max_tiles)) {
-      walk.unroll = static_cast<int>(ceil_divide(vectors, tiles));
+      walk.unroll = static_cast<int>(ceil_divide(vectors, tiles).specialise());
     }
   }
 
   const int threads = std::max(team, block_threads);
   const int resident = resident_blocks(gpu, threads, registers);
-  const std::int64_t groups = ceil_divide(segments, threads / team);
+  const Size groups = ceil_divide(segments, threads / team);
   const int rounds = rounds_per_block(work.layout, threads / team);
-  const std::int64_t blocks =
-      rounds == 1 ? groups
-                  : std::min(groups, target_blocks(gpu, options, resident, groups, rounds));
+  const Size blocks =
+      rounds == 1 ? groups : smaller(groups, target_blocks(gpu, options, resident, groups, rounds));
   Kernel kernel{.header = "small_segment.cuh",
                 .name = "small_segment",
                 .config = walk.config(lanes),
@@ -150,7 +146,7 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
 
 }  // namespace
 
-std::int64_t block_capacity(const Work& work) {
+Size block_capacity(const Work& work) {
   const Demand demand = demand_of(work);
   const int registers = register_cap(demand, 1);
   Walk walk;

@@ -17,8 +17,8 @@ constexpr int min_peeled_vectors = 4;
 constexpr int min_peeled_vectors_of_run = 2 * warp_size;
 
 /// Where each run starts, in bytes modulo 16: the base, then the stride of every outer axis.
-std::vector<std::int64_t> run_starts(const Stream& stream) {
-  std::vector<std::int64_t> terms{stream.misalignment};
+std::vector<Size> run_starts(const Stream& stream) {
+  std::vector<Size> terms{stream.misalignment};
   terms.insert(terms.end(), stream.segment_strides.begin(), stream.segment_strides.end());
   terms.insert(terms.end(), stream.element_strides.begin(), stream.element_strides.end() - 1);
   return terms;
@@ -36,13 +36,14 @@ int alignment_after_peeling(const Stream& stream, const Stream* anchor, int vect
     return vector_alignment(stream, Along::elements, vector);
   }
   const int period = std::min(vector, vector_bytes / anchor->bytes);
-  std::int64_t alignment = std::gcd(vector_bytes, period * stream.bytes);
+  int alignment = std::gcd(vector_bytes, period * stream.bytes);
   const auto own = run_starts(stream);
   const auto anchors = run_starts(*anchor);
   for (std::size_t i = 0; i < own.size(); ++i) {
-    alignment = std::gcd(alignment, own[i] - anchors[i] / anchor->bytes * stream.bytes);
+    alignment =
+        ir::common_power_of_two(own[i] - anchors[i] / anchor->bytes * stream.bytes, alignment);
   }
-  return static_cast<int>(alignment);
+  return alignment;
 }
 
 /// Memory instructions per vector. L1 merges narrow loads but not narrow stores, and what all
@@ -73,11 +74,11 @@ const Stream* best_anchor(const Layout& layout, int vector) {
 
 int Walk::min_lanes() const { return has_edges ? std::min(vector, edge_lanes) : 1; }
 
-std::int64_t Walk::part_length(std::int64_t length, std::int64_t parts) const {
+Size Walk::part_length(Size length, Size parts) const {
   return round_up(ceil_divide(length, parts), has_edges ? 1 : vector);
 }
 
-std::int64_t Walk::chain(std::int64_t length, int lanes, std::int64_t later) const {
+Size Walk::chain(Size length, int lanes, Size later) const {
   constexpr int meetings = 12;  // head, tail, 5 in a warp and 5 between warps
   if (!is_one_span) return ir::endless_chain;
   return unroll * vector + ceil_divide(length / vector, lanes * unroll) + meetings + later;
@@ -106,7 +107,7 @@ Walk plan_walk(Layout& layout, const Demand& demand, bool may_peel) {
   walk.huge = layout.segment_length() > std::numeric_limits<std::int32_t>::max();
   walk.vector = widest_vector(layout, demand, Along::elements);
   const bool has_runs = demand.has_runs;
-  const std::int64_t run_length = layout.run_length();
+  const Size run_length = layout.run_length();
   const Stream* anchor = nullptr;
   if (may_peel &&
       run_length / walk.vector >= (has_runs ? min_peeled_vectors_of_run : min_peeled_vectors)) {
@@ -114,7 +115,7 @@ Walk plan_walk(Layout& layout, const Demand& demand, bool may_peel) {
     walk.has_edges = anchor != nullptr || run_length % walk.vector != 0;
     walk.anchor_bytes = anchor != nullptr ? anchor->bytes : 0;
   } else {
-    walk.vector = static_cast<int>(std::gcd<std::int64_t>(walk.vector, run_length));
+    walk.vector = ir::common_power_of_two(run_length, walk.vector);
   }
   walk.short_runs = has_runs && !walk.has_edges;
   walk.is_one_span = walk.short_runs || !has_runs;

@@ -21,9 +21,9 @@ struct Walk {
   /// The fewest lanes that can share a head or a tail.
   int min_lanes() const;
   /// The length of each of `parts` ranges that cover a segment.
-  std::int64_t part_length(std::int64_t length, std::int64_t parts) const;
+  Size part_length(Size length, Size parts) const;
   /// `ProblemOptions::chain`, for ranges of this length and so many combines after a block's own.
-  std::int64_t chain(std::int64_t length, int lanes, std::int64_t later = 0) const;
+  Size chain(Size length, int lanes, Size later = 0) const;
   std::vector<std::pair<std::string_view, int>> config(int lanes) const;
   /// "4 vectors of 4 elements per lane, heads and tails peeled"
   std::string describe() const;

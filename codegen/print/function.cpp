@@ -145,7 +145,7 @@ std::string FunctionPrinter::define(Id id, Block& block) {
   switch (node.op) {
     case Op::size:
       return fmt::format("constant<{}>({})", type_name(node.type),
-                         surroundings_.word({slot::zero, std::int64_t(node.immediate)}));
+                         surroundings_.word({slot::zero, graph_.value_of(id)}));
     case Op::parameter: return parameter(node, block);
     case Op::primitive: return let(block, primitive(id, block));
     case Op::component: return (*block.arguments)[node.index][node.immediate];
@@ -206,9 +206,10 @@ std::string FunctionPrinter::load(Id id, Block& block) {
   const ir::Scalars scalars(graph_);
   const bool wide = is_wide(id, block);
   const auto bytes_of = [&](std::size_t axis) {
-    const Id stride = memory.strides[axis] == memory.element_bytes
-                          ? scalars.constant(memory.strides[axis])
-                          : scalars.size(memory.strides[axis], ir::no_node - 1 - node.index);
+    const Id stride =
+        memory.strides[axis] == memory.element_bytes
+            ? scalars.constant(std::int64_t{memory.element_bytes})
+            : scalars.size(memory.strides[axis], Type::i64, ir::no_node - 1 - node.index);
     return scalars.apply(Primitive::multiply, {node.operands[axis + 1], stride});
   };
 
@@ -227,7 +228,7 @@ std::string FunctionPrinter::load(Id id, Block& block) {
     scale = size_of(node.type);
     index = node.operands[varying[0] + 1];
     // An index that passes the guard then fits in 32 bits, which halves a gather's work.
-    if (memory.extents[varying[0]] >> 31 == 0) index = scalars.cast(index, Type::i32);
+    if (memory.extents[varying[0]] <= INT32_MAX) index = scalars.cast(index, Type::i32);
   }
   // Named one by one, since the order in which arguments are evaluated would change the text.
   const Names arguments{surroundings_.word(base_of(memory, *work_.call)), name(offset, block),

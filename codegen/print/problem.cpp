@@ -144,8 +144,8 @@ class ProblemPrinter {
     std::map<Id, std::string> items = {};
   };
 
-  void add_words(const std::vector<std::int64_t>& values) {
-    for (const std::int64_t value : values) words_.push_back({slot::zero, value});
+  void add_words(const std::vector<Size>& values) {
+    for (const Size value : values) words_.push_back({slot::zero, value});
   }
 
   std::string word(Word value) {
@@ -216,9 +216,9 @@ class ProblemPrinter {
 
   FunctionPrinter printer(std::function<Text(Id)> value) {
     const auto through_context = [this](Word wanted) {
-      const auto [entry, is_new] =
-          context_words_.try_emplace({wanted.slot, wanted.offset}, context_words_.size());
-      return fmt::format("context.w{}", entry->second);
+      const auto [entry, is_new] = context_words_.try_emplace(
+          {wanted.slot, wanted.offset.identity()}, context_words_.size(), wanted);
+      return fmt::format("context.w{}", entry->second.first);
     };
     return {work_, index_, {std::move(value), through_context}};
   }
@@ -425,9 +425,10 @@ class ProblemPrinter {
                              type_name(graph_[context_values_[number]].type), number);
       body.assign(fmt::format("result.c{}", number), body.narrow(context_values_[number]));
     }
-    for (const auto& [value, number] : context_words_) {
+    for (const auto& [identity, entry] : context_words_) {
+      const auto& [number, value] = entry;
       members += fmt::format("  u64 w{};\n", number);
-      body.assign(fmt::format("result.w{}", number), word({value.first, value.second}));
+      body.assign(fmt::format("result.w{}", number), word(value));
     }
     return fmt::format("struct Context {{\n{}}};\n{}", members,
                        function("Context context(const u64* words)", body, "Context"));
@@ -449,7 +450,8 @@ class ProblemPrinter {
   std::unordered_map<Id, std::string> hoisted_members_;
   Ids context_values_;
   std::unordered_map<Id, std::size_t> context_members_;
-  std::map<std::pair<int, std::int64_t>, std::size_t> context_words_;
+  /// Each with its number, by slot and offset.
+  std::map<std::pair<int, Size::Identity>, std::pair<std::size_t, Word>> context_words_;
 };
 
 }  // namespace

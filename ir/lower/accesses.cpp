@@ -7,7 +7,7 @@ namespace segfold::ir {
 Id Accesses::in_range(Id index, Id extent) {
   const Graph& graph = schedule_.graph;
   const Node& node = graph[index];
-  const std::optional<std::int64_t> limit = known_value(graph, extent);
+  const std::optional<Size> limit = known_value(graph, extent);
   if ((node.op == Op::axis && node.operands[0] == extent) ||
       (limit && linear_.is_within(index, *limit))) {
     return scalars_.constant(true);
@@ -23,12 +23,11 @@ Id Accesses::in_range(Id index, Id extent) {
   const bool narrow = is_integer(source) && size_of(source) <= 4 &&
                       *limit <= std::numeric_limits<std::int32_t>::max();
   const Type type = narrow ? Type::u32 : Type::u64;
-  const auto bits = static_cast<std::uint64_t>(std::max<std::int64_t>(*limit, 0));
   return scalars_.apply(Primitive::less,
-                        {scalars_.cast(index, type), scalars_.size(Literal{type, bits})});
+                        {scalars_.cast(index, type), scalars_.size(or_zero(*limit), type)});
 }
 
-Id Accesses::all_in_range(const Ids& indices, const std::vector<std::int64_t>& extents) {
+Id Accesses::all_in_range(const Ids& indices, const std::vector<Size>& extents) {
   Id all = scalars_.constant(true);
   for (std::size_t axis = 0; axis < indices.size(); ++axis) {
     all = scalars_.apply(Primitive::bit_and,
@@ -48,8 +47,7 @@ Id Accesses::offset(std::uint32_t parameter, Id position) {
   const Operand& offsets = call_.arguments[parameter];
   Id loaded = load(parameter, 0, offsets.offset_type, {position});
   if (!offsets.checked && offsets.offset_type == Type::u64) {
-    loaded = scalars_.apply(Primitive::minimum,
-                            {loaded, scalars_.size(Literal::of(std::uint64_t(offsets.last)))});
+    loaded = scalars_.apply(Primitive::minimum, {loaded, scalars_.size(offsets.last, Type::u64)});
   }
   const Id raw = scalars_.cast(loaded, Type::i64);
   if (offsets.checked) return raw;

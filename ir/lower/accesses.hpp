@@ -14,7 +14,7 @@ class Accesses {
 
   /// 0 <= index < extent, which is the constant `true` where that can be shown.
   Id in_range(Id index, Id extent);
-  Id all_in_range(const Ids& indices, const std::vector<std::int64_t>& extents);
+  Id all_in_range(const Ids& indices, const std::vector<Size>& extents);
   Id load(std::uint32_t memory, int offset, Type type, const Ids& indices);
 
   /// The operands of a lowered `segment_begin` are the segment and an expression for the value;

@@ -104,22 +104,22 @@ class StageFormer {
   }
 
   /// Of all segments together, if they are ragged or keyed.
-  std::int64_t length_of(const Stage& stage) const {
+  Size length_of(const Stage& stage) const {
     return stage.segments ? call_.arguments[*stage.segments].span()
                           : volume(graph_, stage.element_axes);
   }
 
   void check_size(const Stage& stage, bool reduces) const {
     const bool in_all = stage.segments || stage.key != no_node;
-    const auto segments = double(volume(graph_, stage.segment_axes));
-    if (segments == 0) return;
-    const double walks =
-        in_all ? segments / double(volume(graph_, {stage.segment_axes[0]})) : segments;
-    const double elements = walks * double(length_of(stage));
-    if (elements == 0 && !reduces) return;
-    if (std::max(elements, segments) > double(most_elements)) {
+    const Size segments = volume(graph_, stage.segment_axes);
+    if (segments == 0 || (!reduces && length_of(stage) == 0)) return;
+    const Size walks =
+        in_all ? volume(graph_, {stage.segment_axes.begin() + 1, stage.segment_axes.end()})
+               : segments;
+    const Real elements = Real(walks) * Real(length_of(stage));
+    if (segments > most_elements || elements > double(most_elements)) {
       fail("a pass of the call would visit {:.3g} elements, and the limit is 2^52. Split the call",
-           std::max(elements, segments));
+           std::max(elements, Real(segments)).hint());
     }
   }
 
@@ -133,12 +133,12 @@ class StageFormer {
       const auto address = graph_[id].op == Op::load ? linear_.address(id) : std::nullopt;
       if (!address || address->terms.size() <= most_axes) return true;
       most_axes = address->terms.size();
-      std::int64_t least = std::numeric_limits<std::int64_t>::max();
+      Size least = std::numeric_limits<std::int64_t>::max();
       for (const auto& [atom, stride] : address->terms) {
         if (graph_[atom].op != Op::axis || extent_of(graph_, atom) == 1 ||
-            std::abs(stride) >= least)
+            magnitude(stride) >= least)
           continue;
-        least = std::abs(stride);
+        least = magnitude(stride);
         along = contains(axes, atom);
       }
       return true;
@@ -204,7 +204,7 @@ class StageFormer {
     draft.reduces = true;
     draft.along_memory = keyed || stage.segments || runs_along_memory(fold);
     check_size(stage, true);
-    const std::int64_t segments = volume(graph_, stage.segment_axes);
+    const Size segments = volume(graph_, stage.segment_axes);
     draft.fuses =
         !keyed && segments > 0 &&
         fuses_({segments, length_of(stage), stage.segments.has_value(), draft.along_memory});

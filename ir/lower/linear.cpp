@@ -5,13 +5,14 @@
 namespace segfold::ir {
 namespace {
 
-bool add_product(std::int64_t& sum, std::int64_t a, std::int64_t b) {
-  std::int64_t product = 0;
-  return !__builtin_mul_overflow(a, b, &product) && !__builtin_add_overflow(sum, product, &sum);
+bool add_product(Size& sum, Size a, Size b) {
+  if (product_overflows(a, b) || sum_overflows(sum, a * b)) return false;
+  sum += a * b;
+  return true;
 }
 
 /// `sum + factor * term`, unless either is missing or something overflows.
-std::optional<Linear> plus(std::optional<Linear> sum, std::int64_t factor,
+std::optional<Linear> plus(std::optional<Linear> sum, Size factor,
                            const std::optional<Linear>& term) {
   if (!sum || !term || !add_product(sum->constant, factor, term->constant)) return std::nullopt;
   for (const auto& [atom, coefficient] : term->terms) {
@@ -52,30 +53,31 @@ std::optional<Linear> LinearAnalysis::compute(Id index) {
 std::optional<Linear> LinearAnalysis::address(Id load) {
   const Node& node = schedule_.graph[load];
   if (!is_constant(schedule_.graph, node.operands[0], 1)) return std::nullopt;
-  std::optional<Linear> sum = Linear{static_cast<std::int64_t>(node.immediate)};
+  std::optional<Linear> sum = Linear{node.immediate};
   for (std::size_t axis = 0; axis + 1 < node.operands.size(); ++axis) {
     sum = plus(sum, schedule_.memories[node.index].strides[axis], of(node.operands[axis + 1]));
   }
   return sum;
 }
 
-bool LinearAnalysis::is_within(Id index, std::int64_t extent) {
+bool LinearAnalysis::is_within(Id index, Size extent) {
   const Graph& graph = schedule_.graph;
   const Node& node = graph[index];
   if (node.is(Primitive::cast)) {
     const Type narrow = graph[node.operands[0]].type;
-    return is_unsigned(narrow) && size_of(narrow) < 8 && extent >> 8 * size_of(narrow) > 0;
+    return is_unsigned(narrow) && size_of(narrow) < 8 &&
+           extent >= std::int64_t{1} << 8 * size_of(narrow);
   }
   const std::optional<Linear>& form = of(index);
   if (!form) return false;
 
-  std::int64_t lowest = form->constant;
-  std::int64_t highest = form->constant;
+  Size lowest = form->constant;
+  Size highest = form->constant;
   bool bounded = true;
-  std::map<Id, std::uint64_t> unpaired;
+  std::map<Id, Size> unpaired;
   for (const auto& [atom, coefficient] : form->terms) {
-    std::int64_t begin = 0;
-    std::int64_t end = 0;
+    Size begin = 0;
+    Size end = 0;
     if (const auto own = extent_of(graph, atom)) {
       end = *own;
     } else if (graph[atom].op == Op::segment_begin) {

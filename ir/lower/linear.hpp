@@ -1,4 +1,4 @@
-// Indices and addresses as linear functions of the axes, with this call's sizes filled in.
+// Indices and addresses as linear functions of the axes, whose coefficients are sizes.
 #pragma once
 
 #include <map>
@@ -10,11 +10,11 @@
 namespace segfold::ir {
 
 struct Linear {
-  std::int64_t constant = 0;
+  Size constant = 0;
   /// Non-zero coefficients of axes and of `segment_begin` nodes.
-  std::map<Id, std::int64_t> terms = {};
+  std::map<Id, Size> terms = {};
 
-  std::int64_t operator[](Id atom) const { return terms.contains(atom) ? terms.at(atom) : 0; }
+  Size operator[](Id atom) const { return terms.contains(atom) ? terms.at(atom) : 0; }
 };
 
 class LinearAnalysis {
@@ -25,7 +25,7 @@ class LinearAnalysis {
   /// The bytes from the start of its memory to what an unguarded load reads.
   std::optional<Linear> address(Id load);
   /// Whether 0 <= index < extent holds wherever the index is computed.
-  bool is_within(Id index, std::int64_t extent);
+  bool is_within(Id index, Size extent);
 
  private:
   std::optional<Linear> compute(Id index);

@@ -28,9 +28,9 @@ Ids memories_of(const Graph& graph, const Stage& stage) {
   return memories;
 }
 
-std::int64_t padded_bytes(const Memory& memory) {
-  const std::int64_t bytes = checked_product(memory.extents) * memory.element_bytes;
-  return (std::min(bytes, most_temporary_bytes) + temporary_alignment - 1) / temporary_alignment *
+Size padded_bytes(const Memory& memory) {
+  const Size bytes = checked_product(memory.extents) * memory.element_bytes;
+  return (smaller(bytes, most_temporary_bytes) + temporary_alignment - 1) / temporary_alignment *
          temporary_alignment;
 }
 
@@ -51,10 +51,10 @@ void pack_temporaries(Schedule& schedule) {
     events.insert({{{life.first, false}, memory}, {{life.second, true}, memory}});
   }
 
-  std::multimap<std::int64_t, std::int64_t> free_offsets;  // by size
+  std::multimap<Size, Size> free_offsets;  // by size
   for (const auto& [event, index] : events) {
     Memory& memory = schedule.memories[index];
-    const std::int64_t bytes = padded_bytes(memory);
+    const Size bytes = padded_bytes(memory);
     if (event.second) {
       free_offsets.emplace(bytes, memory.offset);
     } else if (const auto fit = free_offsets.lower_bound(bytes); fit != free_offsets.end()) {

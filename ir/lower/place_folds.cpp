@@ -179,13 +179,13 @@ class Placer {
     const Ids axes = axes_of(fold);
     if (node.operands.size() == 3 && is_rectangular(graph_, axes) &&
         !graph_.has_loop(node.operands[2])) {
-      const std::int64_t length = volume(graph_, axes);
+      const Size length = volume(graph_, axes);
       const Body body = body_of(fold);
       std::int64_t nodes = body.nodes;
       walk(graph_, results_of(graph_, node.operands[2], step_part),
            [&](Id) { return ++nodes > 0; });
       if (length <= short_length && !body.has_loop && length * nodes <= most_unrolled_nodes) {
-        return inlined_[fold] = scalars_.tuple(unroll(node, length));
+        return inlined_[fold] = scalars_.tuple(unroll(node, length.specialise()));
       }
     }
     // Axes of its own keep what is inside a loop apart from equal expressions outside.
@@ -222,8 +222,10 @@ class Placer {
     for (std::int32_t position = 0; position < length; ++position) {
       std::unordered_map<Id, Id> indices;
       std::int64_t rest = position;
-      for (auto axis = axes.rbegin(); axis != axes.rend(); rest /= volume(graph_, {*axis++})) {
-        indices[*axis] = scalars_.constant(rest % volume(graph_, {*axis}));
+      for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+        const std::int64_t extent = extent_of(graph_, *axis)->specialise();
+        indices[*axis] = scalars_.constant(rest % extent);
+        rest /= extent;
       }
       const Ids item = scalars_.substitute(graph_[fold.operands[1]].operands, axes, indices);
       Ids& local = chains[position % chains.size()];

@@ -120,7 +120,7 @@ Scalariser::Lowered Scalariser::compute(Id id, const Scope& scope, const Ids& in
   const Node& node = program_[id];
   const auto operand = [&](int position) { return lower(node.operands[position], scope); };
   if (node.op == Op::constant) return {graph_.add(node), no_fault_};
-  if (sizes_.is_known(id)) return {scalars_.size(sizes_.literal(id), id + 1), no_fault_};
+  if (sizes_.is_known(id)) return {scalars_.size(sizes_[id], node.type, id + 1), no_fault_};
   switch (node.op) {
     case Op::parameter: {
       if (program_.is_on_host(id)) return {graph_.add(node), no_fault_};

@@ -22,8 +22,8 @@ Scalariser::Nest Scalariser::nest_over(const Ids& extents, const Scope& scope, s
     const Id along = add_axis(accesses_.segment_length(node.index, segment), level, nest);
     const Id position =
         scalars_.apply(Primitive::add, {accesses_.segment_begin(node.index, segment), along});
-    nest.indices.push_back(
-        scalars_.apply(Primitive::subtract, {position, scalars_.size(offsets.first, no_node)}));
+    nest.indices.push_back(scalars_.apply(
+        Primitive::subtract, {position, scalars_.size(offsets.first, Type::i64, no_node)}));
     ragged_indices_[{node.index, nest.indices.back()}] = {segment, along};
   }
   return nest;
@@ -43,8 +43,7 @@ Id Scalariser::add_axes(Id extent, const Scope& scope, std::uint32_t level, int 
 }
 
 Id Scalariser::add_axis(Id extent, std::uint32_t level, Nest& nest) const {
-  if (const auto value = known_value(graph_, extent))
-    extent = scalars_.size(std::max<std::int64_t>(*value, 0));
+  if (const auto value = known_value(graph_, extent)) extent = scalars_.size(or_zero(*value));
   level += nest.axes.size();
   return nest.axes.emplace_back(graph_.add({Op::axis, Type::i64, {extent}, level}));
 }
@@ -82,14 +81,14 @@ Scalariser::Lowered Scalariser::element(Id id, Scope scope, const Ids& indices) 
   return result;
 }
 
-double Scalariser::evaluations(const Ids& axes) const {
-  double count = 1;
+Real Scalariser::evaluations(const Ids& axes) const {
+  Real count = 1;
   for (const Id axis : axes) {
     if (const auto parent = ragged_parent(graph_, call_, axis)) {
-      count *= double(call_.arguments[graph_[graph_[axis].operands[0]].index].span()) /
-               double(std::max<std::int64_t>(volume(graph_, {*parent}), 1));
+      count *= Real(call_.arguments[graph_[graph_[axis].operands[0]].index].span()) /
+               Real(larger(volume(graph_, {*parent}), 1));
     } else {
-      count *= double(extent_of(graph_, axis).value_or(std::numeric_limits<std::int32_t>::max()));
+      count *= Real(extent_of(graph_, axis).value_or(std::numeric_limits<std::int32_t>::max()));
     }
   }
   return count;
@@ -111,15 +110,17 @@ bool Scalariser::is_stored(Id id, const Scope& scope, const Ids& indices) {
   }
   if (!can_store) return false;
   if (stored_[id] || survey_[id].ends_chain) return true;
-  if (survey_[node.operands[1]].is_bin && extent_of(graph_, indices[0]) != sizes_[shape[0]])
-    return true;
+  if (survey_[node.operands[1]].is_bin) {
+    const std::optional<Size> bins = extent_of(graph_, indices[0]);
+    if (!bins || bins->identity() != sizes_[shape[0]].identity()) return true;
+  }
   const Ids& moving = graph_.free(scalars_.tuple(indices));
   if (survey_[id].needs_rectangle && !is_rectangular(graph_, moving)) return true;
   if (survey_[id].cost < costly) return false;
 
-  double elements = evaluations(outer);
-  for (const Id extent : shape) elements *= double(sizes_[extent]);
-  const double reads = evaluations(set_union(outer, moving));
+  Real elements = evaluations(outer);
+  for (const Id extent : shape) elements *= Real(sizes_[extent]);
+  const Real reads = evaluations(set_union(outer, moving));
   // A slice reads a little less than the whole, but two of them still repeat nearly everything.
   if (2 * reads <= elements) return false;
   const auto [first, is_first] = first_uses_.try_emplace(instance(id, scope), indices);
@@ -131,14 +132,14 @@ bool Scalariser::is_stored(Id id, const Scope& scope, const Ids& indices) {
 
 Scalariser::Lowered Scalariser::look_up(Id id, const Scope& scope, const Ids& indices) {
   // This round will be repeated. Going on would count a second use of every array beneath.
-  if (newly_stored_.contains(id)) return {scalars_.size(Literal{program_[id].type}), no_fault_};
+  if (newly_stored_.contains(id)) return {scalars_.size(0, program_[id].type), no_fault_};
   const Ids& shape = program_.shape(id);
   const Nest nest = nest_over(shape, scope, level_inside(id, scope), true);
   const Lowered body = element(id, scope, nest.indices);
-  std::vector<std::int64_t> extents;
+  std::vector<Size> extents;
   Ids sizes;
   for (const Id extent : shape) {
-    sizes.push_back(scalars_.size(extents.emplace_back(std::max<std::int64_t>(sizes_[extent], 0))));
+    sizes.push_back(scalars_.size(extents.emplace_back(or_zero(sizes_[extent]))));
   }
   const auto stored = [&](Id value) {
     if (graph_[value].op == Op::constant) return value;

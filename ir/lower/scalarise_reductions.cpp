@@ -27,7 +27,9 @@ Scalariser::Lowered Scalariser::reduce(Id id, const Scope& outside) {
     const Id fits = accesses_.in_range(key.value, lower(bins, outside).value);
     index_fault = scalars_.either(index_fault, key.fault);
     key_fault = scalars_.apply(Primitive::bit_not, {fits});
-    const Type type = sizes_.is_known(bins) && sizes_[bins] >> 31 == 0 ? Type::i32 : Type::i64;
+    const Type type = sizes_.is_known(bins) && sizes_[bins] >= 0 && sizes_[bins] <= INT32_MAX
+                          ? Type::i32
+                          : Type::i64;
     key_and_bin = {scalars_.apply(Primitive::select, {fits, scalars_.cast(key.value, type),
                                                       scalars_.constant(Literal{type})}),
                    lower(node.operands[5], outside).value};

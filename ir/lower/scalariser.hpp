@@ -1,7 +1,8 @@
 // The first pass of lowering, whose methods are in scalarise*.cpp.
 //
-// Axes are canonical: one is known by its extent, and by a level one above those of the axes that
-// its loop depends on. So reductions over one range get the same axis, and share their loads.
+// Axes are canonical: one is known by its extent's identity, and by a level one above those of the
+// axes that its loop depends on. So reductions over one range get the same axis, and share their
+// loads.
 #pragma once
 
 #include <boost/container_hash/hash.hpp>
@@ -66,7 +67,7 @@ class Scalariser {
   Lowered stack(const Node& node, const Scope& scope, const Ids& indices);
   Lowered element(Id id, Scope scope, const Ids& indices);
   /// About how many times an expression over these axes is evaluated.
-  double evaluations(const Ids& axes) const;
+  Real evaluations(const Ids& axes) const;
   bool is_stored(Id id, const Scope& scope, const Ids& indices);
   Lowered look_up(Id id, const Scope& scope, const Ids& indices);
 

@@ -1,7 +1,6 @@
 #include "ir/lower/scalars.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <unordered_set>
 
 #include "ir/primitives.hpp"
@@ -11,10 +10,6 @@ namespace segfold::ir {
 
 Id Scalars::constant(Literal literal) const {
   return graph_.add({Op::constant, literal.type, {}, 0, literal.bits});
-}
-
-Id Scalars::size(Literal literal, std::uint32_t tag) const {
-  return graph_.add({Op::size, literal.type, {}, tag, literal.bits});
 }
 
 Id Scalars::apply(Primitive primitive, Ids operands) const {
@@ -137,14 +132,14 @@ bool is_constant(const Graph& graph, Id id, std::uint64_t bits) {
   return graph[id].op == Op::constant && graph[id].immediate == bits;
 }
 
-std::optional<std::int64_t> known_value(const Graph& graph, Id id) {
+std::optional<Size> known_value(const Graph& graph, Id id) {
   const Node& node = graph[id];
   if (node.type != Type::i64 || (node.op != Op::constant && node.op != Op::size))
     return std::nullopt;
-  return static_cast<std::int64_t>(node.immediate);
+  return node.op == Op::size ? graph.value_of(id) : node.immediate;
 }
 
-std::optional<std::int64_t> extent_of(const Graph& graph, Id axis) {
+std::optional<Size> extent_of(const Graph& graph, Id axis) {
   return graph[axis].op == Op::axis ? known_value(graph, graph[axis].operands[0]) : std::nullopt;
 }
 
@@ -152,12 +147,11 @@ bool is_rectangular(const Graph& graph, const Ids& axes) {
   return std::ranges::all_of(axes, [&](Id axis) { return extent_of(graph, axis).has_value(); });
 }
 
-std::int64_t volume(const Graph& graph, const Ids& axes) {
-  std::int64_t product = 1;
+Size volume(const Graph& graph, const Ids& axes) {
+  Size product = 1;
   for (const Id axis : axes) {
-    if (__builtin_mul_overflow(product, *extent_of(graph, axis), &product)) {
-      product = std::numeric_limits<std::int64_t>::max();
-    }
+    const Size extent = *extent_of(graph, axis);
+    product = product_overflows(product, extent) ? INT64_MAX : product * extent;
   }
   return product;
 }

@@ -19,9 +19,10 @@ class Scalars {
   Id constant(T value) const {
     return constant(Literal::of(value));
   }
-  /// A value that reaches the kernel as an argument. Sizes with equal tags and values are one node.
-  Id size(Literal literal, std::uint32_t tag = 0) const;
-  Id size(std::int64_t value, std::uint32_t tag = 0) const { return size(Literal::of(value), tag); }
+  /// A value that reaches the kernel as an argument. Sizes with one tag and identity are one node.
+  Id size(Size value, Type type = Type::i64, std::uint32_t tag = 0) const {
+    return graph_.add_size(type, value, tag);
+  }
   Id apply(Primitive primitive, Ids operands) const;
   Id either(Id a, Id b) const { return apply(Primitive::bit_or, {a, b}); }
   Id cast(Id value, Type type) const;
@@ -48,13 +49,13 @@ class Scalars {
 const Ids& results_of(const Graph& graph, Id monoid, MonoidPart part);
 bool is_constant(const Graph& graph, Id id, std::uint64_t bits);
 /// The value of an i64 constant or size.
-std::optional<std::int64_t> known_value(const Graph& graph, Id id);
+std::optional<Size> known_value(const Graph& graph, Id id);
 /// The extent of an axis, if it is a size.
-std::optional<std::int64_t> extent_of(const Graph& graph, Id axis);
+std::optional<Size> extent_of(const Graph& graph, Id axis);
 /// Whether all are axes whose extents are sizes.
 bool is_rectangular(const Graph& graph, const Ids& axes);
 /// The number of points, saturating, of rectangular axes.
-std::int64_t volume(const Graph& graph, const Ids& axes);
+Size volume(const Graph& graph, const Ids& axes);
 /// If `axis` runs along the segments of a parameter, and another axis across all of them: that one.
 std::optional<Id> ragged_parent(const Graph& graph, const Call& call, Id axis);
 

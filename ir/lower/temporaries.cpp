@@ -138,7 +138,7 @@ Id new_temporary(Schedule& schedule, Type type, const Ids& axes, const Ids& indi
   Memory memory{Memory::Kind::temporary, 0, size_of(type), {}, {}};
   for (const Id axis : axes) memory.extents.push_back(volume(graph, {axis}));
   for (const Id extent : extents) memory.extents.push_back(*known_value(graph, extent));
-  std::int64_t bytes = memory.element_bytes;
+  Size bytes = memory.element_bytes;
   memory.strides.resize(memory.extents.size());
   for (std::size_t axis = memory.extents.size(); axis-- > 0;) {
     memory.strides[axis] = bytes;

@@ -147,9 +147,9 @@ Id Tracer::at(Id array, const Ids& indices) const {
 
 void Tracer::require(Requirement::Kind kind, std::vector<Id> values) const {
   Requirement requirement{kind, std::string(operation_), std::move(values)};
-  std::vector<std::int64_t> constants;
+  std::vector<Size> constants;
   for (const Id id : requirement.values) {
-    if (program_[id].op == Op::constant) constants.push_back(std::int64_t(program_[id].immediate));
+    if (program_[id].op == Op::constant) constants.emplace_back(program_[id].immediate);
   }
   if (constants.size() == requirement.values.size()) return check(requirement, constants);
   program_.requirements.push_back(std::move(requirement));

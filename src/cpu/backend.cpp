@@ -31,11 +31,9 @@ struct Patch {
 
 struct Kernel {
   std::shared_ptr<void> entry;
-  /// The kernel's words, before a call adds its slots to a few of them.
-  std::vector<std::uint64_t> offsets;
+  std::size_t words;
+  /// The few words to which a call adds a slot.
   std::vector<Patch> patches;
-  std::int64_t tasks;
-  std::size_t workspace_bytes;
 };
 
 /// A warm call allocates nothing.
@@ -67,9 +65,9 @@ template <class Work>
   swapcontext(&caller, &spare);
 }
 
-inline void run_tasks(const Kernel& kernel, const std::uint64_t* words, std::int64_t begin,
-                      std::int64_t end, ThreadMemory& memory) {
-  void* workspace = memory.workspace.reserve(kernel.workspace_bytes);
+inline void run_tasks(const Kernel& kernel, const std::uint64_t* words, std::size_t workspace_bytes,
+                      std::int64_t begin, std::int64_t end, ThreadMemory& memory) {
+  void* workspace = memory.workspace.reserve(workspace_bytes);
   const ir::DefaultFloatMode mode;
   const auto entry = reinterpret_cast<Entry>(kernel.entry.get());
   const auto run = [=] {
@@ -78,39 +76,44 @@ inline void run_tasks(const Kernel& kernel, const std::uint64_t* words, std::int
   ir::has_stack_room() ? run() : on_spare_stack(run, memory.stack);
 }
 
-void launch(const Kernel& kernel, std::span<const std::uint64_t> slots, ThreadMemory& memory) {
-  const std::size_t bytes = kernel.offsets.size() * sizeof(std::uint64_t);
+void launch(const Kernel& kernel, std::span<const std::uint64_t> slots,
+            const codegen::Numbers::OfLaunch& numbers, ThreadMemory& memory) {
+  const std::size_t bytes = numbers.offsets.size_bytes();
   auto* words = static_cast<std::uint64_t*>(memory.words.reserve(bytes));
-  std::memcpy(words, kernel.offsets.data(), bytes);
+  std::memcpy(words, numbers.offsets.data(), bytes);
   for (const Patch& patch : kernel.patches)
-    words[patch.word] = kernel.offsets[patch.word] + slots[patch.slot];
-  if (kernel.tasks == 1) return run_tasks(kernel, words, 0, 1, memory);
-  parallel_for(kernel.tasks, [&kernel, words](std::int64_t begin, std::int64_t end) {
-    run_tasks(kernel, words, begin, end, per_thread<ThreadMemory>());
-  });
+    words[patch.word] = numbers.offsets[patch.word] + slots[patch.slot];
+  const std::size_t workspace_bytes = numbers.shared_bytes;
+  if (numbers.blocks == 1) return run_tasks(kernel, words, workspace_bytes, 0, 1, memory);
+  const auto run_range = [&](std::int64_t begin, std::int64_t end) {
+    run_tasks(kernel, words, workspace_bytes, begin, end, per_thread<ThreadMemory>());
+  };
+  parallel_for(numbers.blocks, std::cref(run_range));
 }
 
 class LoadedKernels final : public Loaded {
  public:
-  LoadedKernels(std::vector<Kernel> kernels, std::size_t scratch_bytes)
-      : kernels_(std::move(kernels)), scratch_bytes_(scratch_bytes) {}
+  LoadedKernels(const codegen::Executable& executable, std::vector<Kernel> kernels)
+      : Loaded(executable), kernels_(std::move(kernels)) {}
 
-  void run(void* /*stream*/, std::span<std::uint64_t> slots) const override {
+  void run(void* /*stream*/, std::span<std::uint64_t> slots,
+           codegen::Numbers numbers) const override {
+    const std::size_t scratch_bytes = numbers.scratch_bytes();
     ThreadMemory& memory = per_thread<ThreadMemory>();
     std::shared_ptr<void> borrowed;
-    if (scratch_bytes_ > most_kept_scratch_bytes) borrowed = allocate(scratch_bytes_);
-    void* scratch = borrowed ? borrowed.get() : memory.scratch.reserve(scratch_bytes_);
+    if (scratch_bytes > most_kept_scratch_bytes) borrowed = allocate(scratch_bytes);
+    void* scratch = borrowed ? borrowed.get() : memory.scratch.reserve(scratch_bytes);
     std::array<std::uint32_t, 2> faults{};
     slots[codegen::slot::scratch] = reinterpret_cast<std::uintptr_t>(scratch);
     slots[codegen::slot::faults] = reinterpret_cast<std::uintptr_t>(faults.data());
 
-    for (const Kernel& kernel : kernels_) launch(kernel, slots, memory);
+    for (const Kernel& kernel : kernels_)
+      launch(kernel, slots, numbers.next_launch(kernel.words), memory);
     if ((faults[0] | faults[1]) != 0) raise_faults(faults[0], faults[1]);
   }
 
  private:
   std::vector<Kernel> kernels_;
-  std::size_t scratch_bytes_;
 };
 
 class CpuBackend final : public Backend {
@@ -139,15 +142,13 @@ class CpuBackend final : public Backend {
       kernel.entry = entries_.get(digest({launch.source, launch.entry}), [&] {
         return compile_and_load(launch.source, options_, launch.entry);
       });
-      kernel.tasks = launch.blocks;
-      kernel.workspace_bytes = launch.shared_bytes;
-      for (const codegen::Word& word : launch.words) {
-        if (word.slot != codegen::slot::zero)
-          kernel.patches.push_back({kernel.offsets.size(), word.slot});
-        kernel.offsets.push_back(word.offset);
+      kernel.words = launch.words.size();
+      for (std::size_t word = 0; word < kernel.words; ++word) {
+        const int slot = launch.words[word].slot;
+        if (slot != codegen::slot::zero) kernel.patches.push_back({word, slot});
       }
     }
-    return std::make_unique<LoadedKernels>(std::move(kernels), executable.scratch_bytes);
+    return std::make_unique<LoadedKernels>(executable, std::move(kernels));
   }
 
   void unload_unused(void* /*stream*/) override {}  // they go at once

@@ -19,26 +19,31 @@ class Call : public std::enable_shared_from_this<Call> {
   Call(Resources& resources, const Call& other);
 
   bool belongs_to(const Resources& resources) const { return &resources == &resources_; }
-  void run(CUstream stream, std::span<std::uint64_t> slots) const;
+  void run(CUstream stream, std::span<std::uint64_t> slots, codegen::Numbers numbers) const;
 
  private:
   struct Kernel {
     std::string entry;
     std::string action;  // for errors
-    std::vector<codegen::Word> words;
-    CUlaunchConfig shape{};
+    /// Of its words.
+    std::vector<int> slots;
+    unsigned threads;
+    /// It takes more shared memory than a kernel may by default.
+    bool opts_in;
     std::shared_ptr<const Module> module = nullptr;
     CUfunction function = nullptr;
   };
 
   void load(Kernel& kernel, const std::string& source) const;
-  void capture(CUgraph graph, CUstream stream, std::span<std::uint64_t> slots) const;
-  void launch_in(const Workspace& workspace, CUstream stream, std::span<std::uint64_t> slots) const;
-  void launch_all(CUstream stream, std::span<const std::uint64_t> slots) const;
+  void capture(CUgraph graph, CUstream stream, std::span<std::uint64_t> slots,
+               codegen::Numbers numbers) const;
+  void launch_in(const Workspace& workspace, CUstream stream, std::span<std::uint64_t> slots,
+                 codegen::Numbers numbers) const;
+  void launch_all(CUstream stream, std::span<const std::uint64_t> slots,
+                  codegen::Numbers numbers) const;
 
   Resources& resources_;
   std::vector<Kernel> kernels_;
-  WorkspaceSize workspace_;
   bool may_fault_;
   mutable std::atomic<bool> is_warm_ = false;
 };

@@ -148,13 +148,15 @@ class Device final : public runtime::Backend {
 class LoadedCall final : public runtime::Loaded {
  public:
   LoadedCall(Device& device, const codegen::Executable& executable)
-      : device_(device), first_(std::make_shared<Call>(device.resources(), executable)) {}
+      : Loaded(executable),
+        device_(device),
+        first_(std::make_shared<Call>(device.resources(), executable)) {}
 
-  void run(void* stream, std::span<std::uint64_t> slots) const override {
+  void run(void* stream, std::span<std::uint64_t> slots, codegen::Numbers numbers) const override {
     auto* handle = static_cast<CUstream>(stream);
     Resources& resources = device_.resources();
-    if (first_->belongs_to(resources)) return first_->run(handle, slots);
-    reloaded_in(resources)->run(handle, slots);
+    if (first_->belongs_to(resources)) return first_->run(handle, slots, numbers);
+    reloaded_in(resources)->run(handle, slots, numbers);
   }
 
  private:

@@ -81,7 +81,7 @@ class Passes {
     executable.launches = {
         codegen::cuda::make_segments_launch(from_, input_.element.type, arguments_)};
     std::array<std::uint64_t, codegen::slot::argument(0)> slots{};
-    backend().load(executable)->run(input_.device.stream, slots);
+    backend().load(executable)->run_as_planned(input_.device.stream, slots);
   }
 
   /// Returns the sum over all blocks.

@@ -48,7 +48,7 @@ void check(const auto& program, Options options, const char* kernel, const auto&
                     options)
           .launches;
   CHECK(launches.back().entry == kernel);
-  CHECK(launches.back().blocks <= std::get<codegen::Gpu>(target).multiprocessors);
+  CHECK(launches.back().blocks.hint() <= std::get<codegen::Gpu>(target).multiprocessors);
   const std::string cubin =
       runtime::compile_cubin(launches.back().source, 90, runtime::LineInfo::included);
   CHECK(simulator::read_kernel_facts(cubin, kernel).value().local_bytes < 1024);

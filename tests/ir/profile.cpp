@@ -10,6 +10,7 @@
 #include "src/cache/file.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/devices.hpp"
+#include "tests/support/planning.hpp"
 #include "tests/support/reference.hpp"
 
 namespace segfold::test {
@@ -82,6 +83,19 @@ TEST_CASE("a plan says whether a profile's entry was used") {
   check(row_sums(), 9000, Plan::Tuning::none, "temporaries\nstage 1");
   check(row_sums().tuned(profile), 9000, Plan::Tuning::used, "profile: its entry");
   check(row_sums().tuned(profile), 9001, Plan::Tuning::missed, "profile: not used");
+}
+
+TEST_CASE("an entry's shapes are a size class of their own") {
+  PlanningBackend backend(Device::cpu().handle().backend->target());
+  runtime::ProgramState state(row_sums().handle().definition(), {},
+                              ProfileFile().load(version_1("many-segment")));
+  const std::vector<int> memory(1);
+  for (const int length : {9008, 9000, 9016, 9024}) {
+    const auto rows = Device::cpu().view(memory.data(), 2, length);
+    const dynamic::Argument argument = rows.handle();
+    CHECK(backend.difference_from_fresh(state, {&argument, 1}) == "");
+  }
+  CHECK(backend.loads() == 2);
 }
 
 // Commit c395660 wrote the files in stored/, from `text()` and from `tune`. Never write them again.

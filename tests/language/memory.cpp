@@ -123,22 +123,26 @@ TEST_CASE("a warm call into the caller's memory allocates nothing", "[memory]") 
   CHECK(total.item() == 192);
 }
 
-TEST_CASE("a full table drops the plan that was used least recently", "[memory]") {
-  const auto doubled = sf::jit([](sf::Array<int, 1> xs) { return xs * 2; });
-  const auto memory = sf::Device::cpu().upload(std::vector<int>(4000));
-  const auto is_planned_anew = [&](int length) {
-    const auto xs = sf::Device::cpu().view(memory.data(), length);
-    const std::int64_t before = allocations;
-    doubled(xs);
-    return allocations - before > 20;
+TEST_CASE("a call with new sizes in a known class allocates nothing", "[memory]") {
+  const sf::Device cpu = sf::Device::cpu();
+  const auto total = sf::jit([](sf::Array<int, 1> xs) { return sf::sum(xs); });
+  const auto ones = cpu.upload(std::vector<int>(4000, 1));
+  std::int64_t sum = 0;
+  const auto call = total.into(cpu.view(&sum));
+  const auto wrong_sums = [&](int first, int end) {
+    int wrong = 0;
+    for (int length = first; length < end; ++length) {
+      call(cpu.view(ones.data(), length));
+      wrong += sum != length ? 1 : 0;
+    }
+    return wrong;
   };
-  CHECK(is_planned_anew(100));
-  for (int length = 1000; length < 2500; ++length) {
-    is_planned_anew(length);
-    if (length % 500 == 499) CHECK(!is_planned_anew(100));
-  }
-  CHECK(!is_planned_anew(1600));
-  CHECK(is_planned_anew(1000));
+  CHECK(wrong_sums(2100, 2400) == 0);
+  const std::int64_t before = allocations;
+  const int wrong = wrong_sums(2400, 4000);
+  const std::int64_t after = allocations;
+  CHECK(wrong == 0);
+  CHECK(after == before);
 }
 
 TEST_CASE("a thread's last plan holds no kernels once its program is gone", "[memory]") {
@@ -148,7 +152,7 @@ TEST_CASE("a thread's last plan holds no kernels once its program is gone", "[me
     const sf::dynamic::Argument arguments[] = {xs.handle()};
     auto state =
         std::make_unique<sf::runtime::ProgramState>(doubled.handle().definition(), sf::Options());
-    const auto& plan = state->prepare(*device.handle().backend, arguments, {});
+    const auto& plan = *state->prepare(*device.handle().backend, arguments, {}).plan;
     CHECK(plan.loaded != nullptr);
     state.reset();
     CHECK(plan.loaded == nullptr);

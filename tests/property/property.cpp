@@ -8,7 +8,9 @@
 #include <set>
 
 #include "ir/primitives.hpp"
+#include "src/program_state.hpp"
 #include "tests/property/random_program.hpp"
+#include "tests/property/resize.hpp"
 #include "tests/property/run_schedule.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/devices.hpp"
@@ -91,17 +93,17 @@ TEST_CASE("lowering keeps the meaning of random programs", "[lowering]") {
   CHECK(missing == Features());
 }
 
-/// The program under a strategy drawn from the seed, unless that refuses its shapes.
-dynamic::Program under_some_strategy(const dynamic::Definition& definition, std::uint64_t seed,
-                                     dynamic::Arguments arguments) {
+/// A strategy drawn from the seed, unless that refuses the program's shapes.
+Options some_strategy(const dynamic::Definition& definition, std::uint64_t seed,
+                      dynamic::Arguments arguments) {
   const auto strategy = Strategy(seed / 2 % (int(Strategy::columns) + 1));
-  dynamic::Program program(definition, {.strategy = strategy, .grain = int(seed % 7 % 5) - 2});
+  const Options options{.strategy = strategy, .grain = int(seed % 7 % 5) - 2};
   try {
-    program.explain(arguments);
-    return program;
+    dynamic::Program(definition, options).explain(arguments);
+    return options;
   } catch (const Error&) {
     REQUIRE(strategy == Strategy::small_segment);
-    return dynamic::Program(definition);
+    return {};
   }
 }
 
@@ -110,7 +112,8 @@ struct Trial {
   Trial(const Device& device, std::uint64_t seed)
       : drawn(random_program(seed, 4000)),
         inputs(device.handle(), drawn.inputs),
-        program(under_some_strategy(drawn.definition, seed, inputs.arguments())),
+        options(some_strategy(drawn.definition, seed, inputs.arguments())),
+        program(drawn.definition, options),
         plan(program.explain(inputs.arguments())) {}
 
   /// Its operations and strategies. Phases that share a kernel pass values on, so each strategy
@@ -131,6 +134,7 @@ struct Trial {
 
   RandomProgram drawn;
   DeviceInputs inputs;
+  Options options;
   dynamic::Program program;
   Plan plan;
 };
@@ -174,18 +178,65 @@ std::vector<std::uint64_t> seeds_for(const Device& device) {
   return seeds;
 }
 
+/// Nothing if the program refuses the arguments.
+std::optional<std::set<std::string>> kernels_for(const Trial& trial, const Device& device,
+                                                 dynamic::Arguments arguments) {
+  const runtime::ProgramState state(trial.drawn.definition, trial.options);
+  std::set<std::string> sources;
+  try {
+    const ir::Call call = state.signature().describe(arguments, std::nullopt);
+    for (const codegen::Launch& launch :
+         state.plan(device.handle().backend->target(), call).launches)
+      sources.insert(launch.source);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return sources;
+}
+
+void check_on(const Device& device, const dynamic::Program& program, const RandomProgram& drawn,
+              dynamic::Arguments arguments) {
+  check(drawn, arguments, [&] {
+    std::vector<dynamic::Buffer> results = program(arguments);
+    device.synchronize();
+    return results;
+  });
+}
+
+/// Calls the same program with other sizes, some in the class of its plan and some past a guard. A
+/// quick run takes only those that need no new kernel. Returns how many it took.
+int check_other_sizes(const Device& device, const Trial& trial) {
+  const std::set<std::string> compiled =
+      kernels_for(trial, device, trial.inputs.arguments()).value();
+  RandomProgram drawn = trial.drawn;
+  drawn.has_bad_index = true;  // indices were drawn to fit the first sizes
+  int taken = 0;
+  for (const std::int64_t size : sizes_in(drawn.inputs)) {
+    for (const std::int64_t other : {size - 1, size + 16, size / 2}) {
+      if (other < 0 || other == size || taken == (runs_long() ? 6 : 4)) continue;
+      CAPTURE(size, other);
+      const DeviceInputs inputs(device.handle(),
+                                resized(drawn.inputs, size, other, Elements::repeated));
+      const auto kernels = kernels_for(trial, device, inputs.arguments());
+      if (!kernels || (!runs_long() && !std::ranges::includes(compiled, *kernels))) continue;
+      check_on(device, trial.program, drawn, inputs.arguments());
+      ++taken;
+    }
+  }
+  return taken;
+}
+
 TEST_CASE("devices agree with the reference on random programs", "[devices]") {
   for (const Device& device : devices()) {
     CAPTURE(device);
+    int resized_calls = 0;
     for (const std::uint64_t seed : seeds_for(device)) {
       const Trial trial(device, seed);
       CAPTURE(seed, trial.plan);
-      check(trial.drawn, trial.inputs.arguments(), [&] {
-        std::vector<dynamic::Buffer> results = trial.program(trial.inputs.arguments());
-        device.synchronize();
-        return results;
-      });
+      check_on(device, trial.program, trial.drawn, trial.inputs.arguments());
+      resized_calls += check_other_sizes(device, trial);
     }
+    CHECK(resized_calls >= 20);
   }
 }
 

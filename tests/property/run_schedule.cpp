@@ -85,8 +85,8 @@ class Machine {
     const ir::Node& node = graph_[id];
     Literals operands;
     switch (node.op) {
-      case Op::constant:
-      case Op::size: return {{node.type, node.immediate}};
+      case Op::constant: return {{node.type, node.immediate}};
+      case Op::size: return {{node.type, std::uint64_t(graph_.value_of(id).hint())}};
       case Op::parameter: {
         const dynamic::Argument& argument = arguments_[node.index];
         return {argument.view != nullptr ? read(node.type, bases_[node.index]) : argument.scalar};
@@ -159,7 +159,7 @@ class Machine {
       const std::int64_t position = index(load.operands[axis + 1]);
       if (position < 0 || position >= memory.extents[axis])
         throw std::logic_error("an unguarded access leaves its array");
-      at += position * memory.strides[axis];
+      at += position * memory.strides[axis].hint();
     }
     return at;
   }
@@ -194,15 +194,15 @@ std::vector<dynamic::Buffer> run_schedule(const ir::Program& program, dynamic::A
   const ir::Call call = runtime::Signature(program).describe(arguments, std::nullopt);
   ir::Schedule schedule = ir::lower(program, call, fuses);
   std::vector<dynamic::Buffer> results;
-  std::vector<std::byte> temporaries(schedule.temporary_bytes, std::byte{0xcd});
+  std::vector<std::byte> temporaries(schedule.temporary_bytes.hint(), std::byte{0xcd});
   std::vector<std::byte*> bases;
   for (const ir::Memory& memory : schedule.memories) {
-    void* base = temporaries.data() + memory.offset;
+    void* base = temporaries.data() + memory.offset.hint();
     if (memory.kind == ir::Memory::Kind::result) {
-      base = results
-                 .emplace_back(dynamic::Device::cpu().empty(program.results[memory.index].element,
-                                                            memory.extents))
-                 .view.data;
+      std::vector<std::int64_t> extents;
+      for (const ir::Size extent : memory.extents) extents.push_back(extent.hint());
+      const ElementType element = program.results[memory.index].element;
+      base = results.emplace_back(dynamic::Device::cpu().empty(element, extents)).view.data;
     } else if (memory.kind == ir::Memory::Kind::argument) {
       const dynamic::View* view = runtime::view_of(arguments[memory.index]);
       base = view != nullptr ? view->data : nullptr;

@@ -86,7 +86,7 @@ inline void enqueue(const runtime::Loaded& loaded, const void* data, int variant
   std::array<std::uint64_t, codegen::slot::scalar(0) + 1> slots{};
   slots[codegen::slot::argument(0)] = reinterpret_cast<std::uint64_t>(data);
   slots[codegen::slot::scalar(0)] = variant;
-  loaded.run(stream, slots);
+  loaded.run_as_planned(stream, slots);
 }
 
 /// Runs one variant of the executable on fresh numbers, and returns what they become.
