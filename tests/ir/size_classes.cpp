@@ -10,8 +10,6 @@ namespace segfold::test {
 namespace {
 
 using Extents = std::vector<std::int64_t>;
-using Vector = Array<float, 1>;
-using Matrix = Array<float, 2>;
 
 /// Row-major, and never read.
 dynamic::View shaped(const Extents& extents, Type type = Type::f32) {
@@ -49,7 +47,7 @@ std::int64_t draw(std::mt19937_64& engine, int bits) {
 }
 
 auto row_sums() {
-  return jit([](Matrix rows) { return segmented_reduce(rows, add); });
+  return jit([](Array<float, 2> rows) { return segmented_reduce(rows, add); });
 }
 
 TEST_CASE("sizes from a wide range mostly fall in known classes", "[sizes]") {
@@ -78,14 +76,17 @@ TEST_CASE("sizes from a wide range mostly fall in known classes", "[sizes]") {
 
 TEST_CASE("extents that happen to be equal do not change the kernels", "[sizes]") {
   for (const codegen::Target& target : planning_targets()) {
-    Planner two(jit([](Vector x, Vector y) { return tuple(sum(x), max(y)); }), target);
+    Planner two(jit([](Array<float, 1> x, Array<float, 1> y) { return tuple(sum(x), max(y)); }),
+                target);
     CHECK(two.sources({shaped({2048}), shaped({2048})}) ==
           two.sources({shaped({2048}), shaped({2032})}));
-    Planner both(jit([](Matrix a) { return tuple(segmented_reduce(a, add), reduce(a, add)); }),
-                 target);
+    Planner both(
+        jit([](Array<float, 2> a) { return tuple(segmented_reduce(a, add), reduce(a, add)); }),
+        target);
     CHECK(both.sources({shaped({256, 256})}) == both.sources({shaped({272, 256})}));
-    Planner gathers(jit([](Vector x, Vector y, Array<int, 1> i) { return sum(x[i] * y[i]); }),
-                    target);
+    Planner gathers(
+        jit([](Array<float, 1> x, Array<float, 1> y, Array<int, 1> i) { return sum(x[i] * y[i]); }),
+        target);
     const dynamic::View indices = shaped({2048}, Type::i32);
     CHECK(gathers.sources({shaped({50}), shaped({50}), indices}) ==
           gathers.sources({shaped({50}), shaped({60}), indices}));
@@ -94,13 +95,16 @@ TEST_CASE("extents that happen to be equal do not change the kernels", "[sizes]"
 
 TEST_CASE("extents that must be equal share a pass", "[sizes]") {
   for (const codegen::Target& target : planning_targets()) {
-    Planner planner(jit([](Vector x, Vector y) { return tuple(sum(y), sum(x * y)); }), target);
+    Planner planner(
+        jit([](Array<float, 1> x, Array<float, 1> y) { return tuple(sum(y), sum(x * y)); }),
+        target);
     CHECK(planner.sources({shaped({2048}), shaped({2048})}).size() == 1);
   }
 }
 
 TEST_CASE("a known class refuses what a first call would", "[sizes]") {
-  Planner planner(jit([](Matrix a, Matrix b) { return a + b; }), planning_targets().front());
+  Planner planner(jit([](Array<float, 2> a, Array<float, 2> b) { return a + b; }),
+                  planning_targets().front());
   const auto call = [&](const dynamic::View& a, const dynamic::View& b, const dynamic::View& out) {
     planner.prepare({a, b}, {&out});
   };
@@ -122,7 +126,8 @@ TEST_CASE("a known class refuses what a first call would", "[sizes]") {
 
 TEST_CASE("a full table drops a plan that is out of use", "[sizes]") {
   // Views of another alignment or constness are never in one class.
-  Planner planner(jit([](Vector x, Vector y, Vector z, Vector w) { return x + y + z + w; }),
+  Planner planner(jit([](Array<float, 1> x, Array<float, 1> y, Array<float, 1> z,
+                         Array<float, 1> w) { return x + y + z + w; }),
                   planning_targets().front());
   const auto call = [&](int kind, std::int64_t length) {
     std::array<dynamic::View, 4> views;
