@@ -9,10 +9,10 @@
 namespace segfold::bench {
 namespace {
 
-// A thread remembers far fewer calls than these make. Shorter rows would each take a kernel.
-constexpr int most_rows = 32;
+// These make more calls than any table of plans holds. Shorter rows would each take a kernel.
+constexpr int most_rows = 48;
 constexpr int shortest = 49;
-constexpr int longest = 80;
+constexpr int longest = 96;
 
 using Bound = std::function<void()>;
 
