@@ -22,6 +22,11 @@
 
 #define NVRTC_FUNCTION(function) find<decltype(function)>(#function)
 
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_disable();
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_enable();
+// NOLINTEND(readability-identifier-naming)
+
 namespace segfold::runtime {
 namespace {
 
@@ -47,7 +52,11 @@ class Nvrtc {
  public:
   /// Throws unless the library is there and can compile for the platform.
   Nvrtc(const std::string& name, GpuPlatform platform) {
+    // NVRTC never frees a buffer that it makes on loading, and unloading it would show that to a
+    // host that runs under LeakSanitizer.
+    if (__lsan_disable != nullptr) __lsan_disable();
     void* const opened = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (__lsan_enable != nullptr) __lsan_enable();
     const link_map* loaded = nullptr;
     if (opened == nullptr || dlinfo(opened, RTLD_DI_LINKMAP, &loaded) != 0) fail("{}", dlerror());
     library_.reset(opened, dlclose);
