@@ -77,6 +77,9 @@ if(SEGFOLD_INSTALL)
   include(cmake/install.cmake)
 endif()
 
+if(SEGFOLD_HAS_CUDA AND (SEGFOLD_TESTS OR SEGFOLD_BENCH))
+  add_subdirectory(bench/machine_code)
+endif()
 if(SEGFOLD_TESTS)
   enable_testing()
   # CTest reads this before it runs anything, so no test touches the user's own kernel cache.

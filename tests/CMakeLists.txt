@@ -2,7 +2,7 @@ find_package(Catch2 REQUIRED)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(segfold_test_support STATIC ${support})
-target_link_libraries(segfold_test_support PUBLIC segfold_runtime Catch2::Catch2)
+target_link_libraries(segfold_test_support PUBLIC segfold_runtime Catch2::Catch2 PRIVATE TBB::tbb)
 target_compile_definitions(segfold_test_support PUBLIC SEGFOLD_HAS_CUDA=$<BOOL:${SEGFOLD_HAS_CUDA}>
                            SEGFOLD_CATCH_VERSION=${Catch2_VERSION_MAJOR})
 # Tests spend their time in the library and in kernels, so optimising them only slows the build.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "bench/static_report/machine_code.hpp"
+#include "bench/machine_code/machine_code.hpp"
 #include "codegen/cuda/assemble.hpp"
 #include "codegen/planner.hpp"
 #include "src/backend.hpp"

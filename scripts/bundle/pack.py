@@ -18,9 +18,9 @@ Test = dict[str, Any]
 ROOT = Path(__file__).resolve().parents[2]
 MAX_MEGABYTES = 50
 # Every test program and example travels, except those that never use a GPU.
-TRAVELS = re.compile(r"(?!test_(cpu|cpu_ragged|ir)$)(test|example)_.*")
+TRAVELS = re.compile(r"(?!test_(cpu|ir|runtime)$)(test|example)_.*")
 # These run first.
-FIRST = ["test_cuda", "test_cuda_ragged", "test_interop", "test_cuda_application", "test_language"]
+FIRST = ["test_cuda", "test_kernels", "test_interop", "test_cuda_application", "test_language"]
 # The run times and CUDA come from the host, whose driver and compiler depend on them.
 FROM_THE_HOST = re.compile(r"lib(c|m|mvec|stdc\+\+|gcc_s|dl|rt|pthread)\.so|lib(cu|nv)")
 PLAIN_PROPERTIES = {"ENVIRONMENT", "LABELS", "SKIP_RETURN_CODE", "TIMEOUT", "WORKING_DIRECTORY"}

@@ -6,11 +6,7 @@
 #include "src/signature.hpp"
 #include "src/simulator/cubin.hpp"
 #include "src/toolchain.hpp"
-#include "tests/cuda/gpu.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/data.hpp"
-#include "tests/support/devices.hpp"
-#include "tests/support/reference.hpp"
+#include "tests/support/fixtures.hpp"
 
 namespace segfold::test {
 namespace {

@@ -6,15 +6,9 @@
 
 #include "codegen/planner.hpp"
 #include "segfold/segfold.hpp"
+#include "tests/support/data.hpp"
 
 namespace segfold::test {
-
-struct Matrix {
-  std::int64_t rows = 0;
-  std::int64_t length = 0;
-  /// Elements from an aligned address to the first.
-  int skip = 0;
-};
 
 /// For a program whose arrays are matrices of this shape, or have one element per row, and whose
 /// scalar is the length.

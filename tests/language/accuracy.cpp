@@ -6,8 +6,6 @@ using namespace sf::test;
 namespace {
 
 /// The simulator gets less data: its card is tiny, so its chains of additions are as long.
-bool is_simulated(const sf::Device& device) { return SEGFOLD_HAS_CUDA && device == tiny_card(); }
-
 template <class T>
 const auto& row_sums() {
   static const auto program =

@@ -9,6 +9,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/devices.hpp"
+#include "tests/support/programs.hpp"
 #include "tests/support/reference.hpp"
 
 namespace sf = segfold;
@@ -24,12 +25,5 @@ inline bool is_near(long double actual, long double expected, long double tolera
   if (actual == expected) return tolerance > 0 || std::signbit(actual) == std::signbit(expected);
   return std::abs(actual - expected) <= tolerance;
 }
-
-/// Reads digits from left to right, from elements `tuple(digit, 10)`. Any change of order shows.
-inline constexpr auto digits = monoid(tuple(0, 1), [](auto a, auto b) {
-  auto [a_value, a_scale] = a;
-  auto [b_value, b_scale] = b;
-  return tuple(a_value * b_scale + b_value, a_scale * b_scale);
-});
 
 }  // namespace segfold::test

@@ -92,3 +92,12 @@ TEST_CASE("short floats convert alike in any floating-point mode", "[hosts]") {
           std::vector<unsigned>{0x2e66, 0x34cd, 0, 0x7c00, 1, 0x10000});
   }
 }
+
+TEST_CASE("the caller's rounding mode does not reach a kernel", "[hosts]") {
+  const auto thirds = sf::jit([](sf::Array<float, 1> xs) { return 1.0F / xs; });
+  for (const sf::Device& device : devices()) {
+    CAPTURE(device);
+    const auto run = [&] { return thirds(device.upload({3.0F})).to_vector().at(0); };
+    CHECK(in_float_mode([] { std::fesetround(FE_DOWNWARD); }, run) == 0x1.555556p-2F);
+  }
+}

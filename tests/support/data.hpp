@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -31,5 +33,34 @@ std::vector<T> real_numbers(std::int64_t count, double low, double high, std::ui
 /// The first and last position in a segment, and those on both sides of each power of two, where
 /// vectors, lanes, warps, blocks and tiles end. They rise, and none repeats.
 std::vector<std::int64_t> edge_positions(std::int64_t length);
+
+/// Segment lengths, by the name of their distribution. Most add up to between half and three times
+/// `scale`.
+std::map<std::string, std::vector<int>> distributions(int scale);
+
+/// The running sums, from `first`.
+template <class Offset = int>
+std::vector<Offset> offsets_of(const std::vector<int>& lengths, Offset first = 0) {
+  std::vector<Offset> offsets{first};
+  for (const int length : lengths) offsets.push_back(offsets.back() + length);
+  return offsets;
+}
+
+/// Keys below `bins`, by the name of their order. There are `count` of them, or very few.
+std::map<std::string, std::vector<int>> key_sets(int count, int bins);
+
+struct Matrix {
+  std::int64_t rows = 0;
+  std::int64_t length = 0;
+  /// Elements from an aligned address to the first.
+  int skip = 0;
+  /// Elements between one row and the next.
+  int gap = 0;
+};
+
+using Matrices = std::vector<Matrix>;
+
+/// Each number of rows with each length.
+Matrices crossed(const std::vector<std::int64_t>& rows, const std::vector<std::int64_t>& lengths);
 
 }  // namespace segfold::test

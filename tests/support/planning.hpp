@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "segfold/jit.hpp"
 #include "src/program_state.hpp"
 
 namespace segfold::test {
@@ -38,5 +39,14 @@ class PlanningBackend final : public runtime::Backend {
 
 /// A CPU with AVX-512, and an H100.
 std::vector<codegen::Target> planning_targets();
+
+/// What `target` would run for a call. No element is read.
+template <class Result, class... Parameters>
+auto plan_on(const codegen::Target& target, const Program<Result(Parameters...)>& program,
+             const auto&... arguments) {
+  const runtime::ProgramState state(program.handle().definition(), {});
+  const detail::ArgumentList<Parameters...> list(arguments...);
+  return state.plan(target, state.signature().describe(list.span(), std::nullopt));
+}
 
 }  // namespace segfold::test

@@ -1,4 +1,4 @@
-#include "bench/static_report/machine_code.hpp"
+#include "bench/machine_code/machine_code.hpp"
 
 #include <sys/mman.h>
 

@@ -1,22 +1,19 @@
 // What an H100 would run on large inputs, and how that compiles.
 #include <set>
 
-#include "src/program_state.hpp"
+#include "bench/workloads/ragged.hpp"
 #include "src/simulator/cubin.hpp"
 #include "src/toolchain.hpp"
-#include "tests/cuda_ragged/common.hpp"
+#include "tests/support/fixtures.hpp"
+#include "tests/support/planning.hpp"
 
 namespace segfold::test {
 namespace {
 
 constexpr std::int64_t large = std::int64_t{1} << 28;
 
-template <class Result, class... Parameters>
-codegen::Executable plan_for(const Program<Result(Parameters...)>& program,
-                             const auto&... arguments) {
-  const runtime::ProgramState state(program.handle().definition(), {});
-  const detail::ArgumentList<Parameters...> list(arguments...);
-  return state.plan(codegen::Gpu{}, state.signature().describe(list.span(), std::nullopt));
+auto plan_for(const auto& program, const auto&... arguments) {
+  return plan_on(codegen::Gpu{}, program, arguments...);
 }
 
 /// A shape to plan for, with no memory behind it.
@@ -55,18 +52,12 @@ TEST_CASE(
   check(jit([](Segments rows, Array<float, 1> x) { return sum(x, rows); }), shaped<float>(large));
   check(jit([](Segments rows, Array<float, 1> x) { return argmax(x, rows); }),
         shaped<float>(large));
-  check(jit([](Segments rows, Array<int, 1> x) { return maximum_segment_sum(x, rows); }),
-        shaped<int>(large));
+  check(workloads::ragged_mss(), shaped<int>(large));
 }
 
 TEST_CASE("The other ragged and keyed kernels never spill", "[assembler]") {
   const std::vector<int> architectures = runs_long() ? std::vector{80, 90, 100} : std::vector{90};
-  const auto softmax = jit([](Segments rows, Array<float, 1> x) {
-    return concat(map(split(x, rows), [](auto row) {
-      const auto weights = exp(row - max(row));
-      return weights / sum(weights);
-    }));
-  });
+  const auto softmax = workloads::ragged_softmax();
   check_never_spills(plan_for(softmax, one_segment(large), shaped<float>(large)), architectures);
 
   const auto row_sum = jit([](Segments rows, Array<float, 2> x) { return sum(x, rows); });

@@ -8,7 +8,7 @@
 #include "ir/primitives.hpp"
 #include "src/cpu/processor.hpp"
 #include "src/toolchain.hpp"
-#include "tests/cpu/fixtures.hpp"
+#include "tests/support/fixtures.hpp"
 
 namespace segfold::test {
 namespace {

@@ -3,12 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "tests/cuda/gpu.hpp"
-#include "tests/cuda/hash.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/data.hpp"
-#include "tests/support/devices.hpp"
-#include "tests/support/reference.hpp"
+#include "tests/support/fixtures.hpp"
 
 namespace segfold::test {
 namespace {
@@ -19,7 +14,7 @@ using Triple = std::array<std::int64_t, 3>;
 
 std::vector<dynamic::Program> programs() {
   const auto ordered = [](auto over) {
-    return jit([=](const Cube& xs) { return hash(cast<std::uint32_t>(xs), over); }).handle();
+    return jit([=](const Cube& xs) { return hash_in_order(xs, over); }).handle();
   };
   const auto commutative = [](auto over) {
     return jit([=](const Cube& xs) { return tuple(sum(xs, over), argmax(xs, over)); }).handle();
@@ -63,38 +58,28 @@ class Draw {
   std::mt19937 random_;
 };
 
-/// Forbids every element of `memory` that the view does not hold.
-void guard(const Buffer<Sample, 1>& memory, const View<Sample, 3>& view) {
-  std::vector<bool> is_held(memory.size());
-  for (std::int64_t index = 0; index < view.size(); ++index) {
-    const std::int64_t row = index / view.extent(2);
-    is_held[view.data() - memory.data() + row / view.extent(1) * view.stride(0) +
-            row % view.extent(1) * view.stride(1) + index % view.extent(2) * view.stride(2)] = true;
-  }
-  for (std::size_t index = 0; index < is_held.size(); ++index) {
-    if (!is_held[index]) forbid(memory.data() + index, 1);
-  }
-}
-
 TEST_CASE("random layouts agree with the interpreter and stay inside their views") {
+  ON_EACH(devices());
+  const bool is_real_gpu = !device.is_cpu() && !is_simulated(device);
   const std::vector<dynamic::Program> all = programs();
-  for (int seed = 0; seed < (runs_long() || gpu() != tiny_card() ? 90 : 9); ++seed) {
+  for (int seed = 0; seed < (runs_long() || is_real_gpu ? 90 : 9); ++seed) {
     Draw draw(seed);
     const auto [outer, middle, inner] = draw.extents();
     const std::int64_t step = draw.below(8) == 0 ? 2 : 1;
     const std::int64_t pitch = inner * step + (draw.below(3) == 0 ? draw.below(9) : 0);
     const std::int64_t plane = middle * pitch + (draw.below(4) == 0 ? 8 : 0);
-    const std::int64_t skip = draw.below(2) == 0 ? draw.below(8) : 0;
+    const int skip = draw.below(2) == 0 ? draw.below(8) : 0;
     const bool flipped = draw.below(8) == 0;
-    const Options options = draw.options();
+    Options options = draw.options();
+    if (device.is_cpu() && !accepts(options.strategy, outer * middle * inner))
+      options.strategy = Strategy::automatic;
     CAPTURE(seed, outer, middle, inner, step, pitch, plane, skip, flipped);
 
-    const auto memory = gpu().upload(whole_numbers<Sample>(skip + outer * plane + 8, 0, 999, seed));
+    const Guarded memory(device, whole_numbers<Sample>(outer * plane, 0, 999, seed), skip);
     const auto view =
-        gpu()
-            .view(memory.data() + skip + (flipped ? (middle - 1) * pitch : 0), outer, middle, inner)
+        device.view(memory.data() + (flipped ? (middle - 1) * pitch : 0), outer, middle, inner)
             .with_strides(plane, flipped ? -pitch : pitch, step);
-    guard(memory, view);
+    memory.forbid_all_but(view.handle());
     const dynamic::Program program = all[seed % all.size()].with(options);
     const dynamic::Argument arguments[] = {view.handle()};
     CAPTURE(program.explain(arguments));

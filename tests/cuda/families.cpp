@@ -4,12 +4,8 @@
 
 #include "codegen/cuda/make_segments.hpp"
 #include "codegen/embedded.hpp"
-#include "src/program_state.hpp"
-#include "tests/cuda/gpu.hpp"
-#include "tests/cuda/hash.hpp"
-#include "tests/support/catch.hpp"
-#include "tests/support/data.hpp"
-#include "tests/support/reference.hpp"
+#include "tests/support/fixtures.hpp"
+#include "tests/support/planning.hpp"
 
 namespace segfold::test {
 namespace {
@@ -23,7 +19,7 @@ auto numbers(int high, auto... extents) {
 // Each of these calls `visit(kernel, program, arguments...)`, with the kernel that ends the plan.
 
 void regular_calls(auto visit) {
-  const auto rows = jit([](Array<std::uint32_t, 2> xs) { return hash(xs, axes(1)); });
+  const auto rows = jit([](Array<std::uint32_t, 2> xs) { return hash_in_order(xs, axes(1)); });
   visit("many_segment", rows, numbers(99, 700, 5));
   visit("small_segment", rows, numbers(99, 9, 3001));
   visit("large_segment", rows, numbers(99, 2, 40'001));
@@ -35,7 +31,7 @@ void regular_calls(auto visit) {
     return sum(stack(reduce(terms, add)));
   });
   visit("large_segment", huge_state, numbers(99, 3001));
-  visit("columns", jit([](Array<std::uint32_t, 2> xs) { return hash(xs, axes(0)); }),
+  visit("columns", jit([](Array<std::uint32_t, 2> xs) { return hash_in_order(xs, axes(0)); }),
         numbers(99, 600, 36));
   visit("elementwise", jit([](Array<std::uint32_t, 1> xs) { return xs * 3U; }), numbers(99, count));
 }
@@ -92,17 +88,11 @@ TEST_CASE("every kernel that makes segments runs", "[sanitizer]") {
   CHECK(gpu().segments_from_sorted_keys(sorted).segments.count() == count / 3);
 }
 
-template <class Result, class... Parameters>
-auto launches_of(const Program<Result(Parameters...)>& program, const auto&... inputs) {
-  const runtime::ProgramState state(program.handle().definition(), {});
-  const detail::ArgumentList<Parameters...> list(inputs...);
-  return state.plan(codegen::Gpu{}, state.signature().describe(list.span(), std::nullopt)).launches;
-}
-
 TEST_CASE("the calls for compute-sanitizer reach every file of kernels") {
   std::string sources = codegen::cuda::make_segments_kernels().front().source;
   const auto collect = [&](const std::string&, const auto& program, const auto&... inputs) {
-    for (const codegen::Launch& launch : launches_of(program, inputs...)) sources += launch.source;
+    for (const codegen::Launch& launch : plan_on(codegen::Gpu{}, program, inputs...).launches)
+      sources += launch.source;
   };
   regular_calls(collect);
   ragged_calls(collect);

@@ -1,7 +1,7 @@
 #include <set>
 
-#include "src/program_state.hpp"
-#include "tests/cpu/fixtures.hpp"
+#include "tests/support/fixtures.hpp"
+#include "tests/support/planning.hpp"
 
 namespace segfold::test {
 namespace {
@@ -102,11 +102,8 @@ TEST_CASE("phases share a kernel while a row fits the cache") {
 
 TEST_CASE("only large inputs that are read once are prefetched past the caches") {
   const auto passes_caches = [](const auto& program, const auto&... views) {
-    const runtime::ProgramState state(program.handle().definition(), {});
     const codegen::Cpu cpu = {.name = "AMD", .prefetches_past_caches = true};
-    const std::array<dynamic::Argument, sizeof...(views)> arguments = {views.handle()...};
-    const auto launches =
-        state.plan(cpu, state.signature().describe(arguments, std::nullopt)).launches;
+    const auto launches = plan_on(cpu, program, views...).launches;
     return launches.at(0).source.find("SF_LOCALITY 0") != std::string::npos;
   };
   const auto differences = jit([](Array<int, 2> xs) {
@@ -140,6 +137,37 @@ TEST_CASE("all row lengths to 4,096 need at most 64 kernels") {
   }
   CHECK(sources.size() > 8);
   CHECK(sources.size() <= 64);
+}
+
+TEST_CASE("ragged work is balanced, and its scratch grows with tasks alone") {
+  const Device device = Device::cpu();
+  const auto program = jit([](Segments rows, Array<float, 1> x) { return sum(x, rows); });
+  constexpr int size = 1 << 22;
+  const auto x = device.empty<float>(size);
+  for (const auto& lengths : {std::vector{size}, std::vector<int>(size)}) {
+    const Plan plan = program.explain(device.segments(device.upload(offsets_of(lengths))), x);
+    const Plan::Stage& stage = plan.stages.at(0);
+    CHECK(stage.strategy == Strategy::ragged);
+    CHECK(stage.kernels.at(0).blocks >= 32);
+    CHECK(plan.temporary_bytes + stage.scratch_bytes <= 512 * stage.kernels.at(0).blocks);
+    CHECK(stage.kernels.at(0).blocks <= size / 25'000);
+  }
+}
+
+TEST_CASE("private tables take far less memory than the input") {
+  const Device device = Device::cpu();
+  const auto program = jit([](Array<int, 1> keys, Array<float, 1> x, Scalar<std::int64_t> bins) {
+    return reduce_by_index(keys, x, bins, add);
+  });
+  constexpr std::int64_t count = 1 << 26;
+  const auto keys = device.empty<int>(count);
+  const auto x = device.empty<float>(count);
+  for (const int bins : {256, 1 << 14}) {
+    const Plan::Stage stage = program.explain(keys, x, bins).stages.back();
+    CHECK(stage.strategy == Strategy::keyed);
+    CHECK(stage.kernels.at(0).blocks >= 16);
+    CHECK(stage.scratch_bytes <= count / 4);
+  }
 }
 
 }  // namespace

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "ir/text/syntax.hpp"
+#include "segfold/dynamic/program.hpp"
 #include "tests/fuzz/samples.hpp"
-#include "tests/host/sandbox.hpp"
 #include "tests/support/catch.hpp"
 
-namespace segfold::test::host {
+namespace segfold::test {
 namespace {
 
 using dynamic::Definition;
@@ -160,4 +160,4 @@ TEST_CASE("A chain of 100,000 operations prints and parses") {
 }
 
 }  // namespace
-}  // namespace segfold::test::host
+}  // namespace segfold::test

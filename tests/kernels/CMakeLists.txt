@@ -1,0 +1,1 @@
+segfold_test(kernels)
