@@ -1,7 +1,9 @@
 segfold_layer(segfold_codegen)
 target_link_libraries(segfold_codegen PUBLIC segfold_ir)
 
-file(GLOB kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} */kernels/*)
+# Generated source may include any header of these folders.
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     common/*.hpp cpu/*.hpp cuda/*.hpp cuda/*.cuh)
 list(JOIN kernels "," kernel_list)
 list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.cpp)

@@ -1,4 +1,4 @@
-// Finds a stage's streams, gathers neighbouring ones into records, and merges its axes.
+// Finds a stage's accesses, gathers neighbouring ones into records, and merges its axes.
 #include <algorithm>
 #include <limits>
 #include <map>
@@ -14,41 +14,40 @@ namespace {
 using ir::Id;
 using ir::Ids;
 using ir::Op;
-using Role = Stream::Role;
+using Role = Access::Role;
 using Strides = std::vector<Size>;
 
 /// Larger records would not fit a thread's registers.
 constexpr int max_record_bytes = 256;
 
 /// One scalar that moves linearly with the stage's axes.
-struct Access {
+struct Field {
   Id node;
   Size offset;
   unsigned phases = 0;
 };
 
 /// Accesses that move together.
-struct Motion {
+struct Pattern {
   Role role;
   bool per_element;
   Id memory;  // or the node, for a counter
   Strides segment_strides;
   Strides element_strides;
 
-  auto operator<=>(const Motion&) const = default;
+  auto operator<=>(const Pattern&) const = default;
 };
 
-class StreamFinder {
+class AccessFinder {
  public:
-  StreamFinder(StageIndex& index, const ir::Schedule& schedule, const ir::Call& call)
+  AccessFinder(StageIndex& index, const ir::Schedule& schedule, const ir::Call& call)
       : index_(index),
         stage_(index.stage()),
         graph_(schedule.graph),
         schedule_(schedule),
-        call_(call),
         linear_(schedule, call) {}
 
-  std::vector<Stream> run() {
+  std::vector<Access> run() {
     for (std::size_t number = 0; number < stage_.phases.size(); ++number) {
       const ir::Phase& phase = stage_.phases[number];
       phase_bit_ = 1U << number;
@@ -61,9 +60,9 @@ class StreamFinder {
       for (const ir::Store& store : phase.segment_stores)
         add(Role::output, false, store.place, linear_.address(store.place));
     }
-    std::vector<Stream> streams;
-    for (auto& [motion, accesses] : found_) form_records(motion, accesses, streams);
-    return streams;
+    std::vector<Access> accesses;
+    for (auto& [pattern, fields] : found_) form_records(pattern, fields, accesses);
+    return accesses;
   }
 
  private:
@@ -77,7 +76,7 @@ class StreamFinder {
     if (op == Op::load) return add(Role::input, per_element, id, linear_.address(id));
     if (op != Op::axis && op != Op::flat_index && id != index_.position) return false;
     if (op == Op::axis && per_element && stage_.segments) id = index_.position;
-    return add(Role::counter, per_element, id, linear_.of(id));
+    return add(Role::induction, per_element, id, linear_.of(id));
   }
 
   bool add(Role role, bool per_element, Id node, const std::optional<ir::Linear>& address) {
@@ -89,18 +88,18 @@ class StreamFinder {
                             (per_element && (*address)[stage_.segment_axes[0]] != 0))) {
       return false;
     }
-    Motion motion{role, per_element, role == Role::counter ? node : graph_[node].index, {}, {}};
-    for (const Id axis : stage_.segment_axes) motion.segment_strides.push_back((*address)[axis]);
-    for (const Id axis : stage_.element_axes) motion.element_strides.push_back((*address)[axis]);
-    std::vector<Access>& accesses = found_[motion];
-    auto own = std::ranges::find(accesses, node, &Access::node);
-    if (own == accesses.end()) own = accesses.insert(own, {node, address->constant});
+    Pattern pattern{role, per_element, role == Role::induction ? node : graph_[node].index, {}, {}};
+    for (const Id axis : stage_.segment_axes) pattern.segment_strides.push_back((*address)[axis]);
+    for (const Id axis : stage_.element_axes) pattern.element_strides.push_back((*address)[axis]);
+    std::vector<Field>& fields = found_[pattern];
+    auto own = std::ranges::find(fields, node, &Field::node);
+    if (own == fields.end()) own = fields.insert(own, {node, address->constant});
     own->phases |= phase_bit_;
     return true;
   }
 
   /// The most bytes that a record can have without reaching the next.
-  Size room(const Motion& motion) const {
+  Size room(const Pattern& pattern) const {
     Size least = max_record_bytes;
     const auto limit = [&](const Ids& axes, const Strides& strides) {
       for (std::size_t axis = 0; axis < axes.size(); ++axis) {
@@ -108,49 +107,49 @@ class StreamFinder {
           least = smaller(least, magnitude(strides[axis]));
       }
     };
-    limit(stage_.segment_axes, motion.segment_strides);
-    limit(stage_.element_axes, motion.element_strides);
+    limit(stage_.segment_axes, pattern.segment_strides);
+    limit(stage_.element_axes, pattern.element_strides);
     return least;
   }
 
-  void form_records(const Motion& motion, std::vector<Access>& accesses,
-                    std::vector<Stream>& streams) const {
-    const Stream blank{
-        motion.role,           motion.per_element, 0, {}, 0, 1, {}, motion.segment_strides,
-        motion.element_strides};
-    if (motion.role == Role::counter) {
-      Stream& counter = streams.emplace_back(blank);
-      counter.phases = accesses[0].phases;
-      counter.base.offset = accesses[0].offset;
-      counter.fields = {{Type::i64, 0, accesses[0].node}};
+  void form_records(const Pattern& pattern, std::vector<Field>& fields,
+                    std::vector<Access>& accesses) const {
+    const Access blank{
+        pattern.role,           pattern.per_element, 0, {}, 0, 1, {}, pattern.segment_strides,
+        pattern.element_strides};
+    if (pattern.role == Role::induction) {
+      Access& counter = accesses.emplace_back(blank);
+      counter.phases = fields[0].phases;
+      counter.base.offset = fields[0].offset;
+      counter.fields = {{Type::i64, 0, fields[0].node}};
       return;
     }
 
-    const ir::Memory& memory = schedule_.memories[motion.memory];
-    std::ranges::stable_sort(accesses, {}, &Access::offset);
+    const ir::Memory& memory = schedule_.memories[pattern.memory];
+    std::ranges::stable_sort(fields, {}, &Field::offset);
     int used = 0;
-    for (const Access& access : accesses) used += size_of(graph_[access.node].type);
+    for (const Field& field : fields) used += size_of(graph_[field.node].type);
     // A struct is read whole, unless most of it would go to waste.
     const bool whole = memory.element_bytes <= max_record_bytes && 4 * used >= memory.element_bytes;
-    const Size most = room(motion);
+    const Size most = room(pattern);
     Size record_begin = 0;
-    Stream* record = nullptr;
-    for (const Access& access : accesses) {
-      const ir::Node& load = graph_[access.node];
-      const Size begin = access.offset - (whole ? std::int64_t(load.immediate) : 0);
+    Access* record = nullptr;
+    for (const Field& field : fields) {
+      const ir::Node& load = graph_[field.node];
+      const Size begin = field.offset - (whole ? std::int64_t(load.immediate) : 0);
       const Size end = begin + (whole ? memory.element_bytes : size_of(load.type));
       if (record == nullptr || begin > record_begin + record->bytes ||
           (end - record_begin > record->bytes && end - record_begin > most)) {
-        record = &streams.emplace_back(blank);
+        record = &accesses.emplace_back(blank);
         record_begin = begin;
-        record->base = base_of(memory, call_);
+        record->base = index_.base_of(field.node);
         record->base.offset += begin;
         record->misalignment = static_cast<int>(((memory.misalignment + begin) & 15).specialise());
       }
       record->bytes = static_cast<int>((end - record_begin).specialise());
-      record->phases |= access.phases;
+      record->phases |= field.phases;
       record->fields.push_back(
-          {load.type, static_cast<int>((access.offset - record_begin).specialise()), access.node});
+          {load.type, static_cast<int>((field.offset - record_begin).specialise()), field.node});
     }
   }
 
@@ -158,35 +157,35 @@ class StreamFinder {
   const ir::Stage& stage_;
   const ir::Graph& graph_;
   const ir::Schedule& schedule_;
-  const ir::Call& call_;
   ir::LinearAnalysis linear_;
   unsigned phase_bit_ = 0;
-  std::map<Motion, std::vector<Access>> found_;
+  std::map<Pattern, std::vector<Field>> found_;
 };
 
-/// One axis, with each stream's stride along it.
+/// One axis, with each access's stride along it.
 struct Axis {
   Size extent;
   Strides strides;
 };
 using Axes = std::vector<Axis>;
 
-Axes take_axes(const Layout& layout, const Strides& extents, Strides Stream::*strides) {
+Axes take_axes(const Layout& layout, const Strides& extents, Strides Access::*strides) {
   Axes axes;
   for (std::size_t position = 0; position < extents.size(); ++position) {
     Axis& axis = axes.emplace_back(Axis{extents[position], {}});
-    for (const Stream& stream : layout.streams) axis.strides.push_back((stream.*strides)[position]);
+    for (const Access& access : layout.accesses)
+      axis.strides.push_back((access.*strides)[position]);
   }
   return axes;
 }
 
-void put_axes(Layout& layout, const Axes& axes, Strides& extents, Strides Stream::*strides) {
+void put_axes(Layout& layout, const Axes& axes, Strides& extents, Strides Access::*strides) {
   extents.clear();
-  for (Stream& stream : layout.streams) (stream.*strides).clear();
+  for (Access& access : layout.accesses) (access.*strides).clear();
   for (const Axis& axis : axes) {
     extents.push_back(axis.extent);
-    for (std::size_t stream = 0; stream < axis.strides.size(); ++stream) {
-      (layout.streams[stream].*strides).push_back(axis.strides[stream]);
+    for (std::size_t access = 0; access < axis.strides.size(); ++access) {
+      (layout.accesses[access].*strides).push_back(axis.strides[access]);
     }
   }
 }
@@ -215,13 +214,13 @@ Axes simplify(Axes axes, std::optional<std::size_t> leader) {
 /// An axis of extent 1, with the strides that a longer one would have in a plain array.
 Axis unit_axis(const Layout& layout, Along kind, const Axes& inner) {
   Axis axis{1, {}};
-  for (const Stream& stream : layout.streams) {
-    Size stride = kind == Along::elements && !stream.per_element ? 0 : stream.bytes;
-    if (stream.per_element && !inner.empty()) {
+  for (const Access& access : layout.accesses) {
+    Size stride = kind == Along::elements && !access.per_element ? 0 : access.bytes;
+    if (access.per_element && !inner.empty()) {
       const Real span =
           Real(magnitude(inner[0].strides[axis.strides.size()])) * Real(inner[0].extent);
       stride = smaller(span.truncated(), std::int64_t{1} << 60) / 16 * 16 +
-               16 * std::int64_t{stream.bytes} + 16;
+               16 * std::int64_t{access.bytes} + 16;
     }
     axis.strides.push_back(stride);
   }
@@ -251,11 +250,12 @@ bool is_order_free(const ir::Graph& graph, const ir::Stage& stage) {
 Layout find_layout(StageIndex& index, const ir::Schedule& schedule, const ir::Call& call) {
   const ir::Stage& stage = index.stage();
   const ir::Graph& graph = schedule.graph;
-  Layout layout{{}, {}, StreamFinder(index, schedule, call).run()};
+  Layout layout{{}, {}, AccessFinder(index, schedule, call).run()};
   for (const Id axis : stage.segment_axes)
     layout.segment_extents.push_back(ir::volume(graph, {axis}));
   for (const Id axis : stage.element_axes) {
-    const ir::Operand* offsets = stage.segments ? &call.arguments[*stage.segments] : nullptr;
+    const ir::Offsets* offsets =
+        stage.segments ? &call.arguments[*stage.segments].offsets : nullptr;
     layout.element_extents.push_back(offsets != nullptr ? offsets->last - offsets->first
                                                         : ir::volume(graph, {axis}));
   }
@@ -264,13 +264,13 @@ Layout find_layout(StageIndex& index, const ir::Schedule& schedule, const ir::Ca
 
   const bool reduces = !stage.phases[0].folds.empty();
   std::optional<std::size_t> leader;
-  if (const Stream* largest = layout.largest_stream()) leader = largest - layout.streams.data();
-  for (std::size_t stream = 0; stream < layout.streams.size() && !reduces; ++stream) {
-    if (layout.streams[stream].role == Role::output) leader = stream;
+  if (const Access* largest = layout.largest_access()) leader = largest - layout.accesses.data();
+  for (std::size_t access = 0; access < layout.accesses.size() && !reduces; ++access) {
+    if (layout.accesses[access].role == Role::output) leader = access;
   }
 
-  Axes segments = take_axes(layout, layout.segment_extents, &Stream::segment_strides);
-  Axes elements = take_axes(layout, layout.element_extents, &Stream::element_strides);
+  Axes segments = take_axes(layout, layout.segment_extents, &Access::segment_strides);
+  Axes elements = take_axes(layout, layout.element_extents, &Access::element_strides);
   if (stage.segments || stage.key != ir::no_node) {
     const Axis first = segments.front();
     segments = simplify({segments.begin() + 1, segments.end()}, leader);
@@ -286,8 +286,8 @@ Layout find_layout(StageIndex& index, const ir::Schedule& schedule, const ir::Ca
     }
     if (segments.empty()) segments = {unit_axis(layout, Along::segments, elements)};
   }
-  put_axes(layout, segments, layout.segment_extents, &Stream::segment_strides);
-  put_axes(layout, elements, layout.element_extents, &Stream::element_strides);
+  put_axes(layout, segments, layout.segment_extents, &Access::segment_strides);
+  put_axes(layout, elements, layout.element_extents, &Access::element_strides);
   return layout;
 }
 

@@ -1,4 +1,4 @@
-// How a stage walks memory: its axes, merged and ordered, and the streams that move along them.
+// How a stage walks memory: its axes, merged and ordered, and the accesses that move along them.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +9,10 @@
 
 namespace segfold::codegen {
 
-/// How a stream moves along an axis: not at all, to the adjacent record, or otherwise.
+/// How an access moves along an axis: not at all, to the adjacent record, or otherwise.
 enum class Step : std::uint8_t { none, unit, other };
 
-struct StreamField {
+struct AccessField {
   Type type;
   int offset;
   ir::Id node;  // a load, an index, or the place of a store
@@ -20,9 +20,9 @@ struct StreamField {
 
 /// Records whose address is linear in the stage's indices. Kernels load and store these; every
 /// other access happens inside the problem's functions.
-struct Stream {
+struct Access {
   /// A counter has no memory: its "address" is its value, an i64 index. Its `bytes` are 1.
-  enum class Role : std::uint8_t { input, counter, output };
+  enum class Role : std::uint8_t { input, induction, output };
 
   Role role = Role::input;
   /// Otherwise it has one record per segment.
@@ -33,7 +33,7 @@ struct Stream {
   int misalignment = 0;  // of the base, modulo 16
   /// All of a record lies inside the view, so all of it may be read, or written for an output.
   int bytes = 0;
-  std::vector<StreamField> fields;
+  std::vector<AccessField> fields;
   std::vector<Size> segment_strides;  // bytes, per axis of the layout
   std::vector<Size> element_strides;
 
@@ -47,17 +47,17 @@ struct Stream {
   bool is_scalar() const;
 };
 
-/// Each list of extents has at least one, outermost first. Axes that every stream crosses evenly
-/// are merged, and the rest are ordered by the strides of the largest stream (element axes only
+/// Each list of extents has at least one, outermost first. Axes that every access crosses evenly
+/// are merged, and the rest are ordered by the strides of the largest access (element axes only
 /// if operand order is free). A stage that reduces nothing has one element axis.
 ///
 /// Ragged and keyed: the first segment axis stays apart, and at least one kept axis follows it
-/// (of extent 1 for scalar values). Per-element streams do not move along the first. A ragged
-/// stream's element index is the position in the whole array, from `first` to `last`.
+/// (of extent 1 for scalar values). Per-element accesses do not move along the first. A ragged
+/// access's element index is the position in the whole array, from `first` to `last`.
 struct Layout {
   std::vector<Size> segment_extents;
   std::vector<Size> element_extents;
-  std::vector<Stream> streams;
+  std::vector<Access> accesses;
 
   Size segment_count() const;
   /// In a ragged or keyed stage: the elements of the kept axes.
@@ -66,20 +66,20 @@ struct Layout {
   /// Elements along the innermost axis.
   Size run_length() const { return element_extents.back(); }
   /// Whether the runs of consecutive segments follow each other with no gap.
-  bool is_packed(const Stream& stream) const;
+  bool is_packed(const Access& access) const;
   /// Whether neighbouring segments read the same elements of it, as of a vector of weights.
-  bool is_shared(const Stream& stream) const {
-    return segment_count() > 1 && stream.segment_step() == Step::none;
+  bool is_shared(const Access& access) const {
+    return segment_count() > 1 && access.segment_step() == Step::none;
   }
-  /// The per-element stream that covers the most memory, or null.
-  const Stream* largest_stream() const;
-  /// Bytes that per-element streams move for one element, each counted once.
+  /// The per-element access that covers the most memory, or null.
+  const Access* largest_access() const;
+  /// Bytes that per-element accesses move for one element, each counted once.
   int element_bytes() const;
 };
 
 /// The largest power of two, up to 16, that divides the base and every stride other than `skip`'s
 /// innermost one: the alignment at the start of each walk along that axis.
 enum class Along : std::uint8_t { elements, segments };
-int start_alignment(const Stream& stream, Along skip);
+int start_alignment(const Access& access, Along skip);
 
 }  // namespace segfold::codegen

@@ -3,32 +3,27 @@
 #include <algorithm>
 
 #include "codegen/check_offsets.hpp"
-#include "codegen/stage_index.hpp"
+#include "codegen/stage_plan.hpp"
 
 namespace segfold::codegen {
 namespace {
 
-Plan::Stage summarise(const Work& work, const Selection& selection) {
-  Plan::Stage stage{selection.strategy,
-                    selection.finish,
-                    selection.reason,
-                    work.layout.segment_count().hint(),
-                    work.layout.segment_length().hint(),
-                    static_cast<int>(work.phases.size()),
+Plan::Stage summarise(const ir::Stage& lowered, const StageInfo& info,
+                      const StagePlan& stage_plan) {
+  Plan::Stage stage{stage_plan.strategy,
+                    stage_plan.finish,
+                    stage_plan.reason,
+                    info.layout.segment_count().hint(),
+                    info.layout.segment_length().hint(),
+                    static_cast<int>(info.phases.size()),
                     0,
-                    true,
-                    (selection.scratch_bytes + selection.counter_bytes).hint(),
+                    info.total.commutative,
+                    (stage_plan.scratch_bytes + stage_plan.counter_bytes).hint(),
                     {}};
-  for (const ir::Phase& phase : work.stage->phases)
+  for (const ir::Phase& phase : lowered.phases)
     stage.reductions += static_cast<int>(phase.folds.size());
-  stage.commutative = std::ranges::all_of(work.phases, &PhaseFacts::commutative);
-  for (const Launch& launch : selection.launches) stage.kernels.push_back(summarise(launch));
+  for (const Launch& launch : stage_plan.launches) stage.kernels.push_back(summarise(launch));
   return stage;
-}
-
-bool may_fault(const ir::Phase& phase) {
-  return phase.element_fault != ir::no_node || phase.key_fault != ir::no_node ||
-         phase.segment_fault != ir::no_node;
 }
 
 }  // namespace
@@ -37,9 +32,12 @@ Executable plan(const ir::Program& program, const ir::Call& call, const Target& 
                 const Options& options) {
   const Gpu* gpu = std::get_if<Gpu>(&target);
   const Cpu* cpu = std::get_if<Cpu>(&target);
-  ir::Schedule schedule = ir::lower(program, call, [&](const ir::Range& range) {
-    return gpu != nullptr ? cuda::fuses(range, *gpu, options) : cpu::fuses(range, *cpu, options);
-  });
+  ir::Schedule schedule =
+      ir::lower(program, call, [&](ir::Schedule& draft, const ir::Stage& stage) {
+        const StageInfo info = describe(draft, stage, call, gpu != nullptr);
+        if (info.is_empty()) return false;
+        return gpu != nullptr ? cuda::fuses(info, *gpu, options) : cpu::fuses(info, *cpu, options);
+      });
 
   // Scratch holds the temporaries, then the partial results of whichever stage is running.
   Executable executable;
@@ -48,18 +46,16 @@ Executable plan(const ir::Program& program, const ir::Call& call, const Target& 
   executable.tape = call.tape;
   add_offset_checks(call, target, executable);
   for (const ir::Stage& stage : schedule.stages) {
-    Work work = describe(schedule, stage, call);
-    if (work.layout.segment_count() == 0 || (!work.reduces() && work.layout.segment_length() == 0))
-      continue;
-    work.plain_values = gpu != nullptr;
-    Selection selection =
-        gpu != nullptr ? cuda::select(work, *gpu, options) : cpu::select(work, *cpu, options);
-    executable.plan.stages.push_back(summarise(work, selection));
+    const StageInfo info = describe(schedule, stage, call, gpu != nullptr);
+    if (info.is_empty()) continue;
+    StagePlan stage_plan =
+        gpu != nullptr ? cuda::select(info, *gpu, options) : cpu::select(info, *cpu, options);
+    executable.plan.stages.push_back(summarise(stage, info, stage_plan));
     executable.scratch_bytes =
-        larger(executable.scratch_bytes, schedule.temporary_bytes + selection.scratch_bytes);
-    executable.counter_bytes = larger(executable.counter_bytes, selection.counter_bytes);
-    executable.may_fault |= std::ranges::any_of(stage.phases, may_fault);
-    for (Launch& launch : selection.launches) {
+        larger(executable.scratch_bytes, schedule.temporary_bytes + stage_plan.scratch_bytes);
+    executable.counter_bytes = larger(executable.counter_bytes, stage_plan.counter_bytes);
+    executable.may_fault |= info.total.may_fault;
+    for (Launch& launch : stage_plan.launches) {
       for (Word& word : launch.words) {
         if (word.slot == slot::scratch) word.offset += schedule.temporary_bytes;
         if (word.slot == slot::temporaries) word.slot = slot::scratch;

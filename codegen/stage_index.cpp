@@ -14,8 +14,10 @@ using ir::Id;
 using ir::Ids;
 using ir::Op;
 
-StageIndex::StageIndex(ir::Schedule& schedule, const ir::Stage& stage)
-    : graph_(schedule.graph),
+StageIndex::StageIndex(ir::Schedule& schedule, const ir::Stage& stage, const ir::Call& call)
+    : schedule_(schedule),
+      call_(call),
+      graph_(schedule.graph),
       stage_(stage),
       axes_(ir::set_union(ir::sorted(stage.segment_axes), ir::sorted(stage.element_axes))) {
   for (int phase = 0; phase < std::ssize(stage.phases); ++phase) {
@@ -75,12 +77,12 @@ Ids StageIndex::segment_roots(const ir::Phase& phase) {
   return roots;
 }
 
-Id StageIndex::monoid(Id fold, Size chain) const {
+Id StageIndex::monoid(Id fold, Size depth) const {
   const Id written = graph_[fold].operands[2];
-  return stage_.any_order ? written : ir::widen(graph_, written, chain);
+  return stage_.any_order ? written : ir::widen(graph_, written, depth);
 }
 
-std::vector<KeptValue> StageIndex::kept_values() {
+std::vector<SavedValue> StageIndex::saved_values() {
   const auto is_costly = [&](Id root) {
     int cost = 0;
     ir::walk(graph_, {root}, [&](Id id) {
@@ -93,7 +95,7 @@ std::vector<KeptValue> StageIndex::kept_values() {
     });
     return cost >= ir::costly;
   };
-  std::vector<KeptValue> kept;
+  std::vector<SavedValue> saved;
   std::unordered_map<Id, int> computed_in;
   for (int phase = 0; phase < std::ssize(stage_.phases) && stage_.phases.size() > 1; ++phase) {
     ir::walk(graph_, element_roots(stage_.phases[phase]), [&](Id id) {
@@ -101,19 +103,20 @@ std::vector<KeptValue> StageIndex::kept_values() {
       if (graph_[id].type == Type::record || !is_outside_loops(id)) return true;
       const int first = computed_in.try_emplace(id, phase).first->second;
       if (first == phase) return true;
-      if (std::ranges::count(kept, id, &KeptValue::node) == 0 && is_costly(id))
-        kept.push_back({id, first});
+      if (std::ranges::count(saved, id, &SavedValue::node) == 0 && is_costly(id))
+        saved.push_back({id, first});
       return false;
     });
   }
-  return kept;
+  return saved;
 }
 
-Word base_of(const ir::Memory& memory, const ir::Call& call) {
+Word StageIndex::base_of(Id load) const {
+  const ir::Memory& memory = this->memory(load);
   switch (memory.kind) {
     case ir::Memory::Kind::argument: return {slot::argument(memory.index)};
     case ir::Memory::Kind::result:
-      return {slot::result(static_cast<int>(call.arguments.size()), memory.index)};
+      return {slot::result(static_cast<int>(call_.arguments.size()), memory.index)};
     default: return {slot::temporaries, memory.offset};
   }
 }

@@ -3,7 +3,8 @@
 
 #include <unordered_map>
 
-#include "codegen/work.hpp"
+#include "codegen/stage_info.hpp"
+#include "ir/accumulators.hpp"
 
 namespace segfold::codegen {
 
@@ -11,17 +12,20 @@ namespace segfold::codegen {
 enum class Level : std::uint8_t { call, segment, element };
 
 /// A costly per-element value that one phase computes and a later one needs.
-struct KeptValue {
+struct SavedValue {
   ir::Id node;
   int phase;
 };
 
 class StageIndex {
  public:
-  StageIndex(ir::Schedule& schedule, const ir::Stage& stage);
+  StageIndex(ir::Schedule& schedule, const ir::Stage& stage, const ir::Call& call);
 
   ir::Graph& graph() const { return graph_; }
   const ir::Stage& stage() const { return stage_; }
+  const ir::Memory& memory(ir::Id load) const { return schedule_.memories[graph_[load].index]; }
+  /// Where the memory of a load starts.
+  Word base_of(ir::Id load) const;
   bool is_stage_axis(ir::Id id) const { return ir::contains(axes_, id); }
   /// Whether it depends on no axis or variable of an inner loop.
   bool is_outside_loops(ir::Id id) const;
@@ -37,8 +41,8 @@ class StageIndex {
   ir::Ids element_roots(const ir::Phase& phase);
   static ir::Ids segment_roots(const ir::Phase& phase);
   /// A fold's monoid, as the kernel runs it.
-  ir::Id monoid(ir::Id fold, Size chain = ir::endless_chain) const;
-  std::vector<KeptValue> kept_values();
+  ir::Id monoid(ir::Id fold, Size depth = ir::unbounded_depth) const;
+  std::vector<SavedValue> saved_values();
 
   /// In a ragged stage: the begin and length of the segment, and the position in the whole array.
   ir::Id begin = ir::no_node;
@@ -46,6 +50,8 @@ class StageIndex {
   ir::Id position = ir::no_node;
 
  private:
+  const ir::Schedule& schedule_;
+  const ir::Call& call_;
   ir::Graph& graph_;
   const ir::Stage& stage_;
   ir::Ids axes_;
@@ -53,9 +59,5 @@ class StageIndex {
 };
 
 Layout find_layout(StageIndex& index, const ir::Schedule& schedule, const ir::Call& call);
-/// The stage's layout and facts.
-Work describe(ir::Schedule& schedule, const ir::Stage& stage, const ir::Call& call);
-/// Where a memory starts.
-Word base_of(const ir::Memory& memory, const ir::Call& call);
 
 }  // namespace segfold::codegen

@@ -11,8 +11,8 @@ namespace {
 using Parts = std::vector<Ids>;
 
 /// So many roundings stay within the promised error: 7.6e-6 of 1e-5, and 2.3e-13 of 1e-12.
-constexpr std::int64_t longest_f32_chain = 128;
-constexpr std::int64_t longest_f64_chain = 2048;
+constexpr std::int64_t deepest_f32_sum = 128;
+constexpr std::int64_t deepest_f64_sum = 2048;
 
 /// Rewrites a lambda's f32 arithmetic in f64. With `wide_arguments`, so are its components.
 class Retyper {
@@ -163,8 +163,8 @@ bool is_commutative(const Graph& graph, Id monoid) {
   return true;
 }
 
-Id widen(Graph& graph, Id monoid, Size chain) {
-  if (chain <= longest_f32_chain) return monoid;
+Id widen(Graph& graph, Id monoid, Size depth) {
+  if (depth <= deepest_f32_sum) return monoid;
   const Id variable = graph[graph[monoid].operands[combine_part]].operands[0];
   Parts parts;
   for (int part = identity_part; part <= narrow_part; ++part) {
@@ -177,7 +177,7 @@ Id widen(Graph& graph, Id monoid, Size chain) {
     const auto operators = operators_of(graph, monoid);
     for (std::size_t member = 0; member < operators.size(); ++member) {
       const Type type = graph[before[identity_part][member]].type;
-      const bool drifts = type == Type::f32 || (type == Type::f64 && chain > longest_f64_chain);
+      const bool drifts = type == Type::f32 || (type == Type::f64 && depth > deepest_f64_sum);
       const bool is_sum = operators[member] == Primitive::add ||
                           addend_of(graph, before[combine_part][member], member).has_value();
       if (is_sum && drifts) widen_sum(graph, variable, member, parts);

@@ -19,11 +19,11 @@ std::optional<Id> start_of_float_sum(const Graph& graph, Id monoid, std::size_t 
 /// Declared so, or made of such operators that do not round, so that any order gives the same bits.
 bool is_commutative(const Graph& graph, Id monoid);
 
-/// A *chain* is the most steps and combines that one element passes through.
-inline constexpr std::int64_t endless_chain = std::numeric_limits<std::int64_t>::max();
+/// The *summation depth* is the most steps and combines that one element passes through.
+inline constexpr std::int64_t unbounded_depth = std::numeric_limits<std::int64_t>::max();
 
-/// The monoid with a state that does not drift over such a chain. Where it would, an f32 sum is
+/// The monoid with a state that does not drift at such a depth. Where it would, an f32 sum is
 /// kept in f64, and an f64 sum with its rounding error. Chunks still sum in the narrow type.
-Id widen(Graph& graph, Id monoid, Size chain = endless_chain);
+Id widen(Graph& graph, Id monoid, Size depth = unbounded_depth);
 
 }  // namespace segfold::ir

@@ -15,16 +15,10 @@ namespace segfold::ir {
 /// that. This is more elements than any device holds.
 inline constexpr std::int64_t most_unchecked_span = std::int64_t{1} << 42;
 
-/// An argument or a result. For `Segments` it describes the offsets.
-struct Operand {
-  std::array<Size, max_rank> extents{};
-  std::array<Size, max_rank> strides{};  // in bytes
-  int misalignment = 0;                  // the address modulo 16
-  /// A scalar's bits, if a shape depends on it.
-  Size value = 0;
-
-  Type offset_type = Type::i64;
-  /// Unchecked offsets may be anything. `first` is then 0, and `last` the caller's element count.
+/// What the host knows of the offsets of some `Segments`.
+struct Offsets {
+  Type type = Type::i64;
+  /// Unchecked offsets may be anything. `first` is then 0, and `last` the most that they may be.
   bool checked = true;
   Size first = 0;
   Size last = 0;
@@ -33,6 +27,16 @@ struct Operand {
 
   /// The elements that the segments hold, or could.
   Size span() const { return checked ? last - first : smaller(last, most_unchecked_span); }
+};
+
+/// An argument or a result. For `Segments` it describes the array of offsets.
+struct Operand {
+  std::array<Size, max_rank> extents{};
+  std::array<Size, max_rank> strides{};  // in bytes
+  int misalignment = 0;                  // the address modulo 16
+  /// A scalar's bits, if a shape depends on it.
+  Size value = 0;
+  Offsets offsets = {};
 };
 
 struct Call {

@@ -145,9 +145,9 @@ Sizes::Sizes(const Program& program, const std::vector<Operand>& arguments)
         value = checked_product(std::array{(*this)[node.operands[0]], (*this)[node.operands[1]]});
         break;
       case Op::segments_total:
-        value = arguments[node.index].last - arguments[node.index].first;
+        value = arguments[node.index].offsets.last - arguments[node.index].offsets.first;
         break;
-      case Op::segments_last: value = arguments[node.index].last; break;
+      case Op::segments_last: value = arguments[node.index].offsets.last; break;
       default: value = primitive(node);
     }
     if (value && is_known(firsts[id])) unify(*value, (*this)[firsts[id]]);

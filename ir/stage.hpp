@@ -71,17 +71,8 @@ struct Schedule {
   Size temporary_bytes = 0;
 };
 
-/// The range of some reductions. For ragged ones, `length` counts the elements of all segments.
-struct Range {
-  Size segments = 0;
-  Size length = 0;
-  bool ragged = false;
-  /// Whether the elements of a segment are nearer in memory than its neighbours are.
-  bool along_memory = true;
-};
-
-/// Says whether passes over this range that depend on each other should share a kernel.
-using FusionRule = std::function<bool(const Range&)>;
+/// Says whether the phases of a stage, which depend on each other, should share a kernel.
+using FusionRule = std::function<bool(Schedule&, const Stage&)>;
 
 /// The call must meet the program's requirements.
 Schedule lower(const Program& program, const Call& call, const FusionRule& fuses);

@@ -50,7 +50,8 @@ Shapes shapes_of(const ir::Program& program, const ir::Call& call) {
     const std::span extents(operand.extents.data(), parameter.rank);
     const std::span strides(operand.strides.data(), parameter.rank);
     if (parameter.is_segments) {
-      numbers.insert(numbers.end(), {operand.extents[0] - 1, operand.last - operand.first});
+      numbers.insert(numbers.end(),
+                     {operand.extents[0] - 1, operand.offsets.last - operand.offsets.first});
       texts.push_back(fmt::format("{} segments over {}", numbers.end()[-2], numbers.back()));
     } else if (parameter.rank == 0) {
       numbers.push_back(operand.value);

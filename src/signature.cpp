@@ -169,14 +169,15 @@ ir::Operand Signature::describe_argument(std::size_t parameter, const Argument& 
     operand.value = tape.input(static_cast<std::int64_t>(scalar_bits(parameter, argument)));
   if (wanted.is_segments) {
     const SegmentsData& data = argument.segments->data();
-    operand.offset_type = view->element.type;
-    operand.checked = data.checked;
-    operand.first = tape.input(data.first);
-    operand.last = tape.input(data.last);
-    operand.must_cover = !data.checked && concatenated_[parameter];
-    if (operand.must_cover && operand.extents[0] == 1 && operand.last > 0)
+    operand.offsets.type = view->element.type;
+    operand.offsets.checked = data.checked;
+    operand.offsets.first = tape.input(data.first);
+    operand.offsets.last = tape.input(data.last);
+    operand.offsets.must_cover = !data.checked && concatenated_[parameter];
+    if (operand.offsets.must_cover && operand.extents[0] == 1 && operand.offsets.last > 0)
       raise_faults(0, uncovered_fault);
-    if (operand.must_cover && operand.span() < operand.last) raise_faults(0, span_fault);
+    if (operand.offsets.must_cover && operand.offsets.span() < operand.offsets.last)
+      raise_faults(0, span_fault);
   }
   return operand;
 }

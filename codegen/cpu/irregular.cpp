@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "codegen/stage_index.hpp"
-#include "ir/lower/scalars.hpp"
-
 namespace segfold::codegen::cpu {
 namespace {
 
@@ -21,31 +18,17 @@ Size strip_registers(const Job& job, Size most) {
 }
 
 Size strip_count(const Job& job, Size strip_columns) {
-  return job.work.layout.column_count() / job.inner * ceil_divide(job.inner, strip_columns);
+  return job.info.layout.column_count() / job.inner * ceil_divide(job.inner, strip_columns);
 }
 
-std::int64_t state_size(const Work& work, int lanes) {
-  const StageIndex index(*work.schedule, *work.stage);
-  std::int64_t largest = 0;
-  for (const ir::Phase& phase : work.stage->phases) {
-    std::int64_t bytes = 0;
-    int alignment = 4;
-    for (const ir::Id fold : phase.folds) {
-      const ir::Id monoid = index.monoid(fold);
-      for (const ir::Id member : ir::results_of(index.graph(), monoid, ir::identity_part)) {
-        const int lane_bytes = std::max(size_of(index.graph()[member].type), 4);
-        bytes += lane_bytes;
-        alignment = std::max(alignment, lane_bytes);
-      }
-    }
-    largest = std::max(largest, lanes == 1 ? round_up(bytes, alignment) : bytes * lanes);
-  }
-  return std::max<std::int64_t>(largest, 4);
+std::int64_t state_size(const StageInfo& info, int lanes) {
+  const RecordLayout& state = info.total.state;
+  return lanes == 1 ? state.bytes(4) : std::max(state.packed_bytes(4) * lanes, 4);
 }
 
-Size task_length(const Work& work, const Options& options, Size base, Size columns) {
-  Real weight = work.layout.element_bytes();
-  for (const PhaseFacts& phase : work.phases) {
+Size task_length(const StageInfo& info, const Options& options, Size base, Size columns) {
+  Real weight = info.layout.element_bytes();
+  for (const PhaseInfo& phase : info.phases) {
     weight += Real(phase.element_cost) / instructions_per_byte;
   }
   weight = std::max(weight, Real(4.0)) * Real(columns);

@@ -14,10 +14,10 @@ Size strip_registers(const Job& job, Size most);
 Size strip_count(const Job& job, Size strip_columns);
 
 /// The size of the widest phase's `State<lanes>`.
-std::int64_t state_size(const Work& work, int lanes);
+std::int64_t state_size(const StageInfo& info, int lanes);
 
 /// `base` elements of one cheap 4-byte column make a task. This is how many of the stage's do, if
 /// each has so many `columns`.
-Size task_length(const Work& work, const Options& options, Size base, Size columns);
+Size task_length(const StageInfo& info, const Options& options, Size base, Size columns);
 
 }  // namespace segfold::codegen::cpu

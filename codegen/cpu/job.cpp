@@ -21,16 +21,16 @@ constexpr double least_parallel_weight = 768 << 10;
 
 constexpr double last_level_cache_bytes = 32 << 20;
 
-bool overlaps_itself(const Layout& layout, const Stream& stream) {
+bool overlaps_itself(const Layout& layout, const Access& access) {
   std::multimap<Size, Size> extents_by_stride;
   const auto add = [&](const auto& strides, const auto& extents) {
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       if (extents[axis] > 1) extents_by_stride.emplace(magnitude(strides[axis]), extents[axis]);
     }
   };
-  add(stream.segment_strides, layout.segment_extents);
-  add(stream.element_strides, layout.element_extents);
-  Size reach = stream.bytes;
+  add(access.segment_strides, layout.segment_extents);
+  add(access.element_strides, layout.element_extents);
+  Size reach = access.bytes;
   for (const auto& [stride, extent] : extents_by_stride) {
     if (stride < reach) return true;
     reach += stride * (extent - 1);
@@ -39,30 +39,30 @@ bool overlaps_itself(const Layout& layout, const Stream& stream) {
 }
 
 /// Whether no byte is read twice, as it may be by two views of one array in a stencil.
-bool reads_once(const Work& work) {
+bool reads_once(const StageInfo& info) {
   std::set<int> arrays;
-  for (const Stream& stream : work.layout.streams) {
-    if (!stream.per_element || stream.role != Stream::Role::input) continue;
-    if (!arrays.insert(stream.base.slot).second || overlaps_itself(work.layout, stream))
+  for (const Access& access : info.layout.accesses) {
+    if (!access.per_element || access.role != Access::Role::input) continue;
+    if (!arrays.insert(access.base.slot).second || overlaps_itself(info.layout, access))
       return false;
   }
-  return work.phases.size() == 1;
+  return info.phases.size() == 1;
 }
 
 }  // namespace
 
-Job::Job(const Work& stage, const Cpu& processor, const Options& given)
-    : work(stage),
+Job::Job(const StageInfo& stage, const Cpu& processor, const Options& given)
+    : info(stage),
       cpu(processor),
       options(given),
-      segments(work.layout.segment_count()),
-      inner(work.layout.segment_extents.back()),
-      length(work.layout.segment_length()),
-      run_length(work.layout.run_length()),
+      segments(info.layout.segment_count()),
+      inner(info.layout.segment_extents.back()),
+      length(info.layout.segment_length()),
+      run_length(info.layout.run_length()),
       runs(length == 0 ? 0 : length / run_length) {
-  for (const PhaseFacts& phase : work.phases) {
-    state_bytes = std::max(state_bytes, phase.state_bytes);
-    local_bytes = std::max(local_bytes, phase.local_bytes);
+  for (const PhaseInfo& phase : info.phases) {
+    state_bytes = std::max(state_bytes, phase.state.bytes());
+    local_bytes = std::max(local_bytes, phase.local.bytes());
     element_cost += phase.element_cost * (phase.widest_bytes == 8 ? 2 : 1);
     reduces |= phase.reduces;
     writes_elements |= phase.writes_elements;
@@ -72,24 +72,24 @@ Job::Job(const Work& stage, const Cpu& processor, const Options& given)
   lanes = state_bytes <= most_vector_state_bytes ? lanes_of(cpu) : 1;
 
   Real segment_bytes = 0;
-  for (const Stream& stream : work.layout.streams) {
-    if (stream.role == Stream::Role::counter) continue;
-    if (stream.per_element && stream.role == Stream::Role::input) {
-      transposed_inputs += stream.segment_step() == Step::other;
-      streamed_bytes += work.layout.is_shared(stream) ? 0 : stream.bytes;
+  for (const Access& access : info.layout.accesses) {
+    if (access.role == Access::Role::induction) continue;
+    if (access.per_element && access.role == Access::Role::input) {
+      transposed_inputs += access.segment_step() == Step::other;
+      streamed_bytes += info.layout.is_shared(access) ? 0 : access.bytes;
     }
-    if (!stream.per_element) {
-      segment_bytes += stream.bytes;
-    } else if (stream.bytes <= sf::most_staged_bytes) {
-      narrowest_bytes = std::min(narrowest_bytes, stream.bytes);
-      widest_bytes = std::max(widest_bytes, stream.bytes);
+    if (!access.per_element) {
+      segment_bytes += access.bytes;
+    } else if (access.bytes <= sf::most_staged_bytes) {
+      narrowest_bytes = std::min(narrowest_bytes, access.bytes);
+      widest_bytes = std::max(widest_bytes, access.bytes);
     }
   }
-  if (const Stream* main = work.layout.largest_stream()) main_bytes = main->bytes;
+  if (const Access* main = info.layout.largest_access()) main_bytes = main->bytes;
 
   const auto elements = Real(larger(length, 1));
   from_memory = Real(segments) * elements * main_bytes > last_level_cache_bytes;
-  const Real weight = work.layout.element_bytes() + segment_bytes / elements +
+  const Real weight = info.layout.element_bytes() + segment_bytes / elements +
                       Real(element_cost + 1) * instruction_weight / lanes;
   const Real total = weight * elements * Real(segments);
   const double scale = std::ldexp(1, options.grain);
@@ -113,7 +113,7 @@ Schedule Job::whole_segments(Size width) const {
 }
 
 void Job::cut(Schedule& schedule, Size tile_length, Size most_tiles) const {
-  if (work.phases.size() > 1 || most_tiles < 2) return;
+  if (info.phases.size() > 1 || most_tiles < 2) return;
   const Size tiles = smaller(length / tile_length, most_tiles);
   if (tiles < 2) return;
   if (tiles <= runs) {
@@ -127,38 +127,38 @@ void Job::cut(Schedule& schedule, Size tile_length, Size most_tiles) const {
   schedule.tiles = ceil_divide(runs, schedule.tile_runs) * schedule.tiles_per_run;
 }
 
-Selection Job::launch(Design design) const {
+StagePlan Job::launch(Design design) const {
   Schedule& schedule = design.schedule;
   // Values that would not stay in the cache are cheaper to compute again.
-  const bool keep_values = work.kept_bytes > 0 && design.kept_vectors > 0 &&
-                           design.kept_vectors <= cpu.l2_bytes / 4 / lanes / work.kept_bytes;
-  const Problem problem = print_problem(work, {.chain = design.chain, .keep_values = keep_values});
+  const bool save_values = info.saved_bytes > 0 && design.kept_vectors > 0 &&
+                           design.kept_vectors <= cpu.l2_bytes / 4 / lanes / info.saved_bytes;
+  const Problem problem = print_problem(info, {.depth = design.chain, .save_values = save_values});
 
-  const Size streams = std::ssize(work.layout.streams);
-  schedule.outbox_offset = streams * lanes * sf::block_bytes;
+  const Size accesses = std::ssize(info.layout.accesses);
+  schedule.outbox_offset = accesses * lanes * sf::block_bytes;
   schedule.kept_offset =
-      schedule.outbox_offset + (writes_elements ? streams * sf::outbox_bytes : 0);
+      schedule.outbox_offset + (writes_elements ? accesses * sf::outbox_bytes : 0);
   schedule.own_offset =
       schedule.kept_offset +
-      (keep_values ? round_up(design.kept_vectors * record_bytes(work.kept_bytes, lanes), 64) : 0);
+      (save_values ? round_up(design.kept_vectors * record_bytes(info.saved_bytes, lanes), 64) : 0);
 
-  Selection selection;
+  StagePlan stage_plan;
   const auto add_pass = [&](sf::Pass pass, Size groups_per_task, Size tiles) {
     Schedule of_pass = schedule;
     of_pass.pass = static_cast<std::int64_t>(pass);
     of_pass.groups_per_task = groups_per_task;
     of_pass.tasks_per_tile = ceil_divide(schedule.groups, groups_per_task);
-    selection.launches.push_back(
-        make_launch(work, problem, cpu,
+    stage_plan.launches.push_back(
+        make_launch(info, problem, cpu,
                     {.name = design.kernel,
                      .lanes = lanes,
                      .parameters = design.parameters,
-                     .arguments = words_of(of_pass),
+                     .arguments = sizes_as_words(of_pass),
                      .tasks = of_pass.tasks_per_tile * tiles,
                      .workspace_bytes = schedule.own_offset + schedule.own_bytes,
                      .maps_once = design.maps_once,
                      .pairs = design.pairs,
-                     .streams = design.reads_steadily && from_memory && reads_once(work)}));
+                     .is_non_temporal = design.reads_steadily && from_memory && reads_once(info)}));
   };
 
   const Size group_bytes = record_bytes(state_bytes, lanes) * (design.atomic ? 1 : schedule.tiles);
@@ -167,11 +167,11 @@ Selection Job::launch(Design design) const {
   add_pass(sf::Pass::fold, schedule.groups_per_task, schedule.tiles);
   if (design.atomic || (reduces && schedule.tiles > 1)) {
     add_pass(sf::Pass::finish, finish_groups, 1);
-    selection.scratch_bytes =
+    stage_plan.scratch_bytes =
         design.atomic ? segments * record_bytes(state_bytes, 1) : schedule.groups * group_bytes;
   }
-  selection.finish = design.atomic ? Finish::atomic : Finish::tree;
-  return selection;
+  stage_plan.finish = design.atomic ? Finish::atomic : Finish::tree;
+  return stage_plan;
 }
 
 }  // namespace segfold::codegen::cpu

@@ -15,7 +15,7 @@ struct Design {
   const char* kernel = nullptr;
   std::vector<std::int64_t> parameters = {};
   Schedule schedule = {};
-  /// `ProblemOptions::chain`.
+  /// `ProblemOptions::depth`.
   Size chain = 0;
   /// The registers of elements that one phase maps before the next starts. 0 keeps no values.
   Size kept_vectors = 0;
@@ -29,7 +29,7 @@ struct Design {
 };
 
 struct Job {
-  Job(const Work& stage, const Cpu& processor, const Options& given);
+  Job(const StageInfo& stage, const Cpu& processor, const Options& given);
 
   /// Groups of up to `width` segments.
   Size groups(Size width) const;
@@ -40,9 +40,9 @@ struct Job {
   /// The elements that are worth a task.
   Size task_elements() const { return task_elements_; }
 
-  Selection launch(Design design) const;
+  StagePlan launch(Design design) const;
 
-  const Work& work;
+  const StageInfo& info;
   const Cpu& cpu;
   const Options& options;
 
@@ -63,7 +63,7 @@ struct Job {
   bool ordered = false;
 
   int lanes;
-  /// The narrowest and widest records that blocks may transpose, and the largest stream's.
+  /// The narrowest and widest records that blocks may transpose, and the largest access's.
   int narrowest_bytes = 4;
   int widest_bytes = 4;
   int main_bytes = 4;
@@ -71,7 +71,7 @@ struct Job {
   int streamed_bytes = 0;
   /// The inputs that are not adjacent from segment to segment.
   int transposed_inputs = 0;
-  /// The largest stream does not fit a last-level cache.
+  /// The largest access does not fit a last-level cache.
   bool from_memory = false;
 
  private:

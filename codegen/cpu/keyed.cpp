@@ -5,7 +5,6 @@
 
 #include "codegen/cpu/irregular.hpp"
 #include "codegen/cpu/selector.hpp"
-#include "codegen/stage_index.hpp"
 #include "ir/fail.hpp"
 
 namespace segfold::codegen::cpu {
@@ -47,30 +46,30 @@ Size scratch_for(Size count, Size bytes) {
 
 class KeyedPlanner {
  public:
-  KeyedPlanner(const Work& work, const Cpu& cpu, const Options& options)
-      : job_(work, cpu, options),
-        bins_(work.layout.segment_extents.front()),
-        problem_(print_problem(work, {})) {
-    const Size register_bytes = state_size(work, job_.lanes);
-    rows_ = job_.inner > 1 && !work.key_per_column &&
+  KeyedPlanner(const StageInfo& info, const Cpu& cpu, const Options& options)
+      : job_(info, cpu, options),
+        bins_(info.layout.segment_extents.front()),
+        problem_(print_problem(info, {})) {
+    const Size register_bytes = state_size(info, job_.lanes);
+    rows_ = job_.inner > 1 && !info.key_per_column &&
             (job_.inner >= least_row_columns || fits_cache(register_bytes));
     const Size registers =
         rows_ ? strip_registers(job_, ceil_divide(most_bin_bytes, register_bytes)) : 1;
-    bin_bytes_ = rows_ ? registers * register_bytes : state_size(work, 1);
+    bin_bytes_ = rows_ ? registers * register_bytes : state_size(info, 1);
     schedule_.strip_columns = rows_ ? smaller(registers * job_.lanes, job_.inner) : 1;
     schedule_.strips = strip_count(job_, schedule_.strip_columns);
     schedule_.end = job_.length;
-    task_length_ = task_length(work, options, tile_floats, schedule_.strip_columns);
-    selection_.strategy = Strategy::keyed;
+    task_length_ = task_length(info, options, tile_floats, schedule_.strip_columns);
+    stage_plan_.strategy = Strategy::keyed;
   }
 
-  Selection run() {
+  StagePlan run() {
     if (fits_cache(bin_bytes_)) {
       plan_tables();
     } else {
       plan_partition();
     }
-    return std::move(selection_);
+    return std::move(stage_plan_);
   }
 
  private:
@@ -84,7 +83,7 @@ class KeyedPlanner {
                 smaller(job_.length / task_length_, ceil_divide(most_tables, schedule_.strips)));
     call_.parameters = {rows_, false, false};
     if (tables < 2) {
-      selection_.reason = fmt::format("one table of {} bins is enough", bins_);
+      stage_plan_.reason = fmt::format("one table of {} bins is enough", bins_);
       schedule_.strips_per_task = ceil_divide(task_length_, job_.length + bins_);
       launch(sf::KeyedPass::whole, ceil_divide(schedule_.strips, schedule_.strips_per_task),
              bins_ * bin_bytes_);
@@ -95,13 +94,13 @@ class KeyedPlanner {
     schedule_.tile_bytes = schedule_.data_offset + round_up(bins_ * bin_bytes_, 64);
     set_buckets(merge_task_bytes / smaller(tables, enough_tasks));
     launch_round(0);
-    selection_.reason =
+    stage_plan_.reason =
         fmt::format("{} bins fit the cache, so each of {} tiles has a table of its own", bins_,
                     schedule_.tiles);
   }
 
   void plan_partition() {
-    const bool positions = rows_ || job_.work.phases.front().uses_positions;
+    const bool positions = rows_ || job_.info.phases.front().uses_positions;
     call_.parameters = {rows_, true, positions};
     const Size entry_bytes = (positions ? 4 : 2) + (rows_ ? 0 : entry_item_bytes());
     set_buckets(job_.cpu.l2_bytes / cache_share);
@@ -125,19 +124,15 @@ class KeyedPlanner {
       launch_round(schedule_.tile_bytes);
       schedule_.begin = schedule_.end;
     } while (schedule_.begin < job_.length);
-    selection_.reason =
+    stage_plan_.reason =
         fmt::format("{} bins do not fit the cache, so elements are first sorted into {} buckets",
                     bins_, schedule_.buckets);
   }
 
   /// The members of an item other than its key, as a lane holds them.
   std::int64_t entry_item_bytes() const {
-    StageIndex index(*job_.work.schedule, *job_.work.stage);
-    std::int64_t bytes = 0;
-    for (const ir::Id item : index.items(index.stage().phases.front())) {
-      bytes += std::max(size_of(index.graph()[item].type), 4);
-    }
-    return bytes;
+    const RecordLayout& item = job_.info.total.item;
+    return item.packed_bytes(4) - size_of(item.members.back());
   }
 
   void set_buckets(Size bucket_bytes) {
@@ -150,8 +145,8 @@ class KeyedPlanner {
   void launch_round(Size summary_workspace) {
     schedule_.tiles = ceil_divide(schedule_.end - schedule_.begin, schedule_.tile_length);
     const Size tiles = schedule_.strips * schedule_.tiles;
-    selection_.scratch_bytes =
-        larger(selection_.scratch_bytes,
+    stage_plan_.scratch_bytes =
+        larger(stage_plan_.scratch_bytes,
                schedule_.tiles_offset + scratch_for(tiles, schedule_.tile_bytes));
     if (tiles > 0) launch(sf::KeyedPass::summarise, tiles, summary_workspace);
     launch(sf::KeyedPass::merge, schedule_.strips * schedule_.buckets, bin_bytes_ * bucket_bins_);
@@ -159,10 +154,10 @@ class KeyedPlanner {
 
   void launch(sf::KeyedPass pass, Size tasks, Size workspace_bytes) {
     schedule_.pass = static_cast<std::int64_t>(pass);
-    call_.arguments = words_of(schedule_);
+    call_.arguments = sizes_as_words(schedule_);
     call_.tasks = tasks;
     call_.workspace_bytes = workspace_bytes;
-    selection_.launches.push_back(make_launch(job_.work, problem_, job_.cpu, call_));
+    stage_plan_.launches.push_back(make_launch(job_.info, problem_, job_.cpu, call_));
   }
 
   Job job_;
@@ -175,13 +170,13 @@ class KeyedPlanner {
   Size task_length_;
   std::int64_t bucket_bins_ = 0;
   sf::KeyedSchedule<Size> schedule_ = {};
-  Selection selection_;
+  StagePlan stage_plan_;
 };
 
 }  // namespace
 
-Selection select_keyed(Work& work, const Cpu& cpu, const Options& options) {
-  return KeyedPlanner(work, cpu, options).run();
+StagePlan select_keyed(const StageInfo& info, const Cpu& cpu, const Options& options) {
+  return KeyedPlanner(info, cpu, options).run();
 }
 
 }  // namespace segfold::codegen::cpu

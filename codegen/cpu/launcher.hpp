@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "codegen/rounding.hpp"
-#include "codegen/work.hpp"
+#include "codegen/stage_plan.hpp"
 
 namespace segfold::codegen::cpu {
 
@@ -29,21 +29,18 @@ struct KernelCall {
   /// The kernel can map two registers of elements at a time.
   bool pairs = false;
   /// Each line of the inputs is used once, soon after it is prefetched, and none would stay cached.
-  bool streams = false;
+  bool is_non_temporal = false;
 };
 
-Launch make_launch(const Work& work, const Problem& problem, const Cpu& cpu,
+Launch make_launch(const StageInfo& info, const Problem& problem, const Cpu& cpu,
                    const KernelCall& call);
 
 /// `WritePolicy::cached_bits`, for so many bytes written.
 Size cached_bits(Real bytes, const Cpu& cpu);
 
-/// A number as a kernel argument.
-inline Word number(Size value) { return {slot::zero, value}; }
-
 /// A struct of sizes as kernel arguments.
 template <class Sizes>
-std::vector<Word> words_of(const Sizes& sizes) {
+std::vector<Word> sizes_as_words(const Sizes& sizes) {
   std::vector<Word> words;
   for (const Size value : std::bit_cast<std::array<Size, sizeof(Sizes) / sizeof(Size)>>(sizes)) {
     words.push_back(number(value));

@@ -59,21 +59,21 @@ struct Choice {
   std::string reason;
 };
 
-/// Whether the stream moves less from segment to segment than along one, where it is not adjacent.
-bool lies_across(const Stream& stream) {
-  return stream.element_step() == Step::other &&
-         magnitude(stream.segment_strides.back()) < magnitude(stream.element_strides.back());
+/// Whether the access moves less from segment to segment than along one, where it is not adjacent.
+bool lies_across(const Access& access) {
+  return access.element_step() == Step::other &&
+         magnitude(access.segment_strides.back()) < magnitude(access.element_strides.back());
 }
 
 /// Whether more bytes would be gathered with the lanes along the segments than across them.
 bool runs_across(const Job& job) {
   int balance = 0;
-  for (const Stream& stream : job.work.layout.streams) {
-    if (!stream.per_element || stream.role == Stream::Role::counter) continue;
-    if (lies_across(stream)) {
-      balance += stream.bytes;
-    } else if (stream.segment_step() == Step::other) {
-      balance -= stream.bytes;
+  for (const Access& access : job.info.layout.accesses) {
+    if (!access.per_element || access.role == Access::Role::induction) continue;
+    if (lies_across(access)) {
+      balance += access.bytes;
+    } else if (access.segment_step() == Step::other) {
+      balance -= access.bytes;
     }
   }
   return job.inner > 1 && balance > 0;
@@ -82,14 +82,14 @@ bool runs_across(const Job& job) {
 /// Whether one segment's runs are pieces far apart, between which those of the others lie, and
 /// shorter than this.
 bool has_interleaved_runs(const Job& job, Size bytes) {
-  const Stream* main = job.work.layout.largest_stream();
+  const Access* main = job.info.layout.largest_access();
   if (main == nullptr || job.runs < 2 || job.run_length * job.main_bytes >= bytes) return false;
   return magnitude(main->segment_strides.back()) < magnitude(main->element_strides.end()[-2]);
 }
 
 bool suits_bands(const Job& job) {
   constexpr std::int64_t long_run_bytes = 128 << 10;  // memory delivers such pieces at full speed
-  return job.inner > 1 && job.run_length >= 2 * job.lanes && job.work.phases.size() == 1 &&
+  return job.inner > 1 && job.run_length >= 2 * job.lanes && job.info.phases.size() == 1 &&
          !job.ordered && job.lanes > 1 && has_interleaved_runs(job, long_run_bytes);
 }
 
@@ -133,7 +133,7 @@ Choice choose(const Job& job) {
       job.length * smaller(lanes, job.segments) <= job.task_elements() || job.groups(lanes) >= 16;
   const bool few_idle_lanes = 16 * (round_up(job.inner, lanes) - job.inner) <= job.inner;
   if (job.transposed_inputs == 0 && !job.writes_elements && few_idle_lanes &&
-      (fills_threads || job.work.phases.size() == 1)) {
+      (fills_threads || job.info.phases.size() == 1)) {
     return {Strategy::many_segment, "nothing needs transposing, and the segments fill the lanes"};
   }
   // Combining a register's worth of segments costs as much as combining a few by themselves.
@@ -149,7 +149,7 @@ Choice choose(const Job& job) {
                 "runs of up to {} elements are cheaper to transpose than to combine across lanes{}",
                 longest, job.ordered ? " in order" : "")};
   }
-  const Size small = lanes * (job.work.phases.size() > 1 ? longest_small_in_phases : longest_small);
+  const Size small = lanes * (job.info.phases.size() > 1 ? longest_small_in_phases : longest_small);
   if (job.length <= small) {
     return {Strategy::small_segment,
             fmt::format("segments of up to {} elements share the combining of lanes, {} at a time",
@@ -167,15 +167,15 @@ Design design_columns(const Job& job) {
 
 Design design_map(const Job& job) {
   // many-segment fills the lanes when runs are short, and transposes what would be gathered.
-  const auto transposed = [](const Stream& stream) {
-    return stream.role == Stream::Role::input && stream.segment_step() == Step::unit &&
-           lies_across(stream);
+  const auto transposed = [](const Access& access) {
+    return access.role == Access::Role::input && access.segment_step() == Step::unit &&
+           lies_across(access);
   };
   if ((job.run_length < job.lanes && job.inner > job.run_length) ||
-      (job.inner >= job.lanes && std::ranges::any_of(job.work.layout.streams, transposed))) {
+      (job.inner >= job.lanes && std::ranges::any_of(job.info.layout.accesses, transposed))) {
     return many_segment(job);
   }
-  return job.work.phases.size() == 1 ? elementwise(job) : large_segment(job);
+  return job.info.phases.size() == 1 ? elementwise(job) : large_segment(job);
 }
 
 Design design(const Job& job, Strategy strategy) {
@@ -201,26 +201,30 @@ Design design(const Job& job, Strategy strategy) {
 
 }  // namespace
 
-bool fuses(const ir::Range& range, const Cpu& cpu, const Options& options) {
-  if (range.ragged) return fuses_ragged(range, cpu, options);
+bool fuses(const StageInfo& info, const Cpu& cpu, const Options& options) {
+  // A segment that fits a tile is read from memory once. Longer ones take a pass per phase, on all
+  // threads.
+  if (info.is_ragged()) return true;
+  const Size segments = info.layout.segment_count();
+  const Size length = info.layout.segment_length();
   if (options.finish == Finish::atomic) return false;
   // Phases that share a kernel leave each segment to one thread, and read it again from the cache.
   constexpr std::int64_t enough_segments = 8;
   constexpr std::int64_t one_thread_elements = 1 << 16;
-  if (range.length <= one_thread_elements / larger(range.segments, 1)) return true;
+  if (length <= one_thread_elements / larger(segments, 1)) return true;
   const std::int64_t cached_elements = cpu.l2_bytes / 2;
-  if (!range.along_memory) return range.length <= cached_elements / (64 * lanes_of(cpu));
-  return range.length <= cached_elements && range.segments >= enough_segments;
+  if (info.runs_across) return length <= cached_elements / (64 * lanes_of(cpu));
+  return length <= cached_elements && segments >= enough_segments;
 }
 
-Selection select(Work& work, const Cpu& cpu, const Options& options) {
-  if (work.is_ragged()) return select_ragged(work, cpu, options);
-  if (work.is_keyed()) return select_keyed(work, cpu, options);
-  const Job job(work, cpu, options);
+StagePlan select(const StageInfo& info, const Cpu& cpu, const Options& options) {
+  if (info.is_ragged()) return select_ragged(info, cpu, options);
+  if (info.is_keyed) return select_keyed(info, cpu, options);
+  const Job job(info, cpu, options);
   Choice choice = {Strategy::elementwise, "nothing is reduced"};
   if (job.reduces) {
-    const auto inexact = [](const PhaseFacts& phase) { return phase.reduces && !phase.exact; };
-    if (options.finish == Finish::atomic && std::ranges::any_of(work.phases, inexact)) {
+    const auto inexact = [](const PhaseInfo& phase) { return phase.reduces && !phase.exact; };
+    if (options.finish == Finish::atomic && std::ranges::any_of(info.phases, inexact)) {
       fail(
           "an atomic finish needs an exact operator: add, multiply, minimum, maximum or a bit "
           "operation on integers; leave the finish automatic");
@@ -228,10 +232,10 @@ Selection select(Work& work, const Cpu& cpu, const Options& options) {
     choice =
         options.strategy == Strategy::automatic ? choose(job) : Choice{options.strategy, "forced"};
   }
-  Selection selection = job.launch(job.reduces ? design(job, choice.strategy) : design_map(job));
-  selection.strategy = choice.strategy;
-  selection.reason = std::move(choice.reason);
-  return selection;
+  StagePlan stage_plan = job.launch(job.reduces ? design(job, choice.strategy) : design_map(job));
+  stage_plan.strategy = choice.strategy;
+  stage_plan.reason = std::move(choice.reason);
+  return stage_plan;
 }
 
 }  // namespace segfold::codegen::cpu

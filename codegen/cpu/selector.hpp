@@ -1,12 +1,11 @@
-// The parts of the CPU's selector. `select` and `fuses` are declared in codegen/work.hpp.
+// The parts of the CPU's selector. `select` and `fuses` are declared in codegen/stage_info.hpp.
 #pragma once
 
-#include "codegen/work.hpp"
+#include "codegen/stage_plan.hpp"
 
 namespace segfold::codegen::cpu {
 
-bool fuses_ragged(const ir::Range& range, const Cpu& cpu, const Options& options);
-Selection select_ragged(Work& work, const Cpu& cpu, const Options& options);
-Selection select_keyed(Work& work, const Cpu& cpu, const Options& options);
+StagePlan select_ragged(const StageInfo& info, const Cpu& cpu, const Options& options);
+StagePlan select_keyed(const StageInfo& info, const Cpu& cpu, const Options& options);
 
 }  // namespace segfold::codegen::cpu

@@ -1,6 +1,8 @@
 // The constants here were measured on a Zen 5 with segfold-sweep.
 #include "codegen/cpu/strategies.hpp"
 
+#include "codegen/stage_index.hpp"
+
 #include <algorithm>
 #include <bit>
 
@@ -95,9 +97,9 @@ Design along(const Job& job, const char* kernel, Size width, Size together) {
   Size lead = ceil_divide(prefetch_bytes, std::max(job.main_bytes, job.streamed_bytes));
   if (job.ordered)
     lead = larger(lead, 2 * job.lanes * schedule.block_length);  // a block is read at once
-  const Stream* main = job.work.layout.largest_stream();
-  const bool flat = main != nullptr && job.runs == 1 && job.work.layout.is_packed(*main);
-  if (job.work.phases.size() > 1 && job.length > 0) {
+  const Access* main = job.info.layout.largest_access();
+  const bool flat = main != nullptr && job.runs == 1 && job.info.layout.is_packed(*main);
+  if (job.info.phases.size() > 1 && job.length > 0) {
     schedule.lead_segments = larger(together, ceil_divide(lead, job.length));
   } else if (flat || job.run_length >= 2 * lead || job.length == 0) {
     schedule.lead_elements = lead;
@@ -109,7 +111,7 @@ Design along(const Job& job, const char* kernel, Size width, Size together) {
 }
 
 bool wants_atomics(const Job& job) {
-  return job.options.finish == Finish::atomic && job.reduces && job.work.phases.size() == 1;
+  return job.options.finish == Finish::atomic && job.reduces && job.info.phases.size() == 1;
 }
 
 /// One task per tile, where there are too few segments to go round.
@@ -144,7 +146,7 @@ Design many_segment(const Job& job) {
   design.chain = design.kept_vectors = job.length;
   design.pairs = job.lanes > 1 && job.run_length > 1;
 
-  const Stream* main = job.work.layout.largest_stream();
+  const Access* main = job.info.layout.largest_access();
   const bool across = main != nullptr && main->segment_step() == Step::unit;
   const Size group_bytes = job.lanes * job.main_bytes * (across ? 1 : larger(job.run_length, 1));
   // A group too large for the cache is left to the hardware's prefetcher.
@@ -189,8 +191,9 @@ Design small_segment_in_bands(const Job& job) {
 
   const Size strip_bytes = strip_segments * run_bytes;
   schedule.lead_elements = schedule.lead_runs = schedule.lead_segments = 0;
-  constexpr std::int64_t most_streams = 4;  // that memory delivers side by side at full speed
-  const Size band_runs = job.runs <= most_streams ? job.runs : ceil_divide(band_bytes, strip_bytes);
+  constexpr std::int64_t most_accesses = 4;  // that memory delivers side by side at full speed
+  const Size band_runs =
+      job.runs <= most_accesses ? job.runs : ceil_divide(band_bytes, strip_bytes);
   const bool one_chunk = accumulators(job) == 1 && schedule.tiles_per_run == 1 &&
                          band_runs * (job.run_length / job.lanes + 1) <= max_chunk;
   design.parameters = {false, accumulators(job), one_chunk, band_runs.specialise()};
@@ -224,13 +227,13 @@ Design elementwise(const Job& job) {
 }
 
 bool has_narrow_columns(const Job& job) {
-  const auto flat_or_shared = [&](const Stream& stream) {
-    return !stream.per_element || stream.segment_step() == Step::none ||
-           (stream.segment_step() == Step::unit &&
-            stream.element_strides.back() == job.inner * stream.bytes);
+  const auto flat_or_shared = [&](const Access& access) {
+    return !access.per_element || access.segment_step() == Step::none ||
+           (access.segment_step() == Step::unit &&
+            access.element_strides.back() == job.inner * access.bytes);
   };
   return job.inner > 1 && 2 * job.inner <= job.lanes && !job.ordered &&
-         std::ranges::all_of(job.work.layout.streams, flat_or_shared);
+         std::ranges::all_of(job.info.layout.accesses, flat_or_shared);
 }
 
 Design narrow_columns(const Job& job) {
@@ -258,7 +261,7 @@ Design wide_columns(const Job& job) {
   const Size cached_groups =
       job.cpu.l2_bytes / 2 / (larger(job.length, 1) * job.lanes * job.main_bytes);
   const Size strip =
-      strip_groups(job, accumulator_bytes, job.work.phases.size() > 1 ? cached_groups : job.inner,
+      strip_groups(job, accumulator_bytes, job.info.phases.size() > 1 ? cached_groups : job.inner,
                    job.length / least_tile_rows);
   schedule.strip_groups = strip;
   schedule.groups_per_task = round_up(schedule.groups_per_task, strip);
@@ -280,7 +283,7 @@ Design wide_columns(const Job& job) {
   }
 
   // One group needs at most a member for each node of the graph, and again for widened sums.
-  const Size group_bytes = std::int64_t{job.work.schedule->graph.size()} * 4 * 8 * job.lanes;
+  const Size group_bytes = std::int64_t{job.info.index->graph().size()} * 4 * 8 * job.lanes;
   schedule.own_bytes =
       larger(group_bytes, 8 * larger(strip * accumulator_bytes, narrow_strip_bytes));
   return design;

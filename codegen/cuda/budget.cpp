@@ -30,43 +30,43 @@ constexpr int max_unrolled_elements = 64;
 /// blocks are also whole waves at the 6 or 8 that a kernel of few registers gets.
 constexpr int max_waves = 6;
 
-Step step_along(const Stream& stream, Along axis) {
-  return axis == Along::elements ? stream.element_step() : stream.segment_step();
+Step step_along(const Access& access, Along axis) {
+  return axis == Along::elements ? access.element_step() : access.segment_step();
 }
 
 }  // namespace
 
-Demand demand_of(const Work& work) {
+Demand demand_of(const StageInfo& info) {
   Demand demand;
-  for (const PhaseFacts& phase : work.phases) {
+  for (const PhaseInfo& phase : info.phases) {
     demand.ordered |= !phase.commutative;
     demand.state_bytes = std::max(demand.state_bytes, state_record_bytes(phase));
-    demand.local_bytes = std::max(demand.local_bytes, phase.local_bytes);
-    demand.item_bytes = std::max(demand.item_bytes, phase.item_bytes);
+    demand.local_bytes = std::max(demand.local_bytes, phase.local.bytes());
+    demand.item_bytes = std::max(demand.item_bytes, phase.item.bytes());
     demand.element_cost += phase.element_cost;
     demand.combine_cost = larger(demand.combine_cost, phase.combine_cost);
   }
-  demand.has_runs = work.layout.element_extents.size() > 1;
+  demand.has_runs = info.layout.element_extents.size() > 1;
   std::int64_t moved_bytes = 0;
-  for (const Stream& stream : work.layout.streams) {
-    if (moves_elements(stream)) moved_bytes += stream.bytes;
-    if (stream.role != Stream::Role::input) continue;
-    (stream.per_element ? demand.input_bytes : demand.segment_bytes) += stream.bytes;
+  for (const Access& access : info.layout.accesses) {
+    if (moves_elements(access)) moved_bytes += access.bytes;
+    if (access.role != Access::Role::input) continue;
+    (access.per_element ? demand.input_bytes : demand.segment_bytes) += access.bytes;
   }
   demand.compute_bound = demand.element_cost > trivial_cost + instructions_per_byte * moved_bytes;
   const int body = demand.compute_bound ? compute_bound_body : memory_bound_body;
   demand.unrolled_elements = static_cast<int>(
       clamp(body / (demand.element_cost + 1), 1, max_unrolled_elements).specialise());
-  if (work.uses_arena()) demand.unrolled_elements = 1;
+  if (info.uses_arena()) demand.unrolled_elements = 1;
   return demand;
 }
 
 int widest_vector(const Layout& layout, const Demand& demand, Along axis) {
-  const bool reads_nothing = std::ranges::none_of(layout.streams, moves_elements);
+  const bool reads_nothing = std::ranges::none_of(layout.accesses, moves_elements);
   int vector = reads_nothing && axis == Along::elements ? vector_bytes / 4 : 1;
-  for (const Stream& stream : layout.streams) {
-    if (moves_elements(stream) && step_along(stream, axis) == Step::unit) {
-      vector = std::max(vector, vector_bytes / std::gcd(stream.bytes, vector_bytes));
+  for (const Access& access : layout.accesses) {
+    if (moves_elements(access) && step_along(access, axis) == Step::unit) {
+      vector = std::max(vector, vector_bytes / std::gcd(access.bytes, vector_bytes));
     }
   }
   while (vector > 1 &&
@@ -76,11 +76,11 @@ int widest_vector(const Layout& layout, const Demand& demand, Along axis) {
   return vector;
 }
 
-int vector_alignment(const Stream& stream, Along axis, int vector) {
-  const auto& strides = axis == Along::elements ? stream.element_strides : stream.segment_strides;
+int vector_alignment(const Access& access, Along axis, int vector) {
+  const auto& strides = axis == Along::elements ? access.element_strides : access.segment_strides;
   const Size stride = strides.empty() ? 0 : strides.back();
-  const int records = step_along(stream, axis) == Step::unit ? vector : 1;
-  return ir::common_power_of_two(records * stride, start_alignment(stream, axis));
+  const int records = step_along(access, axis) == Step::unit ? vector : 1;
+  return ir::common_power_of_two(records * stride, start_alignment(access, axis));
 }
 
 int register_cap(const Demand& demand, int accumulators) {

@@ -35,18 +35,18 @@ struct Demand {
   int unrolled_elements = 1;
 };
 
-Demand demand_of(const Work& work);
+Demand demand_of(const StageInfo& info);
 
-inline bool is_memory(const Stream& stream) { return stream.role != Stream::Role::counter; }
-inline bool moves_elements(const Stream& stream) { return stream.per_element && is_memory(stream); }
+inline bool is_memory(const Access& access) { return access.role != Access::Role::induction; }
+inline bool moves_elements(const Access& access) { return access.per_element && is_memory(access); }
 
-/// How many adjacent records along an axis give every stream whole 16-byte accesses, within what a
+/// How many adjacent records along an axis give every access whole 16-byte accesses, within what a
 /// thread can hold and unroll. A power of two.
 int widest_vector(const Layout& layout, const Demand& demand, Along axis);
 
-/// The largest power of two, up to 16, that divides the address of each of a stream's vectors, if
+/// The largest power of two, up to 16, that divides the address of each of an access's vectors, if
 /// every walk along `axis` starts with one.
-int vector_alignment(const Stream& stream, Along axis, int vector);
+int vector_alignment(const Access& access, Along axis, int vector);
 
 /// 64, 80, 128 or 256: the cap for a thread that holds this many accumulators besides its loads.
 int register_cap(const Demand& demand, int accumulators);

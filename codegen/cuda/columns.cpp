@@ -23,13 +23,13 @@ constexpr int min_column_steps = 16;
 /// Whether the matrix can be read as one flat array, whose vectors need not end where rows do.
 bool can_read_flat(const Layout& layout, const Demand& demand, int threads) {
   const Size width = layout.segment_extents.back();
-  const auto is_flat = [&](const Stream& stream) {
-    return !moves_elements(stream) || stream.segment_step() != Step::unit ||
-           stream.element_strides.back() == width * stream.bytes;
+  const auto is_flat = [&](const Access& access) {
+    return !moves_elements(access) || access.segment_step() != Step::unit ||
+           access.element_strides.back() == width * access.bytes;
   };
   return !demand.ordered && layout.segment_extents.size() == 1 &&
          layout.element_extents.size() == 1 && width <= threads &&
-         std::ranges::all_of(layout.streams, is_flat);
+         std::ranges::all_of(layout.accesses, is_flat);
 }
 
 struct Grid {
@@ -56,13 +56,13 @@ Grid plan_grid(Layout& layout, const Demand& demand) {
   const Size width = layout.segment_extents.back();
   grid.flat = width % grid.vector != 0 && can_read_flat(layout, demand, grid.threads);
   if (!grid.flat) grid.vector = ir::common_power_of_two(width, grid.vector);
-  for (Stream& stream : layout.streams) {
+  for (Access& access : layout.accesses) {
     const bool is_read_flat =
-        grid.flat && stream.per_element && stream.segment_step() == Step::unit;
-    stream.alignment =
+        grid.flat && access.per_element && access.segment_step() == Step::unit;
+    access.alignment =
         is_read_flat
-            ? std::gcd(std::gcd(stream.misalignment, vector_bytes), grid.vector * stream.bytes)
-            : vector_alignment(stream, Along::segments, grid.flat ? 1 : grid.vector);
+            ? std::gcd(std::gcd(access.misalignment, vector_bytes), grid.vector * access.bytes)
+            : vector_alignment(access, Along::segments, grid.flat ? 1 : grid.vector);
   }
   return grid;
 }
@@ -84,18 +84,18 @@ Size tile_lanes(const Grid& grid, Size column_vectors, Size row_steps, Size bloc
 
 }  // namespace
 
-Selection plan_columns(Work& work, const Gpu& gpu, const Options& options) {
-  const Demand demand = demand_of(work);
-  const Size segments = work.layout.segment_count();
-  const Size length = work.layout.segment_length();
-  const Grid grid = plan_grid(work.layout, demand);
+StagePlan plan_columns(StageInfo& info, const Gpu& gpu, const Options& options) {
+  const Demand demand = demand_of(info);
+  const Size segments = info.layout.segment_count();
+  const Size length = info.layout.segment_length();
+  const Grid grid = plan_grid(info.layout, demand);
   const int registers = register_cap(demand, grid.vector);
   const int resident = resident_blocks(gpu, grid.threads, registers);
   const int most_unroll = loop_unroll(demand, grid.vector, registers);
   int unroll = 1;
   while (unroll < most_unroll && unroll < length) unroll = std::min(2 * unroll, most_unroll);
 
-  const bool can_split = grid.can_meet && work.phases.size() == 1;
+  const bool can_split = grid.can_meet && info.phases.size() == 1;
   const Size slots = std::int64_t{grid.threads} * grid.vector;
   const Size row_steps = larger(1, ceil_divide(length, unroll));
   const Size blocks = target_blocks(gpu, options, resident,
@@ -134,20 +134,20 @@ Selection plan_columns(Work& work, const Gpu& gpu, const Options& options) {
                                                       .counters = {slot::counters, 0}}),
       .blocks = tiles * parts,
       .threads = grid.threads,
-      .resident_blocks = resident,
-      .shared_bytes = meets ? slots * demand.state_bytes : 0};
-  const Size chain = parts == 1 ? part_length / rows + bit_width(rows) + 2 : ir::endless_chain;
+      .shared_bytes = meets ? slots * demand.state_bytes : 0,
+      .resident_blocks = resident};
+  const Size chain = parts == 1 ? part_length / rows + bit_width(rows) + 2 : ir::unbounded_depth;
 
-  Selection selection;
-  selection.reason = fmt::format(
+  StagePlan stage_plan;
+  stage_plan.reason = fmt::format(
       "blocks of {} columns{} by {} rows, {} columns per thread, {} block{} down each column",
       columns, grid.flat ? ", read flat," : "", rows, grid.vector, parts, parts == 1 ? "" : "s");
-  selection.launches = {assemble(print_problem(work, {.chain = chain}), kernel)};
+  stage_plan.launches = {assemble(print_problem(info, {.depth = chain}), kernel)};
   if (parts > 1) {
-    selection.scratch_bytes = 2 * kernel.blocks * columns * demand.state_bytes;
-    selection.counter_bytes = 2 * kernel.blocks * std::int64_t{sizeof(std::uint32_t)};
+    stage_plan.scratch_bytes = 2 * kernel.blocks * columns * demand.state_bytes;
+    stage_plan.counter_bytes = 2 * kernel.blocks * std::int64_t{sizeof(std::uint32_t)};
   }
-  return selection;
+  return stage_plan;
 }
 
 }  // namespace segfold::codegen::cuda

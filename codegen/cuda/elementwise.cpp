@@ -9,11 +9,11 @@
 
 namespace segfold::codegen::cuda {
 
-Selection plan_elementwise(Work& work, const Gpu& gpu, const Options& options) {
-  const Demand demand = demand_of(work);
-  const Size segments = work.layout.segment_count();
-  const Size length = work.layout.run_length();
-  Walk walk = plan_walk(work.layout, demand, true);
+StagePlan plan_elementwise(StageInfo& info, const Gpu& gpu, const Options& options) {
+  const Demand demand = demand_of(info);
+  const Size segments = info.layout.segment_count();
+  const Size length = info.layout.run_length();
+  Walk walk = plan_walk(info.layout, demand, true);
   walk.resident = true;
   walk.unroll =
       static_cast<int>(scale_by_grain(walk.unroll, std::min(options.grain, 0)).specialise());
@@ -35,10 +35,10 @@ Selection plan_elementwise(Work& work, const Gpu& gpu, const Options& options) {
       .blocks = ceil_divide(segments * parts, block_threads / lanes),
       .threads = block_threads,
       .resident_blocks = resident_blocks(gpu, block_threads, register_cap(demand, 1))};
-  Selection selection;
-  selection.reason = walk.describe();
-  selection.launches = {assemble(print_problem(work, {}), kernel)};
-  return selection;
+  StagePlan stage_plan;
+  stage_plan.reason = walk.describe();
+  stage_plan.launches = {assemble(print_problem(info, {}), kernel)};
+  return stage_plan;
 }
 
 }  // namespace segfold::codegen::cuda

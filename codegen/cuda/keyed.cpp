@@ -13,8 +13,6 @@
 #include <limits>
 
 #include "codegen/cuda/select.hpp"
-#include "codegen/stage_index.hpp"
-#include "ir/lower/scalars.hpp"
 
 namespace segfold::codegen::cuda {
 namespace {
@@ -38,17 +36,7 @@ std::int64_t bin_memory(const Gpu& gpu) {
 }
 
 /// The bytes of the `Cell`s of kernels/exact.cuh for one state.
-int cell_bytes(const Work& work) {
-  const StageIndex index(*work.schedule, *work.stage);
-  int bytes = 0;
-  for (const ir::Id fold : work.stage->phases.front().folds) {
-    for (const ir::Id member :
-         ir::results_of(index.graph(), index.monoid(fold), ir::identity_part)) {
-      bytes += std::max(4, size_of(index.graph()[member].type));
-    }
-  }
-  return bytes;
-}
+int cell_bytes(const StageInfo& info) { return info.total.state.packed_bytes(4); }
 
 /// The same kernel again, to finish the bins.
 Kernel finishing_launch(Kernel kernel, sf::KeyedArguments<Word> arguments, Size blocks) {
@@ -59,17 +47,17 @@ Kernel finishing_launch(Kernel kernel, sf::KeyedArguments<Word> arguments, Size 
   return kernel;
 }
 
-Selection plan_atomics(Work& work, const Gpu& gpu, const Options& options) {
-  const Size bins = work.layout.segment_extents.front();
-  const Size cells = work.layout.segment_count();
-  const int bytes = cell_bytes(work);
-  KeyedWalk walk(work, work.layout.column_count(), runs_across_columns(work.layout), true);
+StagePlan plan_atomics(StageInfo& info, const Gpu& gpu, const Options& options) {
+  const Size bins = info.layout.segment_extents.front();
+  const Size cells = info.layout.segment_count();
+  const int bytes = cell_bytes(info);
+  KeyedWalk walk(info, info.layout.column_count(), runs_across_columns(info.layout), true);
   const bool cached = round_up(bins * walk.width(), 2) * bytes > bin_memory(gpu);
   const int slot_bytes = bytes + (cached ? 4 : 0);
   const Size slots = cached ? std::max(1, cache_bytes / slot_bytes) : bins * walk.width();
   const Size shared_bytes = round_up(slots, 2) * slot_bytes;
   const int resident =
-      resident_blocks_with_shared(gpu, register_cap(demand_of(work), 1), shared_bytes);
+      resident_blocks_with_shared(gpu, register_cap(demand_of(info), 1), shared_bytes);
   walk.share_out(scale_by_grain(std::int64_t{gpu.multiprocessors} * resident, -options.grain),
                  scale_by_grain(slots * elements_per_bin, options.grain));
 
@@ -87,48 +75,48 @@ Selection plan_atomics(Work& work, const Gpu& gpu, const Options& options) {
   kernel.config.insert(kernel.config.end(),
                        {{"cached", cached}, {"slots", cached ? int(slots.specialise()) : 0}});
   kernel.arguments = words_of(arguments);
-  kernel.resident_blocks = resident_blocks(gpu, block_threads, register_cap(demand_of(work), 1));
+  kernel.resident_blocks = resident_blocks(gpu, block_threads, register_cap(demand_of(info), 1));
   kernel.shared_bytes = shared_bytes;
 
-  const Problem problem = print_problem(work, {});
-  Selection selection;
-  selection.finish = Finish::atomic;
-  selection.reason = cached ? "atomics in global memory, and in shared memory for frequent keys"
-                            : "atomics in shared memory";
-  selection.launches = {assemble(problem, kernel)};
+  const Problem problem = print_problem(info, {});
+  StagePlan stage_plan;
+  stage_plan.finish = Finish::atomic;
+  stage_plan.reason = cached ? "atomics in global memory, and in shared memory for frequent keys"
+                             : "atomics in shared memory";
+  stage_plan.launches = {assemble(problem, kernel)};
   if (!in_one_launch) {
-    selection.launches.push_back(
+    stage_plan.launches.push_back(
         assemble(problem, finishing_launch(kernel, arguments, ceil_divide(cells, block_threads))));
   }
-  selection.counter_bytes = all_cell_bytes + 4;
-  return selection;
+  stage_plan.counter_bytes = all_cell_bytes + 4;
+  return stage_plan;
 }
 
 /// Whether a block's private bins fit, with this many sets of them.
-bool fits_privately(const Work& work, const Gpu& gpu, int owners) {
-  return work.layout.segment_extents.front() <=
-             bin_memory(gpu) / owners / demand_of(work).state_bytes &&
-         suits_warps(demand_of(work));
+bool fits_privately(const StageInfo& info, const Gpu& gpu, int owners) {
+  return info.layout.segment_extents.front() <=
+             bin_memory(gpu) / owners / demand_of(info).state_bytes &&
+         suits_warps(demand_of(info));
 }
 
-Selection plan_private_bins(Work& work, const Gpu& gpu, const Options& options, bool across) {
-  const Demand demand = demand_of(work);
-  const Size bins = work.layout.segment_extents.front();
-  const Size cells = work.layout.segment_count();
+StagePlan plan_private_bins(StageInfo& info, const Gpu& gpu, const Options& options, bool across) {
+  const Demand demand = demand_of(info);
+  const Size bins = info.layout.segment_extents.front();
+  const Size cells = info.layout.segment_count();
   const Size slots = bins * (across ? block_threads : block_threads / warp_size);
   const Size shared_bytes = slots * demand.state_bytes;
-  KeyedWalk walk(work, work.layout.column_count(), across, !demand.ordered);
+  KeyedWalk walk(info, info.layout.column_count(), across, !demand.ordered);
   const int resident = resident_blocks_with_shared(gpu, register_cap(demand, 1), shared_bytes);
   walk.share_out(scale_by_grain(std::int64_t{gpu.multiprocessors} * resident, -options.grain),
                  scale_by_grain(slots * elements_per_bin, options.grain));
 
-  Selection selection;
-  selection.reason = fmt::format("private bins for each {}", across ? "thread" : "warp");
+  StagePlan stage_plan;
+  stage_plan.reason = fmt::format("private bins for each {}", across ? "thread" : "warp");
   const sf::KeyedArguments<Word> arguments{
       .walk = walk.arguments(),
       .groups = number(walk.groups()),
-      .results = take_scratch(selection,
-                              walk.groups() == 1 ? 0 : walk.groups() * cells * demand.state_bytes),
+      .results = stage_plan.take_scratch(
+          walk.groups() == 1 ? 0 : walk.groups() * cells * demand.state_bytes),
       .counter = number(0),
       .finishes = number(0)};
   Kernel kernel = walk.kernel();
@@ -141,49 +129,49 @@ Selection plan_private_bins(Work& work, const Gpu& gpu, const Options& options, 
   kernel.resident_blocks = resident_blocks(gpu, block_threads, register_cap(demand, 1));
   kernel.shared_bytes = shared_bytes;
 
-  const Problem problem = print_problem(work, {});
-  selection.launches = {assemble(problem, kernel)};
+  const Problem problem = print_problem(info, {});
+  stage_plan.launches = {assemble(problem, kernel)};
   if (walk.groups() > 1) {
     const Size blocks = ceil_divide(cells, block_threads / warp_size);
-    selection.launches.push_back(assemble(problem, finishing_launch(kernel, arguments, blocks)));
+    stage_plan.launches.push_back(assemble(problem, finishing_launch(kernel, arguments, blocks)));
   }
-  return selection;
+  return stage_plan;
 }
 
-Selection plan_keyed(Work& work, const Gpu& gpu, const Options& options) {
-  const PhaseFacts& phase = work.phases.front();
+StagePlan plan_keyed(StageInfo& info, const Gpu& gpu, const Options& options) {
+  const PhaseInfo& phase = info.phases.front();
   // Cells are numbered in 32 bits. An atomic for each member of a huge state takes NVRTC minutes.
   const bool allows_atomics =
       phase.atomic && options.finish != Finish::tree &&
-      (options.finish == Finish::atomic || !work.uses_arena()) &&
-      work.layout.segment_count() < std::numeric_limits<std::uint32_t>::max();
+      (options.finish == Finish::atomic || !info.uses_arena()) &&
+      info.layout.segment_count() < std::numeric_limits<std::uint32_t>::max();
   if (allows_atomics && (options.finish == Finish::atomic || (phase.exact && !phase.multiplies))) {
-    return plan_atomics(work, gpu, options);
+    return plan_atomics(info, gpu, options);
   }
-  const bool across = runs_across_columns(work.layout);
-  if (across && fits_privately(work, gpu, block_threads))
-    return plan_private_bins(work, gpu, options, true);
-  if (fits_privately(work, gpu, block_threads / warp_size) &&
-      (!across || work.layout.column_count() < wide_row || work.key_per_column)) {
-    return plan_private_bins(work, gpu, options, false);
+  const bool across = runs_across_columns(info.layout);
+  if (across && fits_privately(info, gpu, block_threads))
+    return plan_private_bins(info, gpu, options, true);
+  if (fits_privately(info, gpu, block_threads / warp_size) &&
+      (!across || info.layout.column_count() < wide_row || info.key_per_column)) {
+    return plan_private_bins(info, gpu, options, false);
   }
-  if (allows_atomics && !phase.multiplies) return plan_atomics(work, gpu, options);
-  return plan_keyed_sort(work, gpu, options);
+  if (allows_atomics && !phase.multiplies) return plan_atomics(info, gpu, options);
+  return plan_keyed_sort(info, gpu, options);
 }
 
 }  // namespace
 
-KeyedWalk::KeyedWalk(Work& work, Size columns, bool across, bool vectors)
+KeyedWalk::KeyedWalk(StageInfo& info, Size columns, bool across, bool vectors)
     : columns_(columns), lanes_(across ? 1 : warp_size) {
-  const Demand demand = demand_of(work);
+  const Demand demand = demand_of(info);
   width_ = across ? ceil_divide(columns, ceil_divide(columns, block_threads)) : 1;
   count_ = batch_size(demand, 1);
   vector_ = vectors && !across
-                ? std::min(count_, widest_vector(work.layout, demand, Along::elements))
+                ? std::min(count_, widest_vector(info.layout, demand, Along::elements))
                 : 1;
-  const int aligned_position = align_streams(work.layout, Along::elements, vector_);
+  const int aligned_position = align_accesses(info.layout, Along::elements, vector_);
   origin_ = aligned_position == 0 ? 0 : aligned_position - vector_;
-  span_ = larger(1, work.layout.segment_length() - origin_);
+  span_ = larger(1, info.layout.segment_length() - origin_);
 }
 
 void KeyedWalk::share_out(Size blocks, Size least) {
@@ -212,10 +200,10 @@ Kernel KeyedWalk::kernel() const {
   return kernel;
 }
 
-Selection select_keyed(Work& work, const Gpu& gpu, const Options& options) {
-  Selection selection = plan_keyed(work, gpu, options);
-  selection.strategy = Strategy::keyed;
-  return selection;
+StagePlan select_keyed(StageInfo& info, const Gpu& gpu, const Options& options) {
+  StagePlan stage_plan = plan_keyed(info, gpu, options);
+  stage_plan.strategy = Strategy::keyed;
+  return stage_plan;
 }
 
 }  // namespace segfold::codegen::cuda

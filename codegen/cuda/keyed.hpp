@@ -10,7 +10,7 @@ namespace segfold::codegen::cuda {
 class KeyedWalk {
  public:
   /// Over the first `columns` columns. Without `vectors`, a warp's lanes hold consecutive elements.
-  KeyedWalk(Work& work, Size columns, bool across, bool vectors);
+  KeyedWalk(StageInfo& info, Size columns, bool across, bool vectors);
 
   /// The columns of one block.
   Size width() const { return width_; }
@@ -42,6 +42,6 @@ class KeyedWalk {
   Size groups_ = 0;
 };
 
-Selection plan_keyed_sort(Work& work, const Gpu& gpu, const Options& options);
+StagePlan plan_keyed_sort(StageInfo& info, const Gpu& gpu, const Options& options);
 
 }  // namespace segfold::codegen::cuda

@@ -18,32 +18,32 @@ constexpr std::int64_t max_share = 1 << 30;
 
 class SortPlanner {
  public:
-  SortPlanner(Work& work, const Gpu& gpu, const Options& options)
-      : work_(work), gpu_(gpu), options_(options), demand_(demand_of(work)) {
-    const PhaseFacts& phase = work.phases.front();
-    const Size columns = work.layout.column_count();
+  SortPlanner(StageInfo& info, const Gpu& gpu, const Options& options)
+      : info_(info), gpu_(gpu), options_(options), demand_(demand_of(info)) {
+    const PhaseInfo& phase = info.phases.front();
+    const Size columns = info.layout.column_count();
     // Rows that share a key are sorted once, unless every column of them has to be visited anyway.
-    flat_ = work.key_per_column || phase.writes_elements;
+    flat_ = info.key_per_column || phase.writes_elements;
     sorted_columns_ = flat_ ? columns : 1;
-    size_ = work.layout.segment_length() * sorted_columns_;
-    bins_ = work.layout.segment_extents.front() * sorted_columns_;
+    size_ = info.layout.segment_length() * sorted_columns_;
+    bins_ = info.layout.segment_extents.front() * sorted_columns_;
     key_bytes_ = larger(size_, bins_) < std::numeric_limits<std::uint32_t>::max() ? 4 : 8;
     // A value travels with its key where it can, which spares the last pass a random read.
-    by_value_ = sorted_columns_ == columns && phase.local_bytes <= max_payload_bytes &&
+    by_value_ = sorted_columns_ == columns && phase.local.bytes() <= max_payload_bytes &&
                 !phase.uses_positions;
-    payload_bytes_ = !by_value_ ? key_bytes_ : phase.local_bytes <= 4 ? 4 : 8;
+    payload_bytes_ = !by_value_ ? key_bytes_ : phase.local.bytes() <= 4 ? 4 : 8;
   }
 
-  Selection run() && {
+  StagePlan run() && {
     for (Arrays* arrays : {&current_, &spare_}) {
-      *arrays = {take_scratch(selection_, size_ * key_bytes_),
-                 take_scratch(selection_, size_ * payload_bytes_)};
+      *arrays = {stage_plan_.take_scratch(size_ * key_bytes_),
+                 stage_plan_.take_scratch(size_ * payload_bytes_)};
     }
-    offsets_ = take_scratch(selection_, (bins_ + 1) * key_bytes_);
+    offsets_ = stage_plan_.take_scratch((bins_ + 1) * key_bytes_);
     extract();
     sort();
     reduce();
-    return std::move(selection_);
+    return std::move(stage_plan_);
   }
 
  private:
@@ -59,7 +59,7 @@ class SortPlanner {
   }
 
   void extract() {
-    KeyedWalk walk(work_, sorted_columns_, flat_ && runs_across_columns(work_.layout), false);
+    KeyedWalk walk(info_, sorted_columns_, flat_ && runs_across_columns(info_.layout), false);
     const int resident = resident_blocks(gpu_, block_threads, register_cap(demand_, 0));
     walk.share_out(target_blocks(gpu_, options_, resident, walk.steps(), 1), 1);
     Kernel kernel = walk.kernel();
@@ -70,8 +70,8 @@ class SortPlanner {
     kernel.arguments =
         words_of(sf::ExtractArguments<Word>{walk.arguments(), current_.keys, current_.payloads});
     kernel.resident_blocks = resident;
-    problem_ = print_problem(work_, {});
-    selection_.launches.push_back(assemble(problem_, kernel));
+    problem_ = print_problem(info_, {});
+    stage_plan_.launches.push_back(assemble(problem_, kernel));
   }
 
   void sort() {
@@ -82,7 +82,7 @@ class SortPlanner {
         scale_by_grain(std::int64_t{gpu_.multiprocessors} * partition_blocks, -options_.grain);
     const Size share = smaller(ceil_divide(tiles, wanted) * tile, max_share);
     const Size shares = ceil_divide(tiles * tile, share);
-    const Word counts = take_scratch(selection_, (shares + 1) * sf::digit_values * 8);
+    const Word counts = stage_plan_.take_scratch((shares + 1) * sf::digit_values * 8);
 
     Launch launch;
     launch.entry = "segfold_partition";
@@ -109,7 +109,7 @@ class SortPlanner {
       launch.shared_bytes =
           sf::partition_tile_offset +
           (step == sf::PartitionStep::scatter ? tile * (key_bytes_ + payload_bytes_) : 0);
-      selection_.launches.push_back(launch);
+      stage_plan_.launches.push_back(launch);
     };
 
     const int bits = bit_width(bins_ - 1);
@@ -120,18 +120,18 @@ class SortPlanner {
       std::swap(current_, spare_);
     }
     add(sf::PartitionStep::find_offsets, 0, ceil_divide(bins_ + 1, threads));
-    selection_.reason = fmt::format("a stable sort of {} by {} bits of key, then ",
-                                    by_value_ ? "values" : "positions", bits);
+    stage_plan_.reason = fmt::format("a stable sort of {} by {} bits of key, then ",
+                                     by_value_ ? "values" : "positions", bits);
   }
 
   /// Those that `Sorted` of kernels/keyed_sorted.cuh expects.
   void add_sorted_words() {
     std::vector<Word>& words = problem_.words;
-    const std::vector<Size>& extents = work_.layout.segment_extents;
+    const std::vector<Size>& extents = info_.layout.segment_extents;
     words.insert(words.end(), {offsets_, number(0), number(size_), current_.payloads});
     words.insert(words.end(), extents.size() + 1, number(0));
     words.insert(words.end(), 2, number(0));
-    Size stride = work_.layout.column_count();
+    Size stride = info_.layout.column_count();
     for (std::size_t kept = 1; kept < extents.size(); ++kept)
       words.push_back(number(stride /= extents[kept]));
     words.push_back(number(0));
@@ -140,7 +140,7 @@ class SortPlanner {
   void reduce() {
     RaggedPass pass{.segments = bins_,
                     .elements = size_,
-                    .columns = work_.layout.column_count() / sorted_columns_,
+                    .columns = info_.layout.column_count() / sorted_columns_,
                     .demand = demand_,
                     .flat = flat_};
     pass.demand.input_bytes =
@@ -149,15 +149,15 @@ class SortPlanner {
     pass.by_rows = pass.columns > 1 || !suits_warps(pass.demand);
     pass.vector = pass.by_rows ? 1 : vector_bytes / payload_bytes_;
     add_sorted_words();
-    for (Kernel& kernel : plan_ragged_pass(pass, gpu_, options_, selection_)) {
+    for (Kernel& kernel : plan_ragged_pass(pass, gpu_, options_, stage_plan_)) {
       kernel.header = "keyed_sorted.cuh";
       kernel.name = pass.by_rows ? "sorted_rows" : "sorted_runs";
       add_sizes(kernel);
-      selection_.launches.push_back(assemble(problem_, kernel));
+      stage_plan_.launches.push_back(assemble(problem_, kernel));
     }
   }
 
-  Work& work_;
+  StageInfo& info_;
   const Gpu& gpu_;
   const Options& options_;
   const Demand demand_;
@@ -172,13 +172,13 @@ class SortPlanner {
   Arrays spare_;
   Word offsets_;
   Problem problem_;
-  Selection selection_;
+  StagePlan stage_plan_;
 };
 
 }  // namespace
 
-Selection plan_keyed_sort(Work& work, const Gpu& gpu, const Options& options) {
-  return SortPlanner(work, gpu, options).run();
+StagePlan plan_keyed_sort(StageInfo& info, const Gpu& gpu, const Options& options) {
+  return SortPlanner(info, gpu, options).run();
 }
 
 }  // namespace segfold::codegen::cuda

@@ -17,25 +17,25 @@ constexpr int min_steps = 4;
 
 /// Atomics spare the last block a second reduction, but each member costs it a round trip to L2.
 /// Products have no atomic of their own, and retry when blocks collide.
-bool atomics_are_faster(const PhaseFacts& phase, Size parts) {
+bool atomics_are_faster(const PhaseInfo& phase, Size parts) {
   constexpr int max_state_bytes = 8;
-  return phase.exact && !phase.multiplies && phase.state_bytes <= max_state_bytes && parts > 1;
+  return phase.exact && !phase.multiplies && phase.state.bytes() <= max_state_bytes && parts > 1;
 }
 
 }  // namespace
 
-Selection plan_large_segment(Work& work, const Gpu& gpu, const Options& options) {
+StagePlan plan_large_segment(StageInfo& info, const Gpu& gpu, const Options& options) {
   // Each phase waits for the whole of the one before, and only a block can wait for itself.
   // Segments must also share blocks if there are more than a grid has.
-  if (work.phases.size() > 1 || work.layout.segment_count() > max_blocks) {
-    return plan_small_segment(work, gpu, options);
+  if (info.phases.size() > 1 || info.layout.segment_count() > max_blocks) {
+    return plan_small_segment(info, gpu, options);
   }
 
   constexpr int warps = block_threads / warp_size;
-  const Demand demand = demand_of(work);
-  const Size segments = work.layout.segment_count();
-  const Size length = work.layout.segment_length();
-  const Walk walk = plan_walk(work.layout, demand, true);
+  const Demand demand = demand_of(info);
+  const Size segments = info.layout.segment_count();
+  const Size length = info.layout.segment_length();
+  const Walk walk = plan_walk(info.layout, demand, true);
   const int resident = resident_blocks(gpu, block_threads, register_cap(demand, 1));
 
   const Size warp_tile = std::int64_t{warp_size} * walk.unroll * walk.vector;
@@ -48,11 +48,11 @@ Selection plan_large_segment(Work& work, const Gpu& gpu, const Options& options)
   const Size warp_length = larger(row, round_up(ceil_divide(length, wanted * warps), row));
   const Size parts = larger(1, ceil_divide(length, warps * warp_length));
 
-  const PhaseFacts& phase = work.phases.front();
+  const PhaseInfo& phase = info.phases.front();
   const bool atomic = options.finish == Finish::automatic ? atomics_are_faster(phase, parts)
                                                           : options.finish == Finish::atomic;
   // A counter, then a cell for each member, of which there is at most one per byte.
-  const Size counter_bytes = std::int64_t{8} * (1 + (atomic ? phase.state_bytes : 0));
+  const Size counter_bytes = std::int64_t{8} * (1 + (atomic ? phase.state.bytes() : 0));
   Kernel kernel{.header = "large_segment.cuh",
                 .name = "large_segment",
                 .config = walk.config(warp_size),
@@ -65,22 +65,22 @@ Selection plan_large_segment(Work& work, const Gpu& gpu, const Options& options)
                                                     .counter_bytes = number(counter_bytes)}),
                 .blocks = segments * parts,
                 .threads = block_threads,
-                .resident_blocks = resident,
-                .shared_bytes = warps * demand.state_bytes};
+                .shared_bytes = warps * demand.state_bytes,
+                .resident_blocks = resident};
   kernel.config.emplace_back("atomic", atomic);
 
-  Selection selection;
-  selection.finish = atomic ? Finish::atomic : Finish::tree;
-  selection.reason =
+  StagePlan stage_plan;
+  stage_plan.finish = atomic ? Finish::atomic : Finish::tree;
+  stage_plan.reason =
       fmt::format("{} block{} per segment, {}", parts, parts == 1 ? "" : "s", walk.describe());
   // The last block's threads fold a share of the partial results each, and meet again.
   const Size last_combines =
       ceil_divide(parts, block_threads) + std::countr_zero(unsigned{block_threads});
   const Size chain = walk.chain(warp_length, warp_size, last_combines);
-  selection.launches = {assemble(print_problem(work, {.chain = chain}), kernel)};
-  if (atomic || parts > 1) selection.counter_bytes = segments * counter_bytes;
-  if (!atomic && parts > 1) selection.scratch_bytes = kernel.blocks * demand.state_bytes;
-  return selection;
+  stage_plan.launches = {assemble(print_problem(info, {.depth = chain}), kernel)};
+  if (atomic || parts > 1) stage_plan.counter_bytes = segments * counter_bytes;
+  if (!atomic && parts > 1) stage_plan.scratch_bytes = kernel.blocks * demand.state_bytes;
+  return stage_plan;
 }
 
 }  // namespace segfold::codegen::cuda

@@ -23,14 +23,14 @@ constexpr int max_rows_per_thread = 16;
 constexpr int max_compiled_length = 8;
 
 /// As `is_staged` in the kernel.
-bool is_staged(const Layout& layout, const Stream& stream) {
-  return moves_elements(stream) && stream.element_step() == Step::unit && layout.is_packed(stream);
+bool is_staged(const Layout& layout, const Access& access) {
+  return moves_elements(access) && access.element_step() == Step::unit && layout.is_packed(access);
 }
 
 Size row_bytes(const Layout& layout) {
   Size bytes = 0;
-  for (const Stream& stream : layout.streams) {
-    if (is_staged(layout, stream)) bytes += stream.bytes * layout.run_length();
+  for (const Access& access : layout.accesses) {
+    if (is_staged(layout, access)) bytes += access.bytes * layout.run_length();
   }
   return bytes;
 }
@@ -38,20 +38,20 @@ Size row_bytes(const Layout& layout) {
 }  // namespace
 
 bool fits_in_tiles(const Layout& layout) {
-  const auto is_coalesced = [&](const Stream& stream) {
-    return !moves_elements(stream) || is_staged(layout, stream) ||
-           stream.segment_step() != Step::other;
+  const auto is_coalesced = [&](const Access& access) {
+    return !moves_elements(access) || is_staged(layout, access) ||
+           access.segment_step() != Step::other;
   };
   return layout.segment_extents.size() == 1 && layout.element_extents.size() == 1 &&
          layout.run_length() > 0 && layout.run_length() <= max_chunk &&
-         row_bytes(layout) <= max_row_bytes && std::ranges::all_of(layout.streams, is_coalesced);
+         row_bytes(layout) <= max_row_bytes && std::ranges::all_of(layout.accesses, is_coalesced);
 }
 
-Selection plan_many_segment(Work& work, const Gpu& gpu, const Options& options) {
-  Layout& layout = work.layout;
-  if (!fits_in_tiles(layout)) return plan_thread_per_segment(work, gpu, options);
+StagePlan plan_many_segment(StageInfo& info, const Gpu& gpu, const Options& options) {
+  Layout& layout = info.layout;
+  if (!fits_in_tiles(layout)) return plan_thread_per_segment(info, gpu, options);
 
-  const Demand demand = demand_of(work);
+  const Demand demand = demand_of(info);
   const Size segments = layout.segment_count();
   const Size length = layout.run_length();
   const int vector =
@@ -67,9 +67,9 @@ Selection plan_many_segment(Work& work, const Gpu& gpu, const Options& options) 
   const Size rows = threads * larger(1, smaller(smaller(by_bytes, by_card), by_work));
 
   Size shared_bytes = rows * bytes;
-  for (Stream& stream : layout.streams) {
-    stream.alignment = vector_alignment(stream, Along::elements, vector);
-    if (is_staged(layout, stream)) shared_bytes += line_bytes;
+  for (Access& access : layout.accesses) {
+    access.alignment = vector_alignment(access, Along::elements, vector);
+    if (is_staged(layout, access)) shared_bytes += line_bytes;
   }
   const bool is_compiled = length <= std::min(max_compiled_length, demand.unrolled_elements);
   const Kernel kernel{
@@ -80,14 +80,14 @@ Selection plan_many_segment(Work& work, const Gpu& gpu, const Options& options) 
                                                            .segments_per_block = number(rows)}),
       .blocks = ceil_divide(segments, rows),
       .threads = threads,
-      .resident_blocks = resident,
-      .shared_bytes = shared_bytes};
-  Selection selection;
-  selection.reason = fmt::format("1 thread per segment, {} segments per block{}", rows,
-                                 bytes > 0 ? " through shared memory" : "");
-  selection.launches = {
-      assemble(print_problem(work, {.chain = work.layout.segment_length()}), kernel)};
-  return selection;
+      .shared_bytes = shared_bytes,
+      .resident_blocks = resident};
+  StagePlan stage_plan;
+  stage_plan.reason = fmt::format("1 thread per segment, {} segments per block{}", rows,
+                                  bytes > 0 ? " through shared memory" : "");
+  stage_plan.launches = {
+      assemble(print_problem(info, {.depth = info.layout.segment_length()}), kernel)};
+  return stage_plan;
 }
 
 }  // namespace segfold::codegen::cuda

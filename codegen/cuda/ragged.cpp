@@ -39,7 +39,7 @@ constexpr std::int64_t max_part_length = 1 << 29;
 constexpr std::int64_t max_carry_bytes = 32 << 20;
 /// What the driver keeps of a multiprocessor's shared memory for each block.
 constexpr int reserved_shared_bytes = 1024;
-constexpr int scratch_alignment = 256;
+
 /// `Cut` of kernels/merge_path.cuh.
 constexpr int cut_bytes = 16;
 
@@ -76,16 +76,16 @@ class Parts {
   }
   bool have_carries() const { return pass_.reduces && count() > 1; }
 
-  sf::RaggedArguments<Word> reserve(Selection& selection) const {
+  sf::RaggedArguments<Word> reserve(StagePlan& stage_plan) const {
     Size nodes = count();
     for (Size level = count(); level > 1; nodes += level) level = ceil_divide(level, warp_size);
     Word carries;
     if (have_carries()) {
       // Columns have their own states, but those of a tree share its segment numbers and counters.
       const Size trees = pass_.columns / (pass_.by_rows ? pass_.vector : 1);
-      carries = take_scratch(selection, nodes * (pass_.columns * (node_bytes() - segment_bytes) +
-                                                 trees * segment_bytes));
-      selection.counter_bytes = trees * (nodes - count()) * std::int64_t{sizeof(sf::u32)};
+      carries = stage_plan.take_scratch(
+          nodes * (pass_.columns * (node_bytes() - segment_bytes) + trees * segment_bytes));
+      stage_plan.counter_bytes = trees * (nodes - count()) * std::int64_t{sizeof(sf::u32)};
     }
     return {.segments = number(pass_.segments),
             .columns = number(pass_.columns),
@@ -117,7 +117,7 @@ class Parts {
 };
 
 std::vector<Kernel> plan_warps(const RaggedPass& pass, const Gpu& gpu, const Options& options,
-                               Selection& selection) {
+                               StagePlan& stage_plan) {
   const int count = elements_per_lane(pass.demand);
   const int tile = warp_size * count;
   const int vector = std::min(pass.vector, count);
@@ -138,7 +138,7 @@ std::vector<Kernel> plan_warps(const RaggedPass& pass, const Gpu& gpu, const Opt
       pass,
       target_blocks(gpu, options, resident, steps, tiles_per_wave) * block_warps / pass.columns,
       scale_by_grain(std::int64_t{min_part_tiles} * tile, options.grain));
-  selection.reason += fmt::format("{}, with a warp each, in tiles of {}", parts.describe(), tile);
+  stage_plan.reason += fmt::format("{}, with a warp each, in tiles of {}", parts.describe(), tile);
   return {{.header = "ragged.cuh",
            .name = "ragged",
            .config = {{"count", count},
@@ -149,15 +149,15 @@ std::vector<Kernel> plan_warps(const RaggedPass& pass, const Gpu& gpu, const Opt
                       {"covers", pass.must_cover},
                       {"mark_pitch", mark_pitch},
                       {"warp_bytes", warp_bytes}},
-           .arguments = words_of(parts.reserve(selection)),
+           .arguments = words_of(parts.reserve(stage_plan)),
            .blocks = ceil_divide(parts.count() * pass.columns, block_warps),
            .threads = block_threads,
-           .resident_blocks = resident,
-           .shared_bytes = shared_bytes}};
+           .shared_bytes = shared_bytes,
+           .resident_blocks = resident}};
 }
 
 std::vector<Kernel> plan_rows(const RaggedPass& pass, const Gpu& gpu, const Options& options,
-                              Selection& selection) {
+                              StagePlan& stage_plan) {
   const int count =
       suits_warps(pass.demand) ? std::min(batch_size(pass.demand, pass.vector), max_rows) : 1;
   const int resident = resident_blocks(gpu, block_threads, register_cap(pass.demand, pass.vector));
@@ -166,9 +166,10 @@ std::vector<Kernel> plan_rows(const RaggedPass& pass, const Gpu& gpu, const Opti
   const Size threads = std::int64_t{gpu.multiprocessors} * resident * block_threads;
   const Parts parts(pass, scale_by_grain(threads, -options.grain) / lanes,
                     scale_by_grain(min_part_rows, options.grain));
-  selection.reason += fmt::format("{}, with {} thread{} each, {} by {} at a time", parts.describe(),
-                                  lanes, lanes == 1 ? "" : "s", count, pass.vector);
-  auto arguments = parts.reserve(selection);
+  stage_plan.reason +=
+      fmt::format("{}, with {} thread{} each, {} by {} at a time", parts.describe(), lanes,
+                  lanes == 1 ? "" : "s", count, pass.vector);
+  auto arguments = parts.reserve(stage_plan);
   std::vector<Kernel> kernels{{.header = "ragged_rows.cuh",
                                .name = "ragged_rows",
                                .config = {{"count", count},
@@ -178,8 +179,8 @@ std::vector<Kernel> plan_rows(const RaggedPass& pass, const Gpu& gpu, const Opti
                                .arguments = words_of(arguments),
                                .blocks = ceil_divide(parts.count() * lanes, block_threads),
                                .threads = block_threads,
-                               .resident_blocks = resident,
-                               .shared_bytes = (block_threads + 1) * cut_bytes}};
+                               .shared_bytes = (block_threads + 1) * cut_bytes,
+                               .resident_blocks = resident}};
   if (parts.have_carries()) {
     arguments.merges = number(1);
     Kernel& merge = kernels.emplace_back(Kernel(kernels.front()));
@@ -202,33 +203,33 @@ int column_vector(const Layout& layout, const Demand& demand) {
 }  // namespace
 
 bool runs_across_columns(const Layout& layout) {
-  const Stream* stream = layout.largest_stream();
+  const Access* access = layout.largest_access();
   return layout.column_count() > 1 &&
-         (stream == nullptr ||
-          magnitude(stream->segment_strides.back()) < magnitude(stream->element_strides.back()));
+         (access == nullptr ||
+          magnitude(access->segment_strides.back()) < magnitude(access->element_strides.back()));
 }
 
-int align_streams(Layout& layout, Along axis, int vector) {
+int align_accesses(Layout& layout, Along axis, int vector) {
   int position = 0;
-  if (const Stream* largest = layout.largest_stream();
+  if (const Access* largest = layout.largest_access();
       largest != nullptr && axis == Along::elements) {
     for (int tried = vector - 1; tried >= 0; --tried) {
       if ((largest->misalignment + tried * largest->element_strides.back()) % vector_bytes == 0)
         position = tried;
     }
   }
-  for (Stream& stream : layout.streams) {
-    const Size along = stream.element_strides.back();
-    Size bits = (stream.misalignment + position * along) | stream.segment_strides.front();
-    bits |= axis == Along::elements && stream.element_step() == Step::unit ? vector * along : along;
+  for (Access& access : layout.accesses) {
+    const Size along = access.element_strides.back();
+    Size bits = (access.misalignment + position * along) | access.segment_strides.front();
+    bits |= axis == Along::elements && access.element_step() == Step::unit ? vector * along : along;
     for (std::size_t kept = 1; kept < layout.segment_extents.size(); ++kept) {
       const bool in_vectors = axis == Along::segments &&
                               kept + 1 == layout.segment_extents.size() &&
-                              stream.segment_step() == Step::unit;
+                              access.segment_step() == Step::unit;
       if (layout.segment_extents[kept] > 1)
-        bits |= (in_vectors ? vector : 1) * stream.segment_strides[kept];
+        bits |= (in_vectors ? vector : 1) * access.segment_strides[kept];
     }
-    stream.alignment = ir::common_power_of_two(bits, vector_bytes);
+    access.alignment = ir::common_power_of_two(bits, vector_bytes);
   }
   return position;
 }
@@ -246,48 +247,40 @@ int resident_blocks_with_shared(const Gpu& gpu, int registers, Size shared_bytes
       clamp(fitting, 1, resident_blocks(gpu, block_threads, registers)).specialise());
 }
 
-Word take_scratch(Selection& selection, Size bytes) {
-  const Size start = round_up(selection.scratch_bytes, scratch_alignment);
-  selection.scratch_bytes = start + bytes;
-  return {slot::scratch, start};
-}
-
 bool suits_warps(const Demand& demand) {
   return std::max(demand.state_bytes, demand.local_bytes) <= lane_local_bytes;
 }
 
 std::vector<Kernel> plan_ragged_pass(const RaggedPass& pass, const Gpu& gpu, const Options& options,
-                                     Selection& selection) {
-  return (pass.by_rows ? plan_rows : plan_warps)(pass, gpu, options, selection);
+                                     StagePlan& stage_plan) {
+  return (pass.by_rows ? plan_rows : plan_warps)(pass, gpu, options, stage_plan);
 }
 
-Selection select_ragged(Work& work, const Gpu& gpu, const Options& options) {
-  Layout& layout = work.layout;
-  const ir::Phase& phase = work.stage->phases.front();
+StagePlan select_ragged(StageInfo& info, const Gpu& gpu, const Options& options) {
+  Layout& layout = info.layout;
   RaggedPass pass{.segments = layout.segment_extents.front(),
-                  .elements = work.offsets().span(),
+                  .elements = info.offsets->span(),
                   .columns = layout.column_count(),
-                  .demand = demand_of(work),
-                  .reduces = work.reduces(),
-                  .finishes = work.reduces() || !phase.segment_stores.empty() ||
-                              phase.segment_fault != ir::no_node,
-                  .uses_segment = work.phases.front().uses_segment,
-                  .checked = work.offsets().checked,
-                  .must_cover = work.offsets().must_cover};
+                  .demand = demand_of(info),
+                  .reduces = info.total.reduces,
+                  .finishes = info.total.reduces || info.total.writes_segments,
+                  .uses_segment = info.phases.front().uses_segment,
+                  .checked = info.offsets->checked,
+                  .must_cover = info.offsets->must_cover};
   pass.by_rows = runs_across_columns(layout) || !suits_warps(pass.demand);
   pass.vector = pass.by_rows ? column_vector(layout, pass.demand)
                              : std::min(widest_vector(layout, pass.demand, Along::elements),
                                         elements_per_lane(pass.demand));
   pass.aligned_position =
-      align_streams(layout, pass.by_rows ? Along::segments : Along::elements, pass.vector);
+      align_accesses(layout, pass.by_rows ? Along::segments : Along::elements, pass.vector);
 
-  Selection selection;
-  selection.strategy = Strategy::ragged;
-  const Problem problem = print_problem(work, {});
-  for (const Kernel& kernel : plan_ragged_pass(pass, gpu, options, selection)) {
-    selection.launches.push_back(assemble(problem, kernel));
+  StagePlan stage_plan;
+  stage_plan.strategy = Strategy::ragged;
+  const Problem problem = print_problem(info, {});
+  for (const Kernel& kernel : plan_ragged_pass(pass, gpu, options, stage_plan)) {
+    stage_plan.launches.push_back(assemble(problem, kernel));
   }
-  return selection;
+  return stage_plan;
 }
 
 }  // namespace segfold::codegen::cuda

@@ -8,18 +8,15 @@ namespace segfold::codegen::cuda {
 /// Whether neighbouring lanes should take neighbouring columns rather than neighbouring elements.
 bool runs_across_columns(const Layout& layout);
 
-/// Sets each stream's `alignment`, for vectors along the elements or the columns. Returns the
+/// Sets each access's `alignment`, for vectors along the elements or the columns. Returns the
 /// position, below `vector`, at which vectors along the elements start.
-int align_streams(Layout& layout, Along axis, int vector);
+int align_accesses(Layout& layout, Along axis, int vector);
 
 /// The elements, a power of two, that a thread loads together if it holds `columns` of each.
 int batch_size(const Demand& demand, int columns);
 
 /// Those that registers allow, if shared memory does.
 int resident_blocks_with_shared(const Gpu& gpu, int registers, Size shared_bytes);
-
-/// Adds this much to a selection's scratch memory, and returns where it starts.
-Word take_scratch(Selection& selection, Size bytes);
 
 /// One pass along a merge path.
 struct RaggedPass {
@@ -37,7 +34,7 @@ struct RaggedPass {
   bool must_cover = false;
   /// ragged_rows.cuh, or else ragged.cuh.
   bool by_rows = false;
-  /// The most that the streams allow.
+  /// The most that the accesses allow.
   int vector = 1;
   int aligned_position = 0;
 };
@@ -47,6 +44,6 @@ bool suits_warps(const Demand& demand);
 
 /// Adds its memory and its description to `selection`.
 std::vector<Kernel> plan_ragged_pass(const RaggedPass& pass, const Gpu& gpu, const Options& options,
-                                     Selection& selection);
+                                     StagePlan& stage_plan);
 
 }  // namespace segfold::codegen::cuda

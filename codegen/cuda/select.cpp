@@ -53,88 +53,89 @@ struct Choice {
 };
 
 bool runs_across_segments(const Layout& layout) {
-  const Stream* stream = layout.largest_stream();
-  if (stream == nullptr || !is_memory(*stream) || layout.segment_count() == 1) return false;
-  const Size across = magnitude(stream->segment_strides.back());
-  return across != 0 && across < magnitude(stream->element_strides.back());
+  const Access* access = layout.largest_access();
+  if (access == nullptr || !is_memory(*access) || layout.segment_count() == 1) return false;
+  const Size across = magnitude(access->segment_strides.back());
+  return across != 0 && across < magnitude(access->element_strides.back());
 }
 
-bool suits_one_thread(const Work& work, const Gpu& gpu) {
-  const Demand demand = demand_of(work);
+bool suits_one_thread(const StageInfo& info, const Gpu& gpu) {
+  const Demand demand = demand_of(info);
   const int needed = demand.compute_bound ? threads_for_arithmetic : threads_for_tiles;
-  return fits_in_tiles(work.layout) &&
-         (work.layout.segment_count() >= std::int64_t{gpu.multiprocessors} * needed ||
-          work.layout.run_length() * (demand.element_cost + 1) <= latency_cost);
+  return fits_in_tiles(info.layout) &&
+         (info.layout.segment_count() >= std::int64_t{gpu.multiprocessors} * needed ||
+          info.layout.run_length() * (demand.element_cost + 1) <= latency_cost);
 }
 
-Choice choose(const Work& work, const Gpu& gpu, const Options& options) {
-  if (!work.reduces()) return {Strategy::elementwise, "nothing is reduced"};
+Choice choose(const StageInfo& info, const Gpu& gpu, const Options& options) {
+  if (!info.total.reduces) return {Strategy::elementwise, "nothing is reduced"};
   if (options.strategy != Strategy::automatic) return {options.strategy, "forced"};
   if (options.finish == Finish::atomic)
     return {Strategy::large_segment, "an atomic finish is forced"};
 
-  const Size length = work.layout.segment_length();
-  if (runs_across_segments(work.layout))
+  const Size length = info.layout.segment_length();
+  if (runs_across_segments(info.layout))
     return {Strategy::columns, "the reduced axis is not the contiguous one"};
-  if (suits_one_thread(work, gpu)) return {Strategy::many_segment, "segments are short and packed"};
-  if (length > block_capacity(work))
+  if (suits_one_thread(info, gpu)) return {Strategy::many_segment, "segments are short and packed"};
+  if (length > block_capacity(info))
     return {Strategy::large_segment, "a segment is too long for a block of the usual size"};
-  if (work.layout.segment_count() < gpu.multiprocessors &&
-      length * demand_of(work).element_cost > handover_cost) {
+  if (info.layout.segment_count() < gpu.multiprocessors &&
+      length * demand_of(info).element_cost > handover_cost) {
     return {Strategy::large_segment, "a block per segment would leave multiprocessors idle"};
   }
   return {Strategy::small_segment, "a segment fits in one block"};
 }
 
-Selection plan(Strategy strategy, Work& work, const Gpu& gpu, const Options& options) {
+StagePlan plan(Strategy strategy, StageInfo& info, const Gpu& gpu, const Options& options) {
   switch (strategy) {
-    case Strategy::many_segment: return plan_many_segment(work, gpu, options);
-    case Strategy::small_segment: return plan_small_segment(work, gpu, options);
-    case Strategy::large_segment: return plan_large_segment(work, gpu, options);
-    case Strategy::columns: return plan_columns(work, gpu, options);
+    case Strategy::many_segment: return plan_many_segment(info, gpu, options);
+    case Strategy::small_segment: return plan_small_segment(info, gpu, options);
+    case Strategy::large_segment: return plan_large_segment(info, gpu, options);
+    case Strategy::columns: return plan_columns(info, gpu, options);
     default:
-      if (work.reduces())
+      if (info.total.reduces)
         fail("the {} strategy cannot be forced on a regular reduction", name_of(strategy));
-      return work.layout.segment_count() > 1 && suits_one_thread(work, gpu)
-                 ? plan_many_segment(work, gpu, options)
-                 : plan_elementwise(work, gpu, options);
+      return info.layout.segment_count() > 1 && suits_one_thread(info, gpu)
+                 ? plan_many_segment(info, gpu, options)
+                 : plan_elementwise(info, gpu, options);
   }
 }
 
-Selection select_by_domain(Work& work, const Gpu& gpu, const Options& options) {
-  if (work.is_keyed()) return select_keyed(work, gpu, options);
-  if (work.is_ragged()) return select_ragged(work, gpu, options);
-  const auto [strategy, why] = choose(work, gpu, options);
-  Selection selection = plan(strategy, work, gpu, options);
-  selection.strategy = strategy;
-  selection.reason = fmt::format("{}: {}", why, selection.reason);
-  return selection;
+StagePlan select_by_domain(StageInfo& info, const Gpu& gpu, const Options& options) {
+  if (info.is_keyed) return select_keyed(info, gpu, options);
+  if (info.is_ragged()) return select_ragged(info, gpu, options);
+  const auto [strategy, why] = choose(info, gpu, options);
+  StagePlan stage_plan = plan(strategy, info, gpu, options);
+  stage_plan.strategy = strategy;
+  stage_plan.reason = fmt::format("{}: {}", why, stage_plan.reason);
+  return stage_plan;
 }
 
 }  // namespace
 
 // A stage of several phases gives each segment to one block, or each tile of columns.
-bool fuses(const ir::Range& range, const Gpu& gpu, const Options& options) {
-  if (range.ragged) return false;  // any segment may span the whole card
+bool fuses(const StageInfo& info, const Gpu& gpu, const Options& options) {
+  if (info.is_ragged()) return false;  // any segment may span the whole card
   if (options.finish == Finish::atomic) return false;
-  if (range.along_memory)
-    return range.length <= on_chip_length || range.segments >= gpu.multiprocessors;
-  return range.length <= short_column ||
-         range.segments >= std::int64_t{gpu.multiprocessors} * tile_columns;
+  const Size segments = info.layout.segment_count();
+  const Size length = info.layout.segment_length();
+  if (!info.runs_across) return length <= on_chip_length || segments >= gpu.multiprocessors;
+  return length <= short_column || segments >= std::int64_t{gpu.multiprocessors} * tile_columns;
 }
 
-Selection select(Work& work, const Gpu& gpu, const Options& options) {
-  if (options.finish == Finish::atomic && work.reduces() && !work.phases.front().atomic) {
+StagePlan select(const StageInfo& given, const Gpu& gpu, const Options& options) {
+  StageInfo info = given;
+  if (options.finish == Finish::atomic && info.total.reduces && !info.phases.front().atomic) {
     fail(
         "an atomic finish needs an exact operator: add, multiply, minimum, maximum or a bit "
         "operation, on integers or bools. Leave the finish automatic");
   }
-  if (!work.uses_arena()) return select_by_domain(work, gpu, options);
+  if (!info.uses_arena()) return select_by_domain(info, gpu, options);
   Gpu rest = gpu;
   rest.shared_bytes_per_block -= block_header_bytes;
-  Selection selection = select_by_domain(work, rest, options);
-  add_arenas(selection, gpu);
-  return selection;
+  StagePlan stage_plan = select_by_domain(info, rest, options);
+  add_arenas(stage_plan, gpu);
+  return stage_plan;
 }
 
 }  // namespace segfold::codegen::cuda

@@ -1,26 +1,26 @@
 // The strategies that `select` chooses from.
 #pragma once
 
-#include "codegen/work.hpp"
+#include "codegen/stage_plan.hpp"
 
 namespace segfold::codegen::cuda {
 
 // Each fills in all but `strategy`, and accepts every regular stage that reduces.
-Selection plan_many_segment(Work& work, const Gpu& gpu, const Options& options);
-Selection plan_small_segment(Work& work, const Gpu& gpu, const Options& options);
-Selection plan_large_segment(Work& work, const Gpu& gpu, const Options& options);
-Selection plan_columns(Work& work, const Gpu& gpu, const Options& options);
+StagePlan plan_many_segment(StageInfo& info, const Gpu& gpu, const Options& options);
+StagePlan plan_small_segment(StageInfo& info, const Gpu& gpu, const Options& options);
+StagePlan plan_large_segment(StageInfo& info, const Gpu& gpu, const Options& options);
+StagePlan plan_columns(StageInfo& info, const Gpu& gpu, const Options& options);
 /// For a stage that reduces nothing, which `plan_many_segment` accepts too.
-Selection plan_elementwise(Work& work, const Gpu& gpu, const Options& options);
+StagePlan plan_elementwise(StageInfo& info, const Gpu& gpu, const Options& options);
 /// Many-segment without shared memory, for segments that fail `fits_in_tiles`.
-Selection plan_thread_per_segment(Work& work, const Gpu& gpu, const Options& options);
+StagePlan plan_thread_per_segment(StageInfo& info, const Gpu& gpu, const Options& options);
 
 /// Whether segments are short and packed enough to pass through shared memory whole.
 bool fits_in_tiles(const Layout& layout);
 /// The longest segment that small-segment takes with a block of the usual size.
-Size block_capacity(const Work& work);
+Size block_capacity(const StageInfo& info);
 
-Selection select_ragged(Work& work, const Gpu& gpu, const Options& options);
-Selection select_keyed(Work& work, const Gpu& gpu, const Options& options);
+StagePlan select_ragged(StageInfo& info, const Gpu& gpu, const Options& options);
+StagePlan select_keyed(StageInfo& info, const Gpu& gpu, const Options& options);
 
 }  // namespace segfold::codegen::cuda

@@ -29,21 +29,21 @@ constexpr std::int64_t own_per_shared_byte = 32;
 
 /// Register bytes for one element that stays from phase to phase. A kept value usually takes the
 /// place of the input that it came from.
-int held_bytes(const Work& work) {
+int held_bytes(const StageInfo& info) {
   int first = 0;
   int later = 0;
-  for (const Stream& stream : work.layout.streams) {
-    if (!stream.per_element || stream.role != Stream::Role::input) continue;
-    ((stream.phases & 1U) != 0 ? first : later) += std::max(stream.bytes, 4);
+  for (const Access& access : info.layout.accesses) {
+    if (!access.per_element || access.role != Access::Role::input) continue;
+    ((access.phases & 1U) != 0 ? first : later) += std::max(access.bytes, 4);
   }
-  return std::max({first, work.kept_bytes, 4}) + later;
+  return std::max({first, info.saved_bytes, 4}) + later;
 }
 
 /// The most vectors that a lane holds at once: half as many again as in a loop, so that a team of a
 /// power of two is always well filled. In order, a longer piece would cost L1 a line per lane.
-int max_held_vectors(const Work& work, const Demand& demand, const Walk& walk, int registers) {
+int max_held_vectors(const StageInfo& info, const Demand& demand, const Walk& walk, int registers) {
   const int by_code = demand.unrolled_elements / walk.vector;
-  const int by_registers = work.phases.size() > 1 ? 2 * registers / (walk.vector * held_bytes(work))
+  const int by_registers = info.phases.size() > 1 ? 2 * registers / (walk.vector * held_bytes(info))
                            : demand.ordered       ? walk.unroll
                                                   : walk.unroll * 3 / 2;
   return std::max(1, std::min(by_code, by_registers));
@@ -51,8 +51,8 @@ int max_held_vectors(const Work& work, const Demand& demand, const Walk& walk, i
 
 /// The vectors that a lane should take in all: enough that setting up and meeting cost about one
 /// instruction per byte. Integer and logic instructions have only 4 or 5 to spend.
-Size lane_share(const Work& work, const Demand& demand, const Walk& walk, int held) {
-  if (work.phases.size() > 1) return held;
+Size lane_share(const StageInfo& info, const Demand& demand, const Walk& walk, int held) {
+  if (info.phases.size() > 1) return held;
   if (demand.compute_bound || demand.input_bytes == 0)
     return std::max(held, compute_bound_elements / walk.vector);
   const Size overhead =
@@ -80,9 +80,9 @@ int team_size(const Layout& layout, const Gpu& gpu, const Walk& walk, Size per_l
 int rounds_per_block(const Layout& layout, int teams) {
   int shared_bytes = 0;
   int own_bytes = 0;
-  for (const Stream& stream : layout.streams) {
-    if (moves_elements(stream))
-      (layout.is_shared(stream) ? shared_bytes : own_bytes) += stream.bytes;
+  for (const Access& access : layout.accesses) {
+    if (moves_elements(access))
+      (layout.is_shared(access) ? shared_bytes : own_bytes) += access.bytes;
   }
   return own_bytes == 0
              ? 1
@@ -90,15 +90,15 @@ int rounds_per_block(const Layout& layout, int teams) {
                    1, ceil_divide(shared_bytes * own_per_shared_byte, own_bytes * teams)));
 }
 
-Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max_team) {
-  const Demand demand = demand_of(work);
-  const Size segments = work.layout.segment_count();
-  const Size length = work.layout.segment_length();
+StagePlan plan_teams(StageInfo& info, const Gpu& gpu, const Options& options, int max_team) {
+  const Demand demand = demand_of(info);
+  const Size segments = info.layout.segment_count();
+  const Size length = info.layout.segment_length();
   const int registers = register_cap(demand, 1);
-  Walk walk = plan_walk(work.layout, demand, max_team > 1);
-  const int held = max_held_vectors(work, demand, walk, registers);
-  const Size per_lane = scale_by_grain(lane_share(work, demand, walk, held), options.grain);
-  const int team = team_size(work.layout, gpu, walk, per_lane, max_team);
+  Walk walk = plan_walk(info.layout, demand, max_team > 1);
+  const int held = max_held_vectors(info, demand, walk, registers);
+  const Size per_lane = scale_by_grain(lane_share(info, demand, walk, held), options.grain);
+  const int team = team_size(info.layout, gpu, walk, per_lane, max_team);
 
   const int lanes = std::min(team, warp_size);
   const Size warp_length = walk.part_length(length, team / lanes);
@@ -109,7 +109,7 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
     walk.resident = tiles == 1 && (!walk.has_edges || last_warp_length / walk.vector >= 2);
     // Equal tiles waste the fewest slots. A longer loop wastes few anyway, and keeps its usual
     // size.
-    if (tiles <= (work.phases.size() > 1 ? 1 : max_tiles)) {
+    if (tiles <= (info.phases.size() > 1 ? 1 : max_tiles)) {
       walk.unroll = static_cast<int>(ceil_divide(vectors, tiles).specialise());
     }
   }
@@ -117,7 +117,7 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
   const int threads = std::max(team, block_threads);
   const int resident = resident_blocks(gpu, threads, registers);
   const Size groups = ceil_divide(segments, threads / team);
-  const int rounds = rounds_per_block(work.layout, threads / team);
+  const int rounds = rounds_per_block(info.layout, threads / team);
   const Size blocks =
       rounds == 1 ? groups : smaller(groups, target_blocks(gpu, options, resident, groups, rounds));
   Kernel kernel{.header = "small_segment.cuh",
@@ -130,42 +130,42 @@ Selection plan_teams(Work& work, const Gpu& gpu, const Options& options, int max
                     .warp_length = number(warp_length)}),
                 .blocks = blocks,
                 .threads = threads,
-                .resident_blocks = resident,
-                .shared_bytes = team > warp_size ? threads / warp_size * demand.state_bytes : 0};
+                .shared_bytes = team > warp_size ? threads / warp_size * demand.state_bytes : 0,
+                .resident_blocks = resident};
   kernel.config.emplace_back("repeats", blocks < groups);
   const Problem problem =
-      print_problem(work, {.chain = walk.chain(warp_length, lanes), .keep_values = walk.resident});
+      print_problem(info, {.depth = walk.chain(warp_length, lanes), .save_values = walk.resident});
 
-  Selection selection;
-  selection.reason = fmt::format(
+  StagePlan stage_plan;
+  stage_plan.reason = fmt::format(
       "{} thread{} per segment, {}{}", team, team == 1 ? "" : "s", walk.describe(),
-      walk.resident && work.phases.size() > 1 ? ", kept in registers for all phases" : "");
-  selection.launches = {assemble(problem, kernel)};
-  return selection;
+      walk.resident && info.phases.size() > 1 ? ", kept in registers for all phases" : "");
+  stage_plan.launches = {assemble(problem, kernel)};
+  return stage_plan;
 }
 
 }  // namespace
 
-Size block_capacity(const Work& work) {
-  const Demand demand = demand_of(work);
+Size block_capacity(const StageInfo& info) {
+  const Demand demand = demand_of(info);
   const int registers = register_cap(demand, 1);
   Walk walk;
-  walk.vector = widest_vector(work.layout, demand, Along::elements);
+  walk.vector = widest_vector(info.layout, demand, Along::elements);
   walk.unroll = loop_unroll(demand, walk.vector, registers);
-  const int held = max_held_vectors(work, demand, walk, registers);
-  return block_threads * lane_share(work, demand, walk, held) * walk.vector;
+  const int held = max_held_vectors(info, demand, walk, registers);
+  return block_threads * lane_share(info, demand, walk, held) * walk.vector;
 }
 
-Selection plan_small_segment(Work& work, const Gpu& gpu, const Options& options) {
-  const int by_registers = gpu.registers_per_multiprocessor / register_cap(demand_of(work), 1);
+StagePlan plan_small_segment(StageInfo& info, const Gpu& gpu, const Options& options) {
+  const int by_registers = gpu.registers_per_multiprocessor / register_cap(demand_of(info), 1);
   const int widest = std::min({max_block_threads, gpu.threads_per_multiprocessor, by_registers});
   const int max_team =
-      work.phases.size() > 1 ? static_cast<int>(std::bit_floor(unsigned(widest))) : 0;
-  return plan_teams(work, gpu, options, std::max(max_team, block_threads));
+      info.phases.size() > 1 ? static_cast<int>(std::bit_floor(unsigned(widest))) : 0;
+  return plan_teams(info, gpu, options, std::max(max_team, block_threads));
 }
 
-Selection plan_thread_per_segment(Work& work, const Gpu& gpu, const Options& options) {
-  return plan_teams(work, gpu, options, 1);
+StagePlan plan_thread_per_segment(StageInfo& info, const Gpu& gpu, const Options& options) {
+  return plan_teams(info, gpu, options, 1);
 }
 
 }  // namespace segfold::codegen::cuda

@@ -17,55 +17,55 @@ constexpr int min_peeled_vectors = 4;
 constexpr int min_peeled_vectors_of_run = 2 * warp_size;
 
 /// Where each run starts, in bytes modulo 16: the base, then the stride of every outer axis.
-std::vector<Size> run_starts(const Stream& stream) {
-  std::vector<Size> terms{stream.misalignment};
-  terms.insert(terms.end(), stream.segment_strides.begin(), stream.segment_strides.end());
-  terms.insert(terms.end(), stream.element_strides.begin(), stream.element_strides.end() - 1);
+std::vector<Size> run_starts(const Access& access) {
+  std::vector<Size> terms{access.misalignment};
+  terms.insert(terms.end(), access.segment_strides.begin(), access.segment_strides.end());
+  terms.insert(terms.end(), access.element_strides.begin(), access.element_strides.end() - 1);
   return terms;
 }
 
-bool can_anchor(const Stream& stream) {
-  return moves_elements(stream) && stream.element_step() == Step::unit &&
-         stream.bytes < vector_bytes &&
-         start_alignment(stream, Along::elements) % stream.bytes == 0;
+bool can_anchor(const Access& access) {
+  return moves_elements(access) && access.element_step() == Step::unit &&
+         access.bytes < vector_bytes &&
+         start_alignment(access, Along::elements) % access.bytes == 0;
 }
 
-/// The alignment of a stream's vectors once a head is peeled to align those of `anchor`.
-int alignment_after_peeling(const Stream& stream, const Stream* anchor, int vector) {
-  if (anchor == nullptr || !stream.per_element || stream.element_step() != Step::unit) {
-    return vector_alignment(stream, Along::elements, vector);
+/// The alignment of an access's vectors once a head is peeled to align those of `anchor`.
+int alignment_after_peeling(const Access& access, const Access* anchor, int vector) {
+  if (anchor == nullptr || !access.per_element || access.element_step() != Step::unit) {
+    return vector_alignment(access, Along::elements, vector);
   }
   const int period = std::min(vector, vector_bytes / anchor->bytes);
-  int alignment = std::gcd(vector_bytes, period * stream.bytes);
-  const auto own = run_starts(stream);
+  int alignment = std::gcd(vector_bytes, period * access.bytes);
+  const auto own = run_starts(access);
   const auto anchors = run_starts(*anchor);
   for (std::size_t i = 0; i < own.size(); ++i) {
     alignment =
-        ir::common_power_of_two(own[i] - anchors[i] / anchor->bytes * stream.bytes, alignment);
+        ir::common_power_of_two(own[i] - anchors[i] / anchor->bytes * access.bytes, alignment);
   }
   return alignment;
 }
 
 /// Memory instructions per vector. L1 merges narrow loads but not narrow stores, and what all
 /// segments share is in L1 already.
-int access_cost(const Layout& layout, const Stream* anchor, int vector) {
+int access_cost(const Layout& layout, const Access* anchor, int vector) {
   int cost = 0;
-  for (const Stream& stream : layout.streams) {
-    if (!moves_elements(stream)) continue;
-    const int weight = stream.role == Stream::Role::output   ? 4
-                       : stream.segment_step() == Step::none ? 1
+  for (const Access& access : layout.accesses) {
+    if (!moves_elements(access)) continue;
+    const int weight = access.role == Access::Role::output   ? 4
+                       : access.segment_step() == Step::none ? 1
                                                              : 2;
-    cost += weight * vector * stream.bytes / alignment_after_peeling(stream, anchor, vector);
+    cost += weight * vector * access.bytes / alignment_after_peeling(access, anchor, vector);
   }
   return cost;
 }
 
-const Stream* best_anchor(const Layout& layout, int vector) {
-  const Stream* best = nullptr;
-  for (const Stream& stream : layout.streams) {
-    if (can_anchor(stream) &&
-        access_cost(layout, &stream, vector) < access_cost(layout, best, vector))
-      best = &stream;
+const Access* best_anchor(const Layout& layout, int vector) {
+  const Access* best = nullptr;
+  for (const Access& access : layout.accesses) {
+    if (can_anchor(access) &&
+        access_cost(layout, &access, vector) < access_cost(layout, best, vector))
+      best = &access;
   }
   return best;
 }
@@ -80,7 +80,7 @@ Size Walk::part_length(Size length, Size parts) const {
 
 Size Walk::chain(Size length, int lanes, Size later) const {
   constexpr int meetings = 12;  // head, tail, 5 in a warp and 5 between warps
-  if (!is_one_span) return ir::endless_chain;
+  if (!is_one_span) return ir::unbounded_depth;
   return unroll * vector + ceil_divide(length / vector, lanes * unroll) + meetings + later;
 }
 
@@ -108,7 +108,7 @@ Walk plan_walk(Layout& layout, const Demand& demand, bool may_peel) {
   walk.vector = widest_vector(layout, demand, Along::elements);
   const bool has_runs = demand.has_runs;
   const Size run_length = layout.run_length();
-  const Stream* anchor = nullptr;
+  const Access* anchor = nullptr;
   if (may_peel &&
       run_length / walk.vector >= (has_runs ? min_peeled_vectors_of_run : min_peeled_vectors)) {
     anchor = best_anchor(layout, walk.vector);
@@ -120,8 +120,8 @@ Walk plan_walk(Layout& layout, const Demand& demand, bool may_peel) {
   walk.short_runs = has_runs && !walk.has_edges;
   walk.is_one_span = walk.short_runs || !has_runs;
   walk.unroll = loop_unroll(demand, walk.vector, register_cap(demand, 1));
-  for (Stream& stream : layout.streams)
-    stream.alignment = alignment_after_peeling(stream, anchor, walk.vector);
+  for (Access& access : layout.accesses)
+    access.alignment = alignment_after_peeling(access, anchor, walk.vector);
   return walk;
 }
 

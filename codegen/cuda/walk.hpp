@@ -22,14 +22,14 @@ struct Walk {
   int min_lanes() const;
   /// The length of each of `parts` ranges that cover a segment.
   Size part_length(Size length, Size parts) const;
-  /// `ProblemOptions::chain`, for ranges of this length and so many combines after a block's own.
+  /// `ProblemOptions::depth`, for ranges of this length and so many combines after a block's own.
   Size chain(Size length, int lanes, Size later = 0) const;
   std::vector<std::pair<std::string_view, int>> config(int lanes) const;
   /// "4 vectors of 4 elements per lane, heads and tails peeled"
   std::string describe() const;
 };
 
-/// Chooses vectors and peeling for the widest accesses, and sets the streams' alignments to match.
+/// Chooses vectors and peeling for the widest accesses, and sets the accesses' alignments to match.
 /// `unroll` suits a loop. A lone lane cannot peel.
 Walk plan_walk(Layout& layout, const Demand& demand, bool may_peel);
 

@@ -73,8 +73,9 @@ std::string to_memory(Type type, const std::string& value) {
   return type == Type::boolean ? fmt::format("cast<u8>({})", value) : value;
 }
 
-FunctionPrinter::FunctionPrinter(const Work& work, StageIndex& index, Surroundings surroundings)
-    : work_(work), index_(index), graph_(index.graph()), surroundings_(std::move(surroundings)) {}
+FunctionPrinter::FunctionPrinter(const StageInfo& info, StageIndex& index,
+                                 Surroundings surroundings)
+    : info_(info), index_(index), graph_(index.graph()), surroundings_(std::move(surroundings)) {}
 
 void FunctionPrinter::assign(const std::string& target, const std::string& value) {
   body_.text += fmt::format("  {} = {};\n", target, value);
@@ -87,7 +88,7 @@ void FunctionPrinter::assign_call(const Names& targets, Id lambda,
 
 std::string FunctionPrinter::constant(Type type, std::uint64_t bits) const {
   const std::string_view name = type_name(type);
-  if (work_.plain_values) {
+  if (info_.plain_values) {
     if (ir::class_of(type) != ir::floats) return fmt::format("{}({:#x}ull)", name, bits);
     if (const auto literal = float_literal({type, bits}))
       return fmt::format("{}({})", name, *literal);
@@ -96,7 +97,7 @@ std::string FunctionPrinter::constant(Type type, std::uint64_t bits) const {
 }
 
 std::string FunctionPrinter::splat_if(bool wide, const std::string& value) const {
-  return wide && !work_.plain_values ? fmt::format("splat<W>({})", value) : value;
+  return wide && !info_.plain_values ? fmt::format("splat<W>({})", value) : value;
 }
 
 FunctionPrinter::Block& FunctionPrinter::home_of(Id id, Block& from) const {
@@ -181,7 +182,7 @@ std::string FunctionPrinter::primitive(Id id, Block& block) {
 }
 
 std::string FunctionPrinter::apply(Primitive primitive, Type type, const Names& operands) const {
-  if (work_.plain_values) {
+  if (info_.plain_values) {
     if (auto text = as_operator(primitive, type, operands)) return *std::move(text);
   }
   return fmt::format("sf::{}({})", ir::info(primitive).name, fmt::join(operands, ", "));
@@ -202,7 +203,7 @@ std::string FunctionPrinter::parameter(const ir::Node& node, Block& block) {
 
 std::string FunctionPrinter::load(Id id, Block& block) {
   const ir::Node& node = graph_[id];
-  const ir::Memory& memory = work_.schedule->memories[node.index];
+  const ir::Memory& memory = index_.memory(id);
   const ir::Scalars scalars(graph_);
   const bool wide = is_wide(id, block);
   const auto bytes_of = [&](std::size_t axis) {
@@ -231,7 +232,7 @@ std::string FunctionPrinter::load(Id id, Block& block) {
     if (memory.extents[varying[0]] <= INT32_MAX) index = scalars.cast(index, Type::i32);
   }
   // Named one by one, since the order in which arguments are evaluated would change the text.
-  const Names arguments{surroundings_.word(base_of(memory, *work_.call)), name(offset, block),
+  const Names arguments{surroundings_.word(index_.base_of(id)), name(offset, block),
                         widened(index, block, wide), widened(node.operands[0], block, wide)};
   return fmt::format("load_at<{}, {}>({})", memory_type_name(node.type), scale,
                      fmt::join(arguments, ", "));
@@ -258,7 +259,7 @@ const Names& FunctionPrinter::loop(Id id, Block& block) {
   const bool wide = is_wide(id, block);
   const Id monoid =
       ir::widen(graph_, node.operands[2],
-                ir::is_rectangular(graph_, axes) ? ir::volume(graph_, axes) : ir::endless_chain);
+                ir::is_rectangular(graph_, axes) ? ir::volume(graph_, axes) : ir::unbounded_depth);
   const Ids& parts = graph_[monoid].operands;
 
   Names state;

@@ -32,7 +32,7 @@ struct Surroundings {
 /// axes or with a wide argument of a lambda, and otherwise 1.
 class FunctionPrinter {
  public:
-  FunctionPrinter(const Work& work, StageIndex& index, Surroundings surroundings);
+  FunctionPrinter(const StageInfo& info, StageIndex& index, Surroundings surroundings);
 
   std::string narrow(ir::Id id) { return name(id, body_); }
   std::string wide(ir::Id id) { return widened(id, body_, true); }
@@ -76,7 +76,7 @@ class FunctionPrinter {
              const Names* targets = nullptr);
   const Names& loop(ir::Id id, Block& block);
 
-  const Work& work_;
+  const StageInfo& info_;
   StageIndex& index_;
   ir::Graph& graph_;
   Surroundings surroundings_;

@@ -1,5 +1,7 @@
 // Prints the type that common/kernels/problem.hpp describes. A function that needs a value of an
 // outer level asks for it, so maps are printed first, then finishes, `enter` and `context`.
+#include "codegen/print/problem.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -54,35 +56,35 @@ std::string flags(std::initializer_list<std::pair<std::string_view, bool>> value
 
 class ProblemPrinter {
  public:
-  ProblemPrinter(const Work& work, const ProblemOptions& options)
-      : work_(work),
+  ProblemPrinter(const StageInfo& info, const ProblemOptions& options)
+      : info_(info),
         options_(options),
-        stage_(*work.stage),
-        index_(*work.schedule, stage_),
+        stage_(info.index->stage()),
+        index_(*info.index),
         graph_(index_.graph()),
-        segment_(work.uses_arena()),
-        element_(work.uses_arena()) {
-    for (const PhaseFacts& facts : work.phases) {
+        segment_(info.uses_arena()),
+        element_(info.uses_arena()) {
+    for (const PhaseInfo& facts : info.phases) {
       const auto record = [&](int bytes) {
-        return Record(work.uses_arena() && bytes > most_stack_bytes);
+        return Record(info.uses_arena() && bytes > most_stack_bytes);
       };
-      phases_.push_back({.item = record(facts.item_bytes),
-                         .local = record(facts.local_bytes),
-                         .state = record(facts.state_bytes)});
+      phases_.push_back({.item = record(facts.item.bytes()),
+                         .local = record(facts.local.bytes()),
+                         .state = record(facts.state.bytes())});
     }
   }
 
   Problem run() {
-    const Layout& layout = work_.layout;
+    const Layout& layout = info_.layout;
     for (const auto* extents : {&layout.segment_extents, &layout.element_extents})
       add_words(*extents);
-    std::string streams;
-    for (std::size_t number = 0; number < layout.streams.size(); ++number)
-      streams += print_stream(number);
-    const std::string ragged = work_.is_ragged() ? print_ragged() : "";
-    for (const KeptValue& kept :
-         options_.keep_values ? index_.kept_values() : std::vector<KeptValue>()) {
-      kept_.push_back({kept.node, kept.phase, element_.add(graph_[kept.node].type)});
+    std::string accesses;
+    for (std::size_t number = 0; number < layout.accesses.size(); ++number)
+      accesses += print_access(number);
+    const std::string ragged = info_.is_ragged() ? print_ragged() : "";
+    for (const SavedValue& saved :
+         options_.save_values ? index_.saved_values() : std::vector<SavedValue>()) {
+      saved_.push_back({saved.node, saved.phase, element_.add(graph_[saved.node].type)});
     }
     element_.add(Type::boolean, "index_fault");
     element_.add(Type::boolean, "key_fault");
@@ -99,13 +101,13 @@ class ProblemPrinter {
     std::string text = fmt::format(
         "namespace sf {{\nstruct Problem {{\nstatic constexpr int segment_rank = {}, element_rank "
         "= {}, "
-        "phase_count = {}, word_count = {}, kept_count = {};\n",
+        "phase_count = {}, word_count = {}, saved_count = {};\n",
         layout.segment_extents.size(), layout.element_extents.size(), count, words_.size(),
-        kept_.size());
-    text += flags({{"ragged", work_.is_ragged()}, {"keyed", work_.is_keyed()}}) + ragged + streams +
+        saved_.size());
+    text += flags({{"ragged", info_.is_ragged()}, {"keyed", info_.is_keyed}}) + ragged + accesses +
             context;
     text += segment_.print("Segment") + element_.print("Element");
-    text += print_streams("segment_inputs", false, false, ~0U);
+    text += print_accesses("segment_inputs", false, false, ~0U);
     text += wide_function("", "enter", ", Segment<W>& segment", enter);
     for (int phase = 0; phase < count; ++phase) {
       text += fmt::format(
@@ -130,7 +132,7 @@ class ProblemPrinter {
   };
 
   struct FieldPlace {
-    std::size_t stream;
+    std::size_t access;
     std::string member;
   };
 
@@ -153,62 +155,63 @@ class ProblemPrinter {
     return fmt::format("words[{}]", words_.size() - 1);
   }
 
-  std::string print_stream(std::size_t number) {
-    constexpr std::string_view roles[] = {"input", "counter", "output"};
+  std::string print_access(std::size_t number) {
+    constexpr std::string_view roles[] = {"input", "induction", "output"};
     constexpr std::string_view steps[] = {"none", "unit", "other"};
-    const Stream& stream = work_.layout.streams[number];
+    const Access& access = info_.layout.accesses[number];
     Names visits;
-    for (const StreamField& field : stream.fields) {
-      const std::string member = (stream.per_element ? element_ : segment_)
+    for (const AccessField& field : access.fields) {
+      const std::string member = (access.per_element ? element_ : segment_)
                                      .add(field.type == Type::boolean ? Type::u8 : field.type);
       fields_[field.node] = {number, member};
       visits.push_back(fmt::format("Field<{}, {}>{{}}, records.{}...", memory_type_name(field.type),
                                    field.offset, member));
     }
     std::string functions = print_visitor("fields", visits);
-    if (work_.plain_values && stream.is_scalar()) {
-      const StreamField& field = stream.fields.front();
+    if (info_.plain_values && access.is_scalar()) {
+      const AccessField& field = access.fields.front();
       functions += fmt::format(
           "using Scalar = {};\n"
           "template <class R> SF_INLINE static Scalar& scalar(R& record) {{ return record.{}; }}\n",
           memory_type_name(field.type), fields_[field.node].member);
     }
     // Other stages are packed only by coincidence, which would compile their kernels again.
-    const bool is_regular = !work_.is_ragged() && !work_.is_keyed();
+    const bool is_regular = !info_.is_ragged() && !info_.is_keyed;
     std::string text = fmt::format(
-        "struct Stream{} {{\nstatic constexpr Role role = Role::{};\nstatic constexpr int bytes = "
+        "struct Access{} {{\nstatic constexpr Role role = Role::{};\nstatic constexpr int bytes = "
         "{}, alignment = {}, word = {};\n"
         "static constexpr Step element_step = Step::{}, segment_step = Step::{};\n{}{}}};\n",
-        number, roles[int(stream.role)], stream.bytes, stream.alignment, words_.size(),
-        steps[int(stream.element_step())], steps[int(stream.segment_step())],
-        flags({{"packed", is_regular && work_.layout.is_packed(stream)}}), functions);
-    words_.push_back(stream.base);
-    add_words(stream.segment_strides);
-    add_words(stream.element_strides);
+        number, roles[int(access.role)], access.bytes,
+        options_.alignment ? options_.alignment(access) : access.alignment, words_.size(),
+        steps[int(access.element_step())], steps[int(access.segment_step())],
+        flags({{"packed", is_regular && info_.layout.is_packed(access)}}), functions);
+    words_.push_back(access.base);
+    add_words(access.segment_strides);
+    add_words(access.element_strides);
     return text;
   }
 
-  std::string print_streams(std::string_view name, bool per_element, bool outputs,
-                            unsigned phases) const {
+  std::string print_accesses(std::string_view name, bool per_element, bool outputs,
+                             unsigned phases) const {
     Names visits;
-    for (std::size_t number = 0; number < work_.layout.streams.size(); ++number) {
-      const Stream& stream = work_.layout.streams[number];
-      if (stream.per_element == per_element && (stream.role == Stream::Role::output) == outputs &&
-          (stream.phases & phases) != 0 &&
-          (outputs || !per_element || read_streams_.contains(number))) {
-        visits.push_back(fmt::format("Stream{}{{}}", number));
+    for (std::size_t number = 0; number < info_.layout.accesses.size(); ++number) {
+      const Access& access = info_.layout.accesses[number];
+      if (access.per_element == per_element && (access.role == Access::Role::output) == outputs &&
+          (access.phases & phases) != 0 &&
+          (outputs || !per_element || read_accesses_.contains(number))) {
+        visits.push_back(fmt::format("Access{}{{}}", number));
       }
     }
     return print_visitor(name, visits);
   }
 
   std::string print_ragged() {
-    const ir::Operand& offsets = work_.offsets();
+    const ir::Offsets& offsets = *info_.offsets;
     segment_.add(Type::i64, "begin");
     segment_.add(Type::i64, "length");
-    std::string text = fmt::format(
-        "using Offset = {};\nstatic constexpr int offsets_word = {};\n{}",
-        name_of(offsets.offset_type), words_.size(), flags({{"checked", offsets.checked}}));
+    std::string text =
+        fmt::format("using Offset = {};\nstatic constexpr int offsets_word = {};\n{}",
+                    name_of(offsets.type), words_.size(), flags({{"checked", offsets.checked}}));
     words_.push_back({slot::argument(*stage_.segments)});
     add_words({offsets.first, offsets.last});
     return text;
@@ -220,7 +223,7 @@ class ProblemPrinter {
           {wanted.slot, wanted.offset.identity()}, context_words_.size(), wanted);
       return fmt::format("context.w{}", entry->second.first);
     };
-    return {work_, index_, {std::move(value), through_context}};
+    return {info_, index_, {std::move(value), through_context}};
   }
 
   Text context_value(Id id) {
@@ -267,21 +270,21 @@ class ProblemPrinter {
   void print_map(int number) {
     const ir::Phase& phase = stage_.phases[number];
     PhaseText& out = phases_[number];
-    read_streams_.clear();
+    read_accesses_.clear();
     std::set<std::string> reuses;
-    const auto visit_kept = [&](std::size_t kept) {
-      return fmt::format("Tag<{}>{{}}, records.{}...", kept, kept_[kept].member);
+    const auto visit_saved = [&](std::size_t saved) {
+      return fmt::format("Tag<{}>{{}}, records.{}...", saved, saved_[saved].member);
     };
     FunctionPrinter body = printer([&](Id id) -> Text {
       if (index_.level(id) != Level::element) return outer_value(id, number, true);
-      for (std::size_t kept = 0; kept < kept_.size(); ++kept) {
-        if (kept_[kept].node != id || kept_[kept].phase >= number) continue;
-        reuses.insert(visit_kept(kept));
-        return "element." + kept_[kept].member;
+      for (std::size_t saved = 0; saved < saved_.size(); ++saved) {
+        if (saved_[saved].node != id || saved_[saved].phase >= number) continue;
+        reuses.insert(visit_saved(saved));
+        return "element." + saved_[saved].member;
       }
       const auto field = fields_.find(id);
       if (field == fields_.end()) return std::nullopt;
-      read_streams_.insert(field->second.stream);
+      read_accesses_.insert(field->second.access);
       return from_memory(graph_[id].type, "element." + field->second.member);
     });
 
@@ -289,32 +292,32 @@ class ProblemPrinter {
       out.items[item] = out.item.add(graph_[item].type);
       body.assign("result." + out.items[item], body.wide(item));
     }
-    if (work_.is_keyed())
+    if (info_.is_keyed)
       body.assign("result." + out.item.add(graph_[stage_.key].type, "key"), body.wide(stage_.key));
     assign_stores(body, "element", phase.element_stores);
     if (phase.element_fault != ir::no_node)
       body.assign("element.index_fault", body.wide(phase.element_fault));
     if (phase.key_fault != ir::no_node)
       body.assign("element.key_fault", body.wide(phase.key_fault));
-    Names keeps;
-    for (std::size_t kept = 0; kept < kept_.size(); ++kept) {
-      if (kept_[kept].phase != number) continue;
-      body.assign("element." + kept_[kept].member, body.wide(kept_[kept].node));
-      keeps.push_back(visit_kept(kept));
+    Names saves;
+    for (std::size_t saved = 0; saved < saved_.size(); ++saved) {
+      if (saved_[saved].phase != number) continue;
+      body.assign("element." + saved_[saved].member, body.wide(saved_[saved].node));
+      saves.push_back(visit_saved(saved));
     }
 
-    const PhaseFacts& facts = work_.phases[number];
+    const PhaseInfo& facts = info_.phases[number];
     out.text += flags({{"reduces", facts.reduces},
                        {"commutative", facts.commutative},
                        {"uses_segment", facts.uses_segment},
                        {"index_faults", phase.element_fault != ir::no_node},
                        {"key_faults", phase.key_fault != ir::no_node},
                        {"segment_faults", phase.segment_fault != ir::no_node}});
-    out.text += print_streams("inputs", true, false, ~0U) +
-                print_streams("outputs", true, true, 1U << number) +
-                print_streams("results", false, true, 1U << number);
+    out.text += print_accesses("inputs", true, false, ~0U) +
+                print_accesses("outputs", true, true, 1U << number) +
+                print_accesses("results", false, true, 1U << number);
     out.text +=
-        print_visitor("keeps", keeps) + print_visitor("reuses", {reuses.begin(), reuses.end()});
+        print_visitor("saves", saves) + print_visitor("reuses", {reuses.begin(), reuses.end()});
     out.text += out.item.print("Item");
     out.text += wide_function("Item", "map", ", const Segment<W>& segment, Element<W>& element",
                               body, out.item.is_huge());
@@ -333,7 +336,7 @@ class ProblemPrinter {
     Names operators;
     bool chunked = false;
     for (const Id fold : stage_.phases[number].folds) {
-      const Id monoid = index_.monoid(fold, options_.chain);
+      const Id monoid = index_.monoid(fold, options_.depth);
       const Ids& parts = graph_[monoid].operands;
       const Ids& identities = ir::results_of(graph_, monoid, ir::identity_part);
       const Ids& locals = ir::results_of(graph_, monoid, ir::start_part);
@@ -417,7 +420,7 @@ class ProblemPrinter {
 
   std::string print_context() {
     FunctionPrinter body(
-        work_, index_,
+        info_, index_,
         {[](Id) { return std::nullopt; }, [this](Word value) { return word(value); }});
     std::string members;
     for (std::size_t number = 0; number < context_values_.size(); ++number) {
@@ -434,18 +437,18 @@ class ProblemPrinter {
                        function("Context context(const u64* words)", body, "Context"));
   }
 
-  const Work& work_;
+  const StageInfo& info_;
   const ProblemOptions& options_;
   const ir::Stage& stage_;
-  StageIndex index_;
+  StageIndex& index_;
   ir::Graph& graph_;
   std::vector<PhaseText> phases_;
   std::vector<Word> words_;
   Record segment_;
   Record element_;
   std::unordered_map<Id, FieldPlace> fields_;
-  std::set<std::size_t> read_streams_;
-  std::vector<Passed> kept_;
+  std::set<std::size_t> read_accesses_;
+  std::vector<Passed> saved_;
   std::vector<Passed> hoisted_;
   std::unordered_map<Id, std::string> hoisted_members_;
   Ids context_values_;
@@ -456,8 +459,8 @@ class ProblemPrinter {
 
 }  // namespace
 
-Problem print_problem(const Work& work, const ProblemOptions& options) {
-  return ProblemPrinter(work, options).run();
+Problem print_problem(const StageInfo& info, const ProblemOptions& options) {
+  return ProblemPrinter(info, options).run();
 }
 
 }  // namespace segfold::codegen

@@ -44,9 +44,9 @@ Id Accesses::load(std::uint32_t memory, int offset, Type type, const Ids& indice
 }
 
 Id Accesses::offset(std::uint32_t parameter, Id position) {
-  const Operand& offsets = call_.arguments[parameter];
-  Id loaded = load(parameter, 0, offsets.offset_type, {position});
-  if (!offsets.checked && offsets.offset_type == Type::u64) {
+  const Offsets& offsets = call_.arguments[parameter].offsets;
+  Id loaded = load(parameter, 0, offsets.type, {position});
+  if (!offsets.checked && offsets.type == Type::u64) {
     loaded = scalars_.apply(Primitive::minimum, {loaded, scalars_.size(offsets.last, Type::u64)});
   }
   const Id raw = scalars_.cast(loaded, Type::i64);

@@ -1,10 +1,11 @@
 // A stage is deeper than every other stage that it reads, so stages of one depth are independent,
 // and work of one depth over one range shares a pass.
 #include <algorithm>
-#include <limits>
 #include <map>
+#include <set>
 
 #include "ir/fail.hpp"
+#include "ir/lower/direction.hpp"
 #include "ir/lower/linear.hpp"
 #include "ir/lower/passes.hpp"
 #include "ir/lower/scalars.hpp"
@@ -19,11 +20,14 @@ constexpr int most_phases = 8;
 /// More than a GPU visits in an hour. It leaves selectors room to multiply counts by bytes.
 constexpr std::int64_t most_elements = std::int64_t{1} << 52;
 
+/// The segment and element axes of stages that may have only one phase.
+using Unfused = std::set<std::pair<Ids, Ids>>;
+
 class StageFormer {
  public:
-  StageFormer(const Call& call, const FusionRule& fuses, Schedule& schedule)
+  StageFormer(const Call& call, const Unfused& unfused, Schedule& schedule)
       : call_(call),
-        fuses_(fuses),
+        unfused_(unfused),
         schedule_(schedule),
         graph_(schedule.graph),
         linear_(schedule, call) {}
@@ -56,7 +60,7 @@ class StageFormer {
     Stage stage;
     int depth = 0;
     bool reduces = false;
-    bool along_memory = true;
+    bool runs_across = false;
     /// Whether later phases may use the results of earlier ones.
     bool fuses = false;
     int state_bytes = 0;
@@ -105,7 +109,7 @@ class StageFormer {
 
   /// Of all segments together, if they are ragged or keyed.
   Size length_of(const Stage& stage) const {
-    return stage.segments ? call_.arguments[*stage.segments].span()
+    return stage.segments ? call_.arguments[*stage.segments].offsets.span()
                           : volume(graph_, stage.element_axes);
   }
 
@@ -123,27 +127,27 @@ class StageFormer {
     }
   }
 
-  /// Whether the fold's widest load moves least along its own axes.
-  bool runs_along_memory(Id fold) {
+  bool runs_across(Id fold) {
     const Ids& axes = graph_[graph_[fold].operands[0]].operands;
-    std::size_t most_axes = 0;
-    bool along = true;
+    const auto least_stride = [&](const Linear& address, const Ids& among) {
+      Size least = 0;
+      for (const Id axis : among) {
+        const Size stride = magnitude(address[axis]);
+        if (stride != 0 && extent_of(graph_, axis) != 1)
+          least = least == 0 ? stride : smaller(least, stride);
+      }
+      return least;
+    };
+    Direction direction;
     walk(graph_, {graph_[fold].operands[1]}, [&](Id id) {
       if (!intersects(graph_.free(id), axes)) return false;
-      const auto address = graph_[id].op == Op::load ? linear_.address(id) : std::nullopt;
-      if (!address || address->terms.size() <= most_axes) return true;
-      most_axes = address->terms.size();
-      Size least = std::numeric_limits<std::int64_t>::max();
-      for (const auto& [atom, stride] : address->terms) {
-        if (graph_[atom].op != Op::axis || extent_of(graph_, atom) == 1 ||
-            magnitude(stride) >= least)
-          continue;
-        least = magnitude(stride);
-        along = contains(axes, atom);
+      if (const auto address = graph_[id].op == Op::load ? linear_.address(id) : std::nullopt) {
+        direction.add(size_of(graph_[id].type), least_stride(*address, axes),
+                      least_stride(*address, graph_.free(fold)));
       }
       return true;
     });
-    return along;
+    return direction.runs_across();
   }
 
   /// The phase of `draft` that can first run work with these needs, if one can.
@@ -202,12 +206,9 @@ class StageFormer {
     stage.key = keyed ? node.operands[3] : no_node;
     stage.any_order = (node.index & any_order_flag) != 0;
     draft.reduces = true;
-    draft.along_memory = keyed || stage.segments || runs_along_memory(fold);
+    draft.runs_across = !keyed && !stage.segments && runs_across(fold);
     check_size(stage, true);
-    const Size segments = volume(graph_, stage.segment_axes);
-    draft.fuses =
-        !keyed && segments > 0 &&
-        fuses_({segments, length_of(stage), stage.segments.has_value(), draft.along_memory});
+    draft.fuses = !keyed && !unfused_.contains({stage.segment_axes, stage.element_axes});
     return draft;
   }
 
@@ -229,7 +230,7 @@ class StageFormer {
           other.reduces && other.stage.segment_axes == own.stage.segment_axes &&
           other.stage.element_axes == own.stage.element_axes && other.stage.key == own.stage.key &&
           other.stage.any_order == own.stage.any_order && other.depth > monoid_depth &&
-          (reports || (other.along_memory == own.along_memory &&
+          (reports || (other.runs_across == own.runs_across &&
                        other.state_bytes + bytes <= most_shared_state_bytes));
       return fits ? std::optional(true) : std::nullopt;
     });
@@ -273,7 +274,7 @@ class StageFormer {
   }
 
   const Call& call_;
-  const FusionRule& fuses_;
+  const Unfused& unfused_;
   Schedule& schedule_;
   Graph& graph_;
   LinearAnalysis linear_;
@@ -286,7 +287,20 @@ class StageFormer {
 
 void form_stages(const std::vector<Output>& outputs, const Call& call, const FusionRule& fuses,
                  Schedule& schedule) {
-  StageFormer(call, fuses, schedule).run(outputs);
+  // Everything is fused first, so that the rule sees the very stage that it decides on.
+  const std::size_t given_memories = schedule.memories.size();
+  Unfused unfused;
+  for (bool settled = false; !settled;) {
+    schedule.stages.clear();
+    schedule.memories.resize(given_memories);
+    StageFormer(call, unfused, schedule).run(outputs);
+    settled = true;
+    for (const Stage& stage : schedule.stages) {
+      if (stage.phases.size() == 1 || fuses(schedule, stage)) continue;
+      unfused.emplace(stage.segment_axes, stage.element_axes);
+      settled = false;
+    }
+  }
 }
 
 }  // namespace segfold::ir

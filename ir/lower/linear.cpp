@@ -87,8 +87,8 @@ bool LinearAnalysis::is_within(Id index, Size extent) {
                length.op == Op::segment_length) {
       // A segment's begin plus an index along it lies between the first offset and the last.
       unpaired[length.operands[1]] -= coefficient;
-      begin = call_.arguments[length.index].first;
-      end = call_.arguments[length.index].last;
+      begin = call_.arguments[length.index].offsets.first;
+      end = call_.arguments[length.index].offsets.last;
     } else {
       return false;
     }

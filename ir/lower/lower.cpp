@@ -23,7 +23,7 @@ Schedule lower(const Program& program, const Call& call, const FusionRule& fuses
     const Parameter& parameter = program.parameters[index];
     const Operand& operand = call.arguments[index];
     add_memory(schedule, Memory::Kind::argument, index, operand,
-               parameter.is_segments ? size_of(operand.offset_type) : parameter.element.bytes,
+               parameter.is_segments ? size_of(operand.offsets.type) : parameter.element.bytes,
                parameter.is_segments ? 1 : parameter.rank);
   }
   for (std::size_t index = 0; index < program.results.size(); ++index) {
@@ -46,12 +46,12 @@ void check_lowers(const Program& program) {
     at_risk |= program[id].op == Op::concat && !program.graph().free(id).empty();
   }
   if (!at_risk) return;
-  Operand operand{.last = 2};
+  Operand operand{.offsets = {.last = 2}};
   operand.extents.fill(2);
   const Call call{std::vector(program.parameters.size(), operand),
                   std::vector(program.results.size(), operand)};
   const DefaultFloatMode mode;
-  deeper([&] { lower(program, call, [](const Range&) { return false; }); });
+  deeper([&] { lower(program, call, [](const auto&...) { return true; }); });
 }
 
 }  // namespace segfold::ir

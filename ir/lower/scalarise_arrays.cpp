@@ -23,7 +23,7 @@ Scalariser::Nest Scalariser::nest_over(const Ids& extents, const Scope& scope, s
     const Id position =
         scalars_.apply(Primitive::add, {accesses_.segment_begin(node.index, segment), along});
     nest.indices.push_back(scalars_.apply(
-        Primitive::subtract, {position, scalars_.size(offsets.first, Type::i64, no_node)}));
+        Primitive::subtract, {position, scalars_.size(offsets.offsets.first, Type::i64, no_node)}));
     ragged_indices_[{node.index, nest.indices.back()}] = {segment, along};
   }
   return nest;
@@ -85,7 +85,7 @@ Real Scalariser::evaluations(const Ids& axes) const {
   Real count = 1;
   for (const Id axis : axes) {
     if (const auto parent = ragged_parent(graph_, call_, axis)) {
-      count *= Real(call_.arguments[graph_[graph_[axis].operands[0]].index].span()) /
+      count *= Real(call_.arguments[graph_[graph_[axis].operands[0]].index].offsets.span()) /
                Real(larger(volume(graph_, {*parent}), 1));
     } else {
       count *= Real(extent_of(graph_, axis).value_or(std::numeric_limits<std::int32_t>::max()));

@@ -101,7 +101,7 @@ TEST_CASE("the calls for compute-sanitizer reach every file of kernels") {
   // A file that no other includes holds a kernel, and a launch must include it.
   for (const codegen::EmbeddedFile& file : codegen::embedded_files()) sources += file.text;
   for (const codegen::EmbeddedFile& file : codegen::embedded_files()) {
-    if (!file.path.starts_with("codegen/cuda/")) continue;
+    if (!file.path.ends_with(".cuh")) continue;
     CAPTURE(file.path);
     const bool reached = sources.find("#include \"" + std::string(file.path)) != std::string::npos;
     CHECK(reached);

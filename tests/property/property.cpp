@@ -86,7 +86,7 @@ TEST_CASE("lowering keeps the meaning of random programs", "[lowering]") {
     const DeviceInputs inputs(dynamic::Device::cpu(), drawn.inputs);
     check(drawn, inputs.arguments(), [&] {
       return run_schedule(program, inputs.arguments(),
-                          [&](const ir::Range&) { return seed % 4 < 2; });
+                          [&](const auto&...) { return seed % 4 < 2; });
     });
     missing = without(missing, operations_of(program));
   }

@@ -17,13 +17,13 @@
 // `f(records.member...)` for each member, on any mix of widths. `R::size` counts the members.
 //
 // struct Problem {
-//   int segment_rank, element_rank, phase_count, word_count, kept_count;
+//   int segment_rank, element_rank, phase_count, word_count, saved_count;
 //   struct Context;  Context context(const u64* words);       // values of the whole call
 //
 //   template <int W> record Segment;      // per-segment inputs, hoisted values, results, outputs
-//   segment_inputs(f);                    // f(Stream{}) for each: load these, then call
+//   segment_inputs(f);                    // f(Access{}) for each: load these, then call
 //   enter(context, Segment&);
-//   template <int W> record Element;      // per-element inputs, outputs and kept values
+//   template <int W> record Element;      // per-element inputs, outputs and saved values
 //   using Phase0, Phase1, ...;            // also PhaseOf<Problem, p>
 //
 //   // Ragged only. Set `segment.begin` and `segment.length` (i64) before `enter`.
@@ -33,8 +33,8 @@
 //
 // struct PhaseN {
 //   bool reduces, commutative, chunked, uses_segment, index_faults, key_faults, segment_faults;
-//   inputs(f), outputs(f);                // per-element streams
-//   results(f);                           // per-segment output streams, which `finish` fills
+//   inputs(f), outputs(f);                // per-element accesses
+//   results(f);                           // per-segment output accesses, which `finish` fills
 //   template <int W> record Item, Local, State;               // Local is State unless chunked
 //   Item map(context, const Segment&, Element&);              // a keyed Item has `key`: i32 or i64
 //   Local start(context, item);
@@ -43,7 +43,7 @@
 //   State identity<W>(context);
 //   State combine(context, left, right);
 //   void finish(context, Segment&, state);                    // always, before the next phase
-//   keeps(f, elements...);                // f(Tag<n>{}, elements.member...) for the kept values
+//   saves(f, elements...);                // f(Tag<n>{}, elements.member...) for the saved values
 //   reuses(f, elements...);               // that `map` leaves, and for those that it reads
 //   operators(f, states...);              // f(Tag<Operator>{}, states.member...), if `atomic`
 // };
@@ -59,7 +59,7 @@
 // function is safe on a copy of a real element or segment, and all but `enter` and a `map` that
 // gathers on anything.
 //
-// struct StreamN {
+// struct AccessN {
 //   Role role;  int bytes, alignment;  Step element_step, segment_step;  bool packed;
 //   int word;                             // words: base, segment strides, element strides
 //   fields(f, records...);                // f(Field<T, offset>{}, records.member...)
@@ -71,7 +71,7 @@
 
 namespace sf {
 
-enum class Role { input, counter, output };
+enum class Role { input, induction, output };
 enum class Step { none, unit, other };
 enum class Operator { add, multiply, minimum, maximum, bit_and, bit_or, bit_xor };
 
@@ -112,35 +112,35 @@ struct Space {
   SF_INLINE i64 run_length() const { return element_extent(element_rank - 1); }
 
   /// Bytes along the innermost axis of each kind.
-  template <class Stream>
+  template <class Access>
   SF_INLINE i64 element_stride() const {
-    return stride(Stream::element_step, Stream::bytes, Stream::word + segment_rank + element_rank);
+    return stride(Access::element_step, Access::bytes, Access::word + segment_rank + element_rank);
   }
-  template <class Stream>
+  template <class Access>
   SF_INLINE i64 segment_stride() const {
-    return stride(Stream::segment_step, Stream::bytes, Stream::word + segment_rank);
+    return stride(Access::segment_step, Access::bytes, Access::word + segment_rank);
   }
 
   /// Where a segment's first record is. Segments are numbered in row-major order.
-  template <class Stream>
+  template <class Access>
   SF_INLINE u64 address(u64 segment) const {
     if constexpr (segment_rank == 1) {  // `offset`, with fewer functions for NVRTC to inline
-      return words[Stream::word] +
-             segment * stride(Stream::segment_step, Stream::bytes, Stream::word + 1);
+      return words[Access::word] +
+             segment * stride(Access::segment_step, Access::bytes, Access::word + 1);
     } else {
-      return words[Stream::word] + offset<Stream, 0, segment_rank>(segment);
+      return words[Access::word] + offset<Access, 0, segment_rank>(segment);
     }
   }
   /// The same, in a ragged or keyed stage: `column` numbers the kept axes in row-major order.
-  template <class Stream>
+  template <class Access>
   SF_INLINE u64 address(u64 segment, u64 column) const {
-    return words[Stream::word] + offset<Stream, 0, 1>(segment) +
-           offset<Stream, 1, segment_rank>(column);
+    return words[Access::word] + offset<Access, 0, 1>(segment) +
+           offset<Access, 1, segment_rank>(column);
   }
   /// From a segment's first record to that of one of its runs.
-  template <class Stream>
+  template <class Access>
   SF_INLINE i64 run_offset(u64 run) const {
-    return offset<Stream, segment_rank, segment_rank + element_rank - 1>(run);
+    return offset<Access, segment_rank, segment_rank + element_rank - 1>(run);
   }
 
  private:
@@ -148,17 +148,17 @@ struct Space {
     return step == Step::other ? i64(words[word]) : step == Step::unit ? bytes : 0;
   }
 
-  template <class Stream, int begin, int end>
+  template <class Access, int begin, int end>
   SF_INLINE u64 offset(u64 index) const {
     if constexpr (begin == end) {
       return 0;
     } else {
-      const u64 bytes = end == segment_rank ? segment_stride<Stream>() : words[Stream::word + end];
+      const u64 bytes = end == segment_rank ? segment_stride<Access>() : words[Access::word + end];
       if constexpr (begin + 1 == end) {
         return index * bytes;
       } else {
         const u64 outer = index / words[end - 1];
-        return (index - outer * words[end - 1]) * bytes + offset<Stream, begin, end - 1>(outer);
+        return (index - outer * words[end - 1]) * bytes + offset<Access, begin, end - 1>(outer);
       }
     }
   }

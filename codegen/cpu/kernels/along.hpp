@@ -6,7 +6,7 @@
 namespace sf {
 
 /// Lane i takes every (W / width)-th element of segment `i % width`, from element `i / width` on.
-/// With a `width` above 1, each stream is either flat (the segments of one element are adjacent,
+/// With a `width` above 1, each access is either flat (the segments of one element are adjacent,
 /// and the next element's follow) or the same for all segments.
 template <class Problem, int W, int width = 1>
 struct Interleaved {
@@ -89,7 +89,7 @@ struct Interleaved {
     const bool has_whole = fills || wholes > 0;
     // Where it can, the last step reads a whole register again, and leaves out the lanes it has
     // had. Maps in pairs never do, and every phase must find its kept values in the same lanes.
-    constexpr bool may_overlap = width == 1 && (Problem::kept_count == 0 || SF_PAIRED_PHASES == 0);
+    constexpr bool may_overlap = width == 1 && (Problem::saved_count == 0 || SF_PAIRED_PHASES == 0);
     const bool overlaps = may_overlap && has_whole;
     const int last = overlaps ? length - W : wholes * advance;
     const int last_count = overlaps ? W : rest * width;
@@ -187,46 +187,46 @@ struct Interleaved {
   }
 
  private:
-  template <class Stream>
-  static constexpr Step lane_step = width > 1 ? Step::unit : Stream::element_step;
-  template <class Stream>
-  SF_INLINE i64 lane_stride(Stream stream) const {
-    return width > 1 ? Stream::bytes : walk.element_stride(stream);
+  template <class Access>
+  static constexpr Step lane_step = width > 1 ? Step::unit : Access::element_step;
+  template <class Access>
+  SF_INLINE i64 lane_stride(Access access) const {
+    return width > 1 ? Access::bytes : walk.element_stride(access);
   }
 
-  template <class Stream>
-  SF_INLINE u64 address(Stream stream, const Place<Problem>& place, i64 element) const {
-    return place[stream] + element * walk.element_stride(stream);
+  template <class Access>
+  SF_INLINE u64 address(Access access, const Place<Problem>& place, i64 element) const {
+    return place[access] + element * walk.element_stride(access);
   }
 
   template <class Phase>
   SF_INLINE void prefetch(const Place<Problem>& place, i64 element, int turn) const {
-    walk.template prefetch_inputs<Phase>(turn, [&](auto stream) SF_LAMBDA {
-      return address(stream, place, element) + walk.lead[stream];
+    walk.template prefetch_inputs<Phase>(turn, [&](auto access) SF_LAMBDA {
+      return address(access, place, element) + walk.lead[access];
     });
   }
 
   template <class Count>
   SF_INLINE auto reader(const Place<Problem>& place, i64 element, Count count) const {
-    return [this, &place, element, count]<class Stream>(Stream stream, auto& record) SF_LAMBDA {
-      const u64 from = address(stream, place, element);
-      if constexpr (width > 1 && Stream::segment_step == Step::none) {
-        load<Stream, Stream::element_step>(record, from, walk.element_stride(stream),
+    return [this, &place, element, count]<class Access>(Access access, auto& record) SF_LAMBDA {
+      const u64 from = address(access, place, element);
+      if constexpr (width > 1 && Access::segment_step == Step::none) {
+        load<Access, Access::element_step>(record, from, walk.element_stride(access),
                                            ceil_divide<int>(count, width));
-        Stream::fields(
+        Access::fields(
             [](auto, auto& value) SF_LAMBDA { value = permute(value, element_of_lane()); }, record);
       } else {
-        load<Stream, lane_step<Stream>>(record, from, lane_stride(stream), count);
+        load<Access, lane_step<Access>>(record, from, lane_stride(access), count);
       }
     };
   }
 
   template <class Count>
   SF_INLINE auto writer(const Place<Problem>& place, i64 element, Count count) const {
-    return [this, &place, element, count]<class Stream>(Stream stream,
+    return [this, &place, element, count]<class Access>(Access access,
                                                         const auto& record) SF_LAMBDA {
-      store<Stream, lane_step<Stream>>(record, address(stream, place, element), lane_stride(stream),
-                                       count, walk.template policy_of<Stream>());
+      store<Access, lane_step<Access>>(record, address(access, place, element), lane_stride(access),
+                                       count, walk.template policy_of<Access>());
     };
   }
 

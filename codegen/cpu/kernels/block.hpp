@@ -15,17 +15,18 @@ template <class Problem, int W, LanesAre lanes_are, int fixed_length, int unroll
 struct Block {
   static constexpr bool pieces = lanes_are == LanesAre::pieces;
 
-  template <class Stream>
-  static constexpr Step lane_step = !pieces                              ? Stream::segment_step
-                                    : Stream::element_step == Step::none ? Step::none
+  template <class Access>
+  static constexpr Step lane_step = !pieces                              ? Access::segment_step
+                                    : Access::element_step == Step::none ? Step::none
                                                                          : Step::other;
-  template <class Stream>
-  static constexpr bool is_staged = W > 1 && Stream::role != Role::counter&& Stream::element_step ==
-                                                 Step::unit&& lane_step<Stream> ==
-                                                 Step::other&& Stream::bytes <= most_staged_bytes;
+  template <class Access>
+  static constexpr bool is_staged =
+      W > 1 && Access::role != Role::induction&& Access::element_step ==
+                   Step::unit&& lane_step<Access> ==
+                   Step::other&& Access::bytes <= most_staged_bytes;
   /// The lanes' blocks are one stretch of memory whose size is known.
-  template <class Stream>
-  static constexpr bool is_packed = fixed_length > 0 && Stream::packed;
+  template <class Access>
+  static constexpr bool is_packed = fixed_length > 0 && Access::packed;
 
   Walk<Problem, W>& walk;
   Place<Problem> place;  // of the first lane's first element
@@ -43,12 +44,12 @@ struct Block {
     constexpr bool shares_registers = fixed_length > 0 && (fixed_length & fixed_length - 1) == 0;
     if (pieces || is_only)
       walk.template open_outputs<Phase, !pieces>(place, shares_registers ? count * length : length);
-    Phase::inputs([&](auto stream) SF_LAMBDA { stage_input<Phase>(stream); });
-    Phase::outputs([&](auto stream) SF_LAMBDA { clear_output(stream); });
+    Phase::inputs([&](auto access) SF_LAMBDA { stage_input<Phase>(access); });
+    Phase::outputs([&](auto access) SF_LAMBDA { clear_output(access); });
 
     auto local = fold_elements<Phase>(segment);
 
-    Phase::outputs([&](auto stream) SF_LAMBDA { write_output(stream); });
+    Phase::outputs([&](auto access) SF_LAMBDA { write_output(access); });
     if (pieces || is_only) walk.template send_outputs<Phase, !pieces>(count * length);
     auto firsts = lane_offsets<W>(pieces ? length : 0, Whole<W>{});
     return Phase::template close<W>(walk.task.context, local, uniform<W>(length),
@@ -96,112 +97,112 @@ struct Block {
     return local;
   }
 
-  template <class Stream>
-  SF_INLINE i64 lane_stride(Stream stream) const {
-    return pieces ? length * walk.element_stride(stream) : walk.segment_stride(stream);
+  template <class Access>
+  SF_INLINE i64 lane_stride(Access access) const {
+    return pieces ? length * walk.element_stride(access) : walk.segment_stride(access);
   }
 
   /// What to prefetch at step `k`. Memory is fastest in address order, whatever order the lanes
   /// read it in.
-  template <class Stream>
-  SF_INLINE u64 ahead(Stream stream, u64 k) const {
+  template <class Access>
+  SF_INLINE u64 ahead(Access access, u64 k) const {
     constexpr bool shared =
-        is_staged<Stream> && (pieces || Stream::packed || Problem::element_rank > 1);
-    return place[stream] + walk.lead[stream] + k * walk.element_stride(stream) +
-           (shared ? (done + k) * (W - 1) * Stream::bytes : 0);
+        is_staged<Access> && (pieces || Access::packed || Problem::element_rank > 1);
+    return place[access] + walk.lead[access] + k * walk.element_stride(access) +
+           (shared ? (done + k) * (W - 1) * Access::bytes : 0);
   }
 
-  template <class Stream>
-  SF_INLINE WritePolicy policy(Stream) const {
-    return walk.template policy_of<Stream, !pieces>();
+  template <class Access>
+  SF_INLINE WritePolicy policy(Access) const {
+    return walk.template policy_of<Access, !pieces>();
   }
 
-  template <class Stream>
-  SF_INLINE Words* columns(Stream) const {
-    return walk.template workspace<Words>(Place<Problem>::template slot<Stream> * W * block_bytes);
+  template <class Access>
+  SF_INLINE Words* columns(Access) const {
+    return walk.template workspace<Words>(Place<Problem>::template slot<Access> * W * block_bytes);
   }
 
-  template <class Phase, class Stream>
-  SF_INLINE void stage_input(Stream stream) const {
-    if constexpr (is_staged<Stream>) {
+  template <class Phase, class Access>
+  SF_INLINE void stage_input(Access access) const {
+    if constexpr (is_staged<Access>) {
       using FirstPhase = PhaseOf<Problem, 0>;
       bool staged_before = false;
       if constexpr (!is_same<Phase, FirstPhase>) {
         FirstPhase::inputs([&]<class Other>(Other)
-                               SF_LAMBDA { staged_before |= is_same<Other, Stream>; });
+                               SF_LAMBDA { staged_before |= is_same<Other, Access>; });
       }
       if (staged_before && is_only) return;
       // The steps prefetch the same lines. Measured, doing both is 10% faster than either.
-      const u64 next = Problem::phase_count == 1 ? ahead(stream, 0) : place[stream];
-      if constexpr (is_packed<Stream>) {
+      const u64 next = Problem::phase_count == 1 ? ahead(access, 0) : place[access];
+      if constexpr (is_packed<Access>) {
         if (count == W) {
-          return load_packed_rows<fixed_length * Stream::bytes>(columns(stream), place[stream],
+          return load_packed_rows<fixed_length * Access::bytes>(columns(access), place[access],
                                                                 next);
         }
       }
-      load_rows(columns(stream), {place[stream], lane_stride(stream), count},
-                length * Stream::bytes, next);
+      load_rows(columns(access), {place[access], lane_stride(access), count},
+                length * Access::bytes, next);
     }
   }
 
-  template <class Stream>
-  SF_INLINE void clear_output(Stream stream) const {
-    if constexpr (is_staged<Stream>) {
+  template <class Access>
+  SF_INLINE void clear_output(Access access) const {
+    if constexpr (is_staged<Access>) {
       bool fills_words = false;
-      Stream::fields([&]<class T, int at>(Field<T, at>)
-                         SF_LAMBDA { fills_words = sizeof(T) >= 4 && sizeof(T) == Stream::bytes; });
+      Access::fields([&]<class T, int at>(Field<T, at>)
+                         SF_LAMBDA { fills_words = sizeof(T) >= 4 && sizeof(T) == Access::bytes; });
       if (fills_words) return;
-      for (int i = 0; i < ceil_divide(length * Stream::bytes, 4); ++i) columns(stream)[i] = Words{};
+      for (int i = 0; i < ceil_divide(length * Access::bytes, 4); ++i) columns(access)[i] = Words{};
     }
   }
 
-  template <class Stream>
-  SF_INLINE void write_output(Stream stream) const {
-    if constexpr (is_staged<Stream>) {
-      constexpr int bytes = fixed_length * Stream::bytes;
-      if constexpr (is_packed<Stream>) {
+  template <class Access>
+  SF_INLINE void write_output(Access access) const {
+    if constexpr (is_staged<Access>) {
+      constexpr int bytes = fixed_length * Access::bytes;
+      if constexpr (is_packed<Access>) {
         if (count == W)
-          return store_packed_rows<bytes>(columns(stream), place[stream], policy(stream));
+          return store_packed_rows<bytes>(columns(access), place[access], policy(access));
       }
-      store_rows(columns(stream), {place[stream], lane_stride(stream), count},
-                 length * Stream::bytes, policy(stream));
+      store_rows(columns(access), {place[access], lane_stride(access), count},
+                 length * Access::bytes, policy(access));
     }
   }
 
-  template <class Stream>
-  SF_INLINE u64 address(Stream stream, u64 k) const {
-    return place[stream] + k * walk.element_stride(stream);
+  template <class Access>
+  SF_INLINE u64 address(Access access, u64 k) const {
+    return place[access] + k * walk.element_stride(access);
   }
 
   template <class Phase>
   SF_INLINE void prefetch(u64 k, int turn) const {
     // Narrow elements take long enough to unpack for the prefetches of `stage_input` to suffice.
     bool has_wide = Problem::phase_count > 1;
-    Phase::inputs([&]<class Stream>(Stream) SF_LAMBDA {
-      has_wide |= Stream::role == Role::input && (!is_staged<Stream> || Stream::bytes >= 4);
+    Phase::inputs([&]<class Access>(Access) SF_LAMBDA {
+      has_wide |= Access::role == Role::input && (!is_staged<Access> || Access::bytes >= 4);
     });
     if (!has_wide) return;
     walk.template prefetch_inputs<Phase>(turn,
-                                         [&](auto stream) SF_LAMBDA { return ahead(stream, k); });
+                                         [&](auto access) SF_LAMBDA { return ahead(access, k); });
   }
 
   SF_INLINE auto reader(u64 k) const {
-    return [this, k]<class Stream>(Stream stream, auto& element) SF_LAMBDA {
-      if constexpr (is_staged<Stream>) {
-        read_columns<Stream>(element, columns(stream), k * Stream::bytes);
+    return [this, k]<class Access>(Access access, auto& element) SF_LAMBDA {
+      if constexpr (is_staged<Access>) {
+        read_columns<Access>(element, columns(access), k * Access::bytes);
       } else {
-        load<Stream, lane_step<Stream>>(element, address(stream, k), lane_stride(stream), count);
+        load<Access, lane_step<Access>>(element, address(access, k), lane_stride(access), count);
       }
     };
   }
 
   SF_INLINE auto writer(u64 k) const {
-    return [this, k]<class Stream>(Stream stream, const auto& element) SF_LAMBDA {
-      if constexpr (is_staged<Stream>) {
-        write_columns<Stream>(element, columns(stream), k * Stream::bytes);
+    return [this, k]<class Access>(Access access, const auto& element) SF_LAMBDA {
+      if constexpr (is_staged<Access>) {
+        write_columns<Access>(element, columns(access), k * Access::bytes);
       } else {
-        store<Stream, lane_step<Stream>>(element, address(stream, k), lane_stride(stream), count,
-                                         policy(stream));
+        store<Access, lane_step<Access>>(element, address(access, k), lane_stride(access), count,
+                                         policy(access));
       }
     };
   }

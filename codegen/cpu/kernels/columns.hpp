@@ -75,10 +75,10 @@ class Strip {
     const Tile& tile = walk_.tile;
     if (walk_.schedule.lead_segments == 0) return walk_.lead;
     const bool is_last = row + rows >= tile.end;
-    return Place<Problem>::of([&](auto stream) SF_LAMBDA {
-      return walk_.lead[stream] +
-             (is_last ? tile.begin - row : rows) * walk_.element_stride(stream) -
-             (is_last ? 0 : width_) * walk_.segment_stride(stream);
+    return Place<Problem>::of([&](auto access) SF_LAMBDA {
+      return walk_.lead[access] +
+             (is_last ? tile.begin - row : rows) * walk_.element_stride(access) -
+             (is_last ? 0 : width_) * walk_.segment_stride(access);
     });
   }
 
@@ -100,12 +100,12 @@ class Strip {
       const auto fold_group = [&](i64 c, auto count) SF_LAMBDA {
         auto segment = columns_[c].segment;
         auto item = [&](i64 k) SF_LAMBDA {
-          auto address = [&](auto stream) SF_LAMBDA {
-            return place[stream] + c * W * walk_.segment_stride(stream) +
-                   k * walk_.element_stride(stream);
+          auto address = [&](auto access) SF_LAMBDA {
+            return place[access] + c * W * walk_.segment_stride(access) +
+                   k * walk_.element_stride(access);
           };
-          walk_.template prefetch_inputs<Phase>(0, [&](auto stream) SF_LAMBDA {
-            return address(stream) + (c < wrapping ? walk_.lead[stream] : wrapped[stream]);
+          walk_.template prefetch_inputs<Phase>(0, [&](auto access) SF_LAMBDA {
+            return address(access) + (c < wrapping ? walk_.lead[access] : wrapped[access]);
           });
           return map<Phase>(segment, address, count);
         };
@@ -131,13 +131,13 @@ class Strip {
   SF_INLINE auto map(const Segment& segment, Address address, Count count) {
     return walk_.template map<Phase>(
         segment, first_lanes<W>(count),
-        [&]<class Stream>(Stream stream, auto& element) SF_LAMBDA {
-          load<Stream, Stream::segment_step>(element, address(stream), walk_.segment_stride(stream),
+        [&]<class Access>(Access access, auto& element) SF_LAMBDA {
+          load<Access, Access::segment_step>(element, address(access), walk_.segment_stride(access),
                                              count);
         },
-        [&]<class Stream>(Stream stream, const auto& element) SF_LAMBDA {
-          store<Stream, Stream::segment_step>(element, address(stream),
-                                              walk_.segment_stride(stream), count, walk_.policy);
+        [&]<class Access>(Access access, const auto& element) SF_LAMBDA {
+          store<Access, Access::segment_step>(element, address(access),
+                                              walk_.segment_stride(access), count, walk_.policy);
         });
   }
 

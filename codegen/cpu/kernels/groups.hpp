@@ -32,12 +32,12 @@ class Group {
   SF_INLINE i64 left_in_row() const { return inner_ - column_; }
   SF_INLINE i64 first_segment() const { return outer_ * inner_ + column_; }
 
-  template <class Stream>
-  SF_INLINE u64 address(Stream) const {
+  template <class Access>
+  SF_INLINE u64 address(Access) const {
     if constexpr (Problem::segment_rank == 2) {
-      return space_.template address<Stream>(outer_, column_);  // saves a division
+      return space_.template address<Access>(outer_, column_);  // saves a division
     } else {
-      return space_.template address<Stream>(first_segment());
+      return space_.template address<Access>(first_segment());
     }
   }
 
@@ -57,12 +57,12 @@ SF_INLINE Value<i32, W> segment_of_lane() {
 template <int W, class Problem, int width>
 SF_INLINE auto enter_group(const Task<Problem>& task, const Group<Problem, width>& group) {
   typename Problem::template Segment<W> segment;
-  Problem::segment_inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-    load<Stream, (width == 1 ? Step::none : Stream::segment_step)>(
-        segment, group.address(stream), task.space.template segment_stride<Stream>(),
+  Problem::segment_inputs([&]<class Access>(Access access) SF_LAMBDA {
+    load<Access, (width == 1 ? Step::none : Access::segment_step)>(
+        segment, group.address(access), task.space.template segment_stride<Access>(),
         group.count());
     if constexpr (1 < width && width < W) {
-      Stream::fields([](auto, auto& value)
+      Access::fields([](auto, auto& value)
                          SF_LAMBDA { value = permute(value, segment_of_lane<W, width>()); },
                      segment);
     }
@@ -76,9 +76,9 @@ template <class Phase, class Problem, int width, template <int> class Segment, i
 SF_INLINE void finish_group(const Task<Problem>& task, const Group<Problem, width>& group,
                             Segment<W>& segment, const State& state) {
   task.template finish<Phase>(segment, state, first_lanes<W>(group.count()));
-  Phase::results([&]<class Stream>(Stream stream) SF_LAMBDA {
-    store<Stream, Stream::segment_step>(segment, group.address(stream),
-                                        task.space.template segment_stride<Stream>(), group.count(),
+  Phase::results([&]<class Access>(Access access) SF_LAMBDA {
+    store<Access, Access::segment_step>(segment, group.address(access),
+                                        task.space.template segment_stride<Access>(), group.count(),
                                         task.write_policy());
   });
 }

@@ -17,35 +17,35 @@ struct KeptColumns {
   /// Sets the per-segment inputs, which is all that a keyed stage needs before `Problem::enter`.
   SF_INLINE Segment load_inputs(const Task<Problem>& task, i64 index) const {
     Segment segment;
-    Problem::segment_inputs([&]<class Stream>(Stream) SF_LAMBDA {
-      load<Stream, Stream::segment_step>(segment, task.space.template address<Stream>(index, first),
-                                         task.space.template segment_stride<Stream>(), count);
+    Problem::segment_inputs([&]<class Access>(Access) SF_LAMBDA {
+      load<Access, Access::segment_step>(segment, task.space.template address<Access>(index, first),
+                                         task.space.template segment_stride<Access>(), count);
     });
     return segment;
   }
 
   template <class Phase>
   SF_INLINE void store_results(const Task<Problem>& task, i64 index, const Segment& segment) const {
-    Phase::results([&]<class Stream>(Stream) SF_LAMBDA {
-      store<Stream, Stream::segment_step>(
-          segment, task.space.template address<Stream>(index, first),
-          task.space.template segment_stride<Stream>(), count, task.write_policy());
+    Phase::results([&]<class Access>(Access) SF_LAMBDA {
+      store<Access, Access::segment_step>(
+          segment, task.space.template address<Access>(index, first),
+          task.space.template segment_stride<Access>(), count, task.write_policy());
     });
   }
 
-  /// The item of these columns of one element, whose records are at `address(stream)`.
+  /// The item of these columns of one element, whose records are at `address(access)`.
   template <class Phase, class Address>
   SF_INLINE auto map(const Task<Problem>& task, const Segment& segment, Address address) const {
     typename Problem::template Element<W> element;
-    Phase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-      load<Stream, Stream::segment_step>(element, address(stream),
-                                         task.space.template segment_stride<Stream>(), count);
+    Phase::inputs([&]<class Access>(Access access) SF_LAMBDA {
+      load<Access, Access::segment_step>(element, address(access),
+                                         task.space.template segment_stride<Access>(), count);
     });
     auto item = task.template map<Phase>(segment, element);
     task.template check<Phase>(element, first_lanes<W>(count));
-    Phase::outputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-      store<Stream, Stream::segment_step>(element, address(stream),
-                                          task.space.template segment_stride<Stream>(), count,
+    Phase::outputs([&]<class Access>(Access access) SF_LAMBDA {
+      store<Access, Access::segment_step>(element, address(access),
+                                          task.space.template segment_stride<Access>(), count,
                                           task.write_policy());
     });
     return item;
@@ -73,35 +73,35 @@ struct StripColumns {
   }
 };
 
-/// One column of the per-element streams.
+/// One column of the per-element accesses.
 template <class Problem>
 class Column {
  public:
   SF_INLINE Column(Space<Problem> space, i64 column)
-      : start_(Place<Problem>::of([&]<class Stream>(Stream) SF_LAMBDA {
-          return space.template address<Stream>(0, column);
+      : start_(Place<Problem>::of([&]<class Access>(Access) SF_LAMBDA {
+          return space.template address<Access>(0, column);
         })),
-        strides_(Place<Problem>::of([&]<class Stream>(Stream) SF_LAMBDA {
-          return space.template element_stride<Stream>();
+        strides_(Place<Problem>::of([&]<class Access>(Access) SF_LAMBDA {
+          return space.template element_stride<Access>();
         })) {}
 
-  template <class Stream>
-  SF_INLINE u64 address(Stream stream, i64 position) const {
-    return start_[stream] + position * stride(stream);
+  template <class Access>
+  SF_INLINE u64 address(Access access, i64 position) const {
+    return start_[access] + position * stride(access);
   }
 
   /// The same, so many columns further along the innermost kept axis.
-  template <class Stream>
-  SF_INLINE u64 address(Stream stream, i64 position, Space<Problem> space, i64 columns) const {
-    return address(stream, position) + columns * space.template segment_stride<Stream>();
+  template <class Access>
+  SF_INLINE u64 address(Access access, i64 position, Space<Problem> space, i64 columns) const {
+    return address(access, position) + columns * space.template segment_stride<Access>();
   }
 
   /// The inputs of W such columns, where they are adjacent.
   template <class Phase, int W>
   SF_INLINE void prefetch_columns(Space<Problem> space, i64 position, i64 columns) const {
-    Phase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-      if constexpr (Stream::role == Role::input && Stream::segment_step == Step::unit) {
-        prefetch_records<Stream, W>(address(stream, position, space, columns));
+    Phase::inputs([&]<class Access>(Access access) SF_LAMBDA {
+      if constexpr (Access::role == Role::input && Access::segment_step == Step::unit) {
+        prefetch_records<Access, W>(address(access, position, space, columns));
       }
     });
   }
@@ -113,8 +113,8 @@ class Column {
     load_inputs<Phase>(element, position, count);
     auto item = task.template map<Phase>(segment, element);
     task.template check<Phase>(element, first_lanes<W>(count));
-    Phase::outputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-      store<Stream, Stream::element_step>(element, address(stream, position), stride(stream),
+    Phase::outputs([&]<class Access>(Access access) SF_LAMBDA {
+      store<Access, Access::element_step>(element, address(access, position), stride(access),
                                           count);
     });
     return item;
@@ -128,7 +128,7 @@ class Column {
     for_each_phase<Problem>([&]<class Other>(Other) SF_LAMBDA {
       is_earlier &= !is_same<Other, Phase>;
       bool keeps = false;
-      Other::keeps([&](auto) SF_LAMBDA { keeps = true; });
+      Other::saves([&](auto) SF_LAMBDA { keeps = true; });
       if (!is_earlier || !keeps) return;
       load_inputs<Other>(element, position, count);
       task.template map<Other>(segment, element);
@@ -137,10 +137,10 @@ class Column {
 
   /// The inputs and outputs of W elements, where they are adjacent.
   template <int W>
-  SF_INLINE void prefetch_streams(i64 position) const {
-    const auto fetch = [&]<class Stream>(Stream stream) SF_LAMBDA {
-      if constexpr (Stream::role != Role::counter && Stream::element_step == Step::unit) {
-        prefetch_records<Stream, W>(address(stream, position));
+  SF_INLINE void prefetch_accesses(i64 position) const {
+    const auto fetch = [&]<class Access>(Access access) SF_LAMBDA {
+      if constexpr (Access::role != Role::induction && Access::element_step == Step::unit) {
+        prefetch_records<Access, W>(address(access, position));
       }
     };
     PhaseOf<Problem, 0>::inputs(fetch);
@@ -148,22 +148,22 @@ class Column {
   }
 
  private:
-  template <class Stream, int W>
+  template <class Access, int W>
   static SF_INLINE void prefetch_records(u64 first) {
-    SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes)
+    SF_UNROLL for (int byte = 0; byte < W * Access::bytes; byte += line_bytes)
         prefetch(first + byte);
   }
 
   template <class Phase, class Element, class Count>
   SF_INLINE void load_inputs(Element& element, i64 position, Count count) const {
-    Phase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-      load<Stream, Stream::element_step>(element, address(stream, position), stride(stream), count);
+    Phase::inputs([&]<class Access>(Access access) SF_LAMBDA {
+      load<Access, Access::element_step>(element, address(access, position), stride(access), count);
     });
   }
 
-  template <class Stream>
-  SF_INLINE i64 stride(Stream stream) const {
-    return Stream::element_step == Step::unit ? Stream::bytes : strides_[stream];
+  template <class Access>
+  SF_INLINE i64 stride(Access access) const {
+    return Access::element_step == Step::unit ? Access::bytes : strides_[access];
   }
 
   Place<Problem> start_;

@@ -20,14 +20,14 @@ struct KeptValues {
 
   template <class Phase>
   SF_INLINE void store(const Element& element) const {
-    Phase::keeps([&](auto number, const auto& value)
+    Phase::saves([&](auto number, const auto& value)
                      SF_LAMBDA { write(address + offset(number.value), value); },
                  element);
   }
 
   /// Moves on to the next register's. Every phase must cut a row into the same registers.
   SF_INLINE void next() {
-    if constexpr (Problem::kept_count > 0) address += offset(Problem::kept_count);
+    if constexpr (Problem::saved_count > 0) address += offset(Problem::saved_count);
   }
 
  private:
@@ -36,7 +36,7 @@ struct KeptValues {
     int bytes = 0;
     Element element;
     for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
-      Phase::keeps([&](auto other, auto& value)
+      Phase::saves([&](auto other, auto& value)
                        SF_LAMBDA { bytes += other.value < number ? sizeof(value) : 0; },
                    element);
     });

@@ -218,14 +218,14 @@ class KeyedTask {
 template <class Problem, int W, bool rows, bool partitions, bool positions>
 SF_INLINE void keyed(const Task<Problem>& task) {
   using Bins = Conditional<rows, RowBins<Problem, W>, ScalarBins<Problem, W>>;
-  const KeyedTask<Problem, W, Bins, positions> work(task);
+  const KeyedTask<Problem, W, Bins, positions> info(task);
   auto pass = KeyedPass(task.template arguments<KeyedSchedule<i64>>().pass);
   if (pass == KeyedPass::summarise) {
-    work.template summarise<partitions>();
+    info.template summarise<partitions>();
   } else if (partitions || pass == KeyedPass::merge) {
-    work.template merge<partitions>();
+    info.template merge<partitions>();
   } else {
-    work.run_whole();
+    info.run_whole();
   }
 }
 

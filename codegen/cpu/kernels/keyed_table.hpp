@@ -91,7 +91,7 @@ class ColumnItems {
       const int size = lesser<i64>(block_size, (end - begin) / W);
       for (int i = 0; i < size; ++i) block[i] = prepared(begin + i * W, Whole<W>{});
       for (int i = 0; i < size; ++i, begin += W) {
-        column.template prefetch_streams<W>(begin + lead);
+        column.template prefetch_accesses<W>(begin + lead);
         use(block[i], begin, Whole<W>{});
       }
     }
@@ -331,8 +331,8 @@ class RowBins {
 
   SF_INLINE auto map(int cell, KeptColumns<Problem, W> columns, i64 row) const {
     return columns.template map<Phase>(
-        task_, enter_bin(task_, columns, 0), [&](auto stream) SF_LAMBDA {
-          return first_column_.address(stream, row, task_.space, cell * W);
+        task_, enter_bin(task_, columns, 0), [&](auto access) SF_LAMBDA {
+          return first_column_.address(access, row, task_.space, cell * W);
         });
   }
 

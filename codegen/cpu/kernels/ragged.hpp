@@ -101,7 +101,7 @@ class BatchFolder {
   template <class Phase>
   SF_INLINE auto* listed_states() const {
     return reinterpret_cast<typename Phase::template State<lanes>*>(
-        kept(Problem::kept_count).address);
+        kept(Problem::saved_count).address);
   }
   template <class Phase>
   SF_INLINE ItemsOf<Phase> items() const {
@@ -110,12 +110,12 @@ class BatchFolder {
   }
 
   /// Calls `f(step, address, stride)` for a group's records, with the `Tag` of their `Step`.
-  template <class Stream, class F>
+  template <class Access, class F>
   SF_INLINE void with_records(int group, F f) const {
-    const i64 stride = task_.space.words[Stream::word + 1];
+    const i64 stride = task_.space.words[Access::word + 1];
     const u64 address =
-        task_.space.template address<Stream>(batch_.first_segment + group * lanes, 0);
-    if (SF_RARELY(stride != Stream::bytes)) {
+        task_.space.template address<Access>(batch_.first_segment + group * lanes, 0);
+    if (SF_RARELY(stride != Access::bytes)) {
       f(Tag<Step::other>{}, address, stride);
     } else {
       f(Tag<Step::unit>{}, address, stride);
@@ -124,9 +124,9 @@ class BatchFolder {
 
   SF_INLINE Segment enter(int group, int count) const {
     Segment segment;
-    Problem::segment_inputs([&]<class Stream>(Stream) SF_LAMBDA {
-      with_records<Stream>(group, [&](auto step, u64 address, i64 stride) SF_LAMBDA {
-        load<Stream, step.value>(segment, address, stride, count);
+    Problem::segment_inputs([&]<class Access>(Access) SF_LAMBDA {
+      with_records<Access>(group, [&](auto step, u64 address, i64 stride) SF_LAMBDA {
+        load<Access, step.value>(segment, address, stride, count);
       });
     });
     const auto of_lanes = [&](const i32* numbers) SF_LAMBDA {
@@ -187,7 +187,7 @@ class BatchFolder {
       auto item = column.template map<Phase>(task_, segment, element, origin + position, count);
       buffer.put(position, element, item);
       if constexpr (stays) {
-        Phase::keeps([&](auto number, const auto& value)
+        Phase::saves([&](auto number, const auto& value)
                          SF_LAMBDA { kept(number.value).put(position, value); },
                      element);
       }
@@ -310,9 +310,9 @@ class BatchFolder {
       Segment& segment = keeps_segments ? entered_[group] : own;
       if constexpr (!keeps_segments) own = enter(group, count);
       task_.template finish<Phase>(segment, states, first_lanes<lanes>(count));
-      Phase::results([&]<class Stream>(Stream) SF_LAMBDA {
-        with_records<Stream>(group, [&](auto step, u64 address, i64 stride) SF_LAMBDA {
-          store<Stream, step.value>(segment, address, stride, count, policy);
+      Phase::results([&]<class Access>(Access) SF_LAMBDA {
+        with_records<Access>(group, [&](auto step, u64 address, i64 stride) SF_LAMBDA {
+          store<Access, step.value>(segment, address, stride, count, policy);
         });
       });
     }

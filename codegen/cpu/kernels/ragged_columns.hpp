@@ -56,8 +56,8 @@ struct RowFolder {
   SF_INLINE auto map(const Strip& strip, int v, KeptColumns<Problem, W> columns, i64 row) const {
     const Space<Problem> space = strip.task.space;
     first_column.template prefetch_columns<Phase, W>(space, row + lead_rows, v * W);
-    return columns.template map<Phase>(strip.task, strip.segments[v], [&](auto stream) SF_LAMBDA {
-      return first_column.address(stream, row, space, v * W);
+    return columns.template map<Phase>(strip.task, strip.segments[v], [&](auto access) SF_LAMBDA {
+      return first_column.address(access, row, space, v * W);
     });
   }
 };

@@ -20,7 +20,7 @@ struct Lookahead {
 
   SF_INLINE void advance(int elements) {
     SF_UNROLL for (int done = 0; done < elements; done += lanes) {
-      column.template prefetch_streams<lanes>(position + done);
+      column.template prefetch_accesses<lanes>(position + done);
     }
     if (elements > 0) position = lesser(position + elements, limit);
   }
@@ -124,8 +124,8 @@ class Items {
       planes = planes.skip(sizeof(value) == 2 * vector_bytes ? 2 : 1);
     };
     if constexpr (holds_inputs) {
-      Phase::inputs([&](auto stream) SF_LAMBDA {
-        stream.fields([&](auto, auto&... values) SF_LAMBDA { visit(values...); }, held...);
+      Phase::inputs([&](auto access) SF_LAMBDA {
+        access.fields([&](auto, auto&... values) SF_LAMBDA { visit(values...); }, held...);
       });
     } else {
       Item::each(visit, held...);

@@ -51,7 +51,7 @@ class LongFold {
 
   template <class Count>
   SF_INLINE auto map(i64 position, Count count) {
-    column_.template prefetch_streams<lanes>(position + lead_);
+    column_.template prefetch_accesses<lanes>(position + lead_);
     typename Problem::template Element<lanes> element;
     if (keeps_) {
       kept_.template load<Phase>(element);

@@ -40,7 +40,7 @@ struct Schedule {
 /// With several tiles there is a `finish` pass, and an atomic finish starts with `clear`.
 enum class Pass { clear, fold, finish };
 
-/// The most that one lane's block of a stream takes, and the largest record that goes in blocks.
+/// The most that one lane's block of an access takes, and the largest record that goes in blocks.
 inline constexpr int block_bytes = 512;
 inline constexpr int most_staged_bytes = 64;
 

@@ -33,8 +33,8 @@ SF_INLINE void small_segment(const Task<Problem>& task) {
             walk.template workspace<typename Phase::template State<W>>(walk.schedule.own_offset) +
             (in_bands ? (index - walk.first_group) * W : 0);
         SF_ROLLED for (int i = 0; i < group.count(); ++i) {
-          auto start = Place<Problem>::of([&](auto stream) SF_LAMBDA {
-            return first[stream] + i * walk.segment_stride(stream);
+          auto start = Place<Problem>::of([&](auto access) SF_LAMBDA {
+            return first[access] + i * walk.segment_stride(access);
           });
           auto state = fold_along<Phase, ordered, unroll, 1, one_chunk>(
               walk, permute(segments, uniform<W>(i)), start);

@@ -1,9 +1,9 @@
 // What every kernel starts from: its words, read as codegen/cpu/launcher.cpp lays them out.
 #pragma once
 
+#include "codegen/cpu/kernels/accesses.hpp"
 #include "codegen/cpu/kernels/pairs.hpp"
 #include "codegen/cpu/kernels/records.hpp"
-#include "codegen/cpu/kernels/streams.hpp"
 
 namespace sf {
 

@@ -15,30 +15,30 @@ struct Tile {
   i64 end;
 };
 
-/// An address, or a distance, for each per-element stream.
+/// An address, or a distance, for each per-element access.
 template <class Problem>
 struct Place {
-  static constexpr int stream_words = 1 + Problem::segment_rank + Problem::element_rank;
-  template <class Stream>
-  static constexpr int slot = Stream::word / stream_words;
+  static constexpr int access_words = 1 + Problem::segment_rank + Problem::element_rank;
+  template <class Access>
+  static constexpr int slot = Access::word / access_words;
 
-  u64 values[Problem::word_count / stream_words + 1];
+  u64 values[Problem::word_count / access_words + 1];
 
-  template <class Stream>
-  SF_INLINE u64 operator[](Stream) const {
-    return values[slot<Stream>];
+  template <class Access>
+  SF_INLINE u64 operator[](Access) const {
+    return values[slot<Access>];
   }
 
-  template <class Stream>
-  SF_INLINE u64& operator[](Stream) {
-    return values[slot<Stream>];
+  template <class Access>
+  SF_INLINE u64& operator[](Access) {
+    return values[slot<Access>];
   }
 
-  /// From `f(stream)`.
+  /// From `f(access)`.
   template <class F>
   static SF_INLINE Place of(F f) {
     Place place;
-    auto set = [&](auto stream) SF_LAMBDA { place[stream] = f(stream); };
+    auto set = [&](auto access) SF_LAMBDA { place[access] = f(access); };
     for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
       Phase::inputs(set);
       Phase::outputs(set);
@@ -61,7 +61,7 @@ struct Walk {
   i64 end_group;
   i64 tile_index;
   Tile tile;
-  /// How far ahead of each stream to prefetch.
+  /// How far ahead of each access to prefetch.
   Place<Problem> lead;
   /// Those of the next elements.
   KeptValues<Problem, W> kept;
@@ -82,11 +82,11 @@ struct Walk {
         (one_run ? tile_index : tile_index % schedule.tiles_per_run) * schedule.tile_length;
     tile.end = lesser(tile.begin + schedule.tile_length, task.space.run_length());
 
-    lead = Place<Problem>::of([&]<class Stream>(Stream stream) SF_LAMBDA {
+    lead = Place<Problem>::of([&]<class Access>(Access access) SF_LAMBDA {
       const u64 run_stride =
-          one_run ? 0 : task.space.words[Stream::word + Place<Problem>::stream_words - 2];
-      return schedule.lead_elements * element_stride(stream) + schedule.lead_runs * run_stride +
-             schedule.lead_segments * segment_stride(stream);
+          one_run ? 0 : task.space.words[Access::word + Place<Problem>::access_words - 2];
+      return schedule.lead_elements * element_stride(access) + schedule.lead_runs * run_stride +
+             schedule.lead_segments * segment_stride(access);
     });
     each_outbox([](Outbox& box) SF_LAMBDA { box.reset(); });
   }
@@ -95,13 +95,13 @@ struct Walk {
     each_outbox([](Outbox& box) SF_LAMBDA { box.drain(); });
   }
 
-  template <class Stream>
-  SF_INLINE i64 element_stride(Stream) const {
-    return task.space.template element_stride<Stream>();
+  template <class Access>
+  SF_INLINE i64 element_stride(Access) const {
+    return task.space.template element_stride<Access>();
   }
-  template <class Stream>
-  SF_INLINE i64 segment_stride(Stream) const {
-    return task.space.template segment_stride<Stream>();
+  template <class Access>
+  SF_INLINE i64 segment_stride(Access) const {
+    return task.space.template segment_stride<Access>();
   }
 
   template <class T>
@@ -115,30 +115,30 @@ struct Walk {
   /// The first element of a group's first segment.
   template <int width>
   SF_INLINE Place<Problem> place_of(const Group<Problem, width>& group) const {
-    return Place<Problem>::of([&](auto stream) SF_LAMBDA { return group.address(stream); });
+    return Place<Problem>::of([&](auto access) SF_LAMBDA { return group.address(access); });
   }
   /// From a segment's first element to an element of one of its runs.
   SF_INLINE Place<Problem> seek(const Place<Problem>& start, i64 run, i64 element) const {
-    return Place<Problem>::of([&]<class Stream>(Stream stream) SF_LAMBDA {
-      return start[stream] + task.space.template run_offset<Stream>(run) +
-             element * element_stride(stream);
+    return Place<Problem>::of([&]<class Access>(Access access) SF_LAMBDA {
+      return start[access] + task.space.template run_offset<Access>(run) +
+             element * element_stride(access);
     });
   }
   SF_INLINE i64 index_of(i64 run, i64 element) const {
     return run * task.space.run_length() + element;
   }
 
-  /// Prefetches W adjacent records at `address(stream)`, for each input. With several phases the
+  /// Prefetches W adjacent records at `address(access)`, for each input. With several phases the
   /// first is short and finds its input in the cache, and the second fetches the next input.
   /// `turn` counts through an unrolled loop, in which one prefetch per cache line is enough.
   template <class Phase, class F>
   SF_INLINE void prefetch_inputs(int turn, F address) const {
     if constexpr (is_same<Phase, PhaseOf<Problem, (Problem::phase_count > 1)>>) {
-      FirstPhase::inputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-        if (Stream::role == Role::input &&
-            turn * W * Stream::bytes % line_bytes < W * Stream::bytes) {
-          SF_UNROLL for (int byte = 0; byte < W * Stream::bytes; byte += line_bytes) {
-            prefetch(address(stream) + byte);
+      FirstPhase::inputs([&]<class Access>(Access access) SF_LAMBDA {
+        if (Access::role == Role::input &&
+            turn * W * Access::bytes % line_bytes < W * Access::bytes) {
+          SF_UNROLL for (int byte = 0; byte < W * Access::bytes; byte += line_bytes) {
+            prefetch(address(access) + byte);
           }
         }
       });
@@ -146,11 +146,11 @@ struct Walk {
   }
 
   /// Whether the output's pieces may go through an outbox. With `packed`, a piece spans segments.
-  template <class Stream, bool packed = false>
+  template <class Access, bool packed = false>
   static constexpr bool is_boxed = W > 1 && Problem::element_rank == 1 &&
-                                   Stream::role == Role::output&& Stream::element_step ==
-                                       Step::unit&& Stream::bytes <= most_boxed_bytes &&
-                                   (Stream::packed || !packed);
+                                   Access::role == Role::output&& Access::element_step ==
+                                       Step::unit&& Access::bytes <= most_boxed_bytes &&
+                                   (Access::packed || !packed);
 
   /// Redirects the phase's outputs for a piece of adjacent elements, until `send_outputs`. The
   /// piece is written in runs of `run_length`. If those are whole, aligned registers it needs no
@@ -158,35 +158,35 @@ struct Walk {
   template <class Phase, bool packed = false>
   SF_INLINE void open_outputs(Place<Problem>& place, int run_length) {
     bool fills_registers = true;
-    Phase::outputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-      if (is_boxed<Stream, packed>)
-        fills_registers &= Stream::bytes % 4 == 0 &&
-                           (place[stream] | run_length * Stream::bytes) % vector_bytes == 0;
+    Phase::outputs([&]<class Access>(Access access) SF_LAMBDA {
+      if (is_boxed<Access, packed>)
+        fills_registers &= Access::bytes % 4 == 0 &&
+                           (place[access] | run_length * Access::bytes) % vector_bytes == 0;
     });
     uses_outboxes_ = policy.bypasses() && !fills_registers;
     piece_policy_ = fills_registers ? policy : WritePolicy{};
-    Phase::outputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-      if (is_boxed<Stream, packed> && uses_outboxes_)
-        place[stream] = outbox(stream).open(place[stream]);
+    Phase::outputs([&]<class Access>(Access access) SF_LAMBDA {
+      if (is_boxed<Access, packed> && uses_outboxes_)
+        place[access] = outbox(access).open(place[access]);
     });
   }
   template <class Phase, bool packed = false>
   SF_INLINE void send_outputs(i64 elements) const {
-    Phase::outputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-      if (is_boxed<Stream, packed> && uses_outboxes_)
-        outbox(stream).send(elements * Stream::bytes, policy);
+    Phase::outputs([&]<class Access>(Access access) SF_LAMBDA {
+      if (is_boxed<Access, packed> && uses_outboxes_)
+        outbox(access).send(elements * Access::bytes, policy);
     });
   }
-  template <class Stream, bool packed = false>
+  template <class Access, bool packed = false>
   SF_INLINE WritePolicy policy_of() const {
-    return is_boxed<Stream, packed> ? piece_policy_ : policy;
+    return is_boxed<Access, packed> ? piece_policy_ : policy;
   }
 
-  /// The item of W elements, which `read(stream, element)` and `write(stream, element)` move.
+  /// The item of W elements, which `read(access, element)` and `write(access, element)` move.
   template <class Phase, class Read, class Write>
   SF_INLINE auto map(const Segment& segment, Mask<W> active, Read read, Write write) {
     Element element;
-    Phase::inputs([&](auto stream) SF_LAMBDA { read(stream, element); });
+    Phase::inputs([&](auto access) SF_LAMBDA { read(access, element); });
     kept.template load<Phase>(element);
     auto item = task.template map<Phase>(segment, element);
     leave<Phase>(element, active, write);
@@ -200,7 +200,7 @@ struct Walk {
     auto next_kept = kept;
     SF_UNROLL for (int i = 0; i < 2; ++i) {
       const int real = lesser(i, count - 1);
-      Phase::inputs([&](auto stream) SF_LAMBDA { read(real)(stream, elements[i]); });
+      Phase::inputs([&](auto access) SF_LAMBDA { read(real)(access, elements[i]); });
       if (real > 0) next_kept.next();
       next_kept.template load<Phase>(elements[i]);
     }
@@ -212,7 +212,7 @@ struct Walk {
     kept.template store<Phase>(element);
     kept.next();
     task.template check<Phase>(element, active);
-    Phase::outputs([&](auto stream) SF_LAMBDA { write(stream, element); });
+    Phase::outputs([&](auto access) SF_LAMBDA { write(access, element); });
   }
 
   template <class Phase>
@@ -225,16 +225,16 @@ struct Walk {
   }
 
  private:
-  template <class Stream>
-  SF_INLINE Outbox& outbox(Stream) const {
-    return workspace<Outbox>(schedule.outbox_offset)[Place<Problem>::template slot<Stream>];
+  template <class Access>
+  SF_INLINE Outbox& outbox(Access) const {
+    return workspace<Outbox>(schedule.outbox_offset)[Place<Problem>::template slot<Access>];
   }
 
   template <class F>
   SF_INLINE void each_outbox(F f) const {
     for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
-      Phase::outputs([&]<class Stream>(Stream stream) SF_LAMBDA {
-        if (is_boxed<Stream> && policy.bypasses()) f(outbox(stream));
+      Phase::outputs([&]<class Access>(Access access) SF_LAMBDA {
+        if (is_boxed<Access> && policy.bypasses()) f(outbox(access));
       });
     });
   }

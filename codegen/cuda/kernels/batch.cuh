@@ -17,9 +17,9 @@ SF_DEVICE void unrolled(F f) {
   SF_UNROLL for (int i = 0; i < count; ++i) f(i);
 }
 
-template <class Stream, class Problem>
+template <class Access, class Problem>
 SF_DEVICE u64 element_address(const Space<Problem>& space, i64 position, i64 column) {
-  return space.template address<Stream>(0, column) + element_offset<Stream>(space, position);
+  return space.template address<Access>(0, column) + element_offset<Access>(space, position);
 }
 
 /// `count` elements of one column, in vectors of `vector` that start `spacing` positions apart.
@@ -38,12 +38,12 @@ class Batch {
   SF_DEVICE Batch(const Space<Problem>& space, i64 column, i64 base, int first, int low, int high)
       : space_(space), column_(column), base_(base), first_(first), low_(low), high_(high) {
     if (is_whole()) {
-      Phase::inputs([&](auto stream) { move_vectors<decltype(stream)>(); });
+      Phase::inputs([&](auto access) { move_vectors<decltype(access)>(); });
     } else {
-      Phase::inputs([&]<class Stream>(Stream) {
-        const u64 start = computed_once(element_address<Stream>(space_, base_, column_));
+      Phase::inputs([&]<class Access>(Access) {
+        const u64 start = computed_once(element_address<Access>(space_, base_, column_));
         unrolled<count>([&](int i) {
-          load_one<Stream>(start + element_offset<Stream>(space_, place(i)), elements[i]);
+          load_one<Access>(start + element_offset<Access>(space_, place(i)), elements[i]);
         });
       });
     }
@@ -59,26 +59,26 @@ class Batch {
   SF_DEVICE bool is_whole() const { return first_ >= low_ && first_ + offset(count - 1) < high_; }
 
   SF_DEVICE void store_outputs() {
-    Phase::outputs([&]<class Stream>(Stream) {
-      if (is_whole()) return move_vectors<Stream>();
+    Phase::outputs([&]<class Access>(Access) {
+      if (is_whole()) return move_vectors<Access>();
       unrolled<count>([&](int i) {
         if (!is_real(i)) return;
-        store_one<Stream>(element_address<Stream>(space_, base_ + place(i), column_), elements[i]);
+        store_one<Access>(element_address<Access>(space_, base_ + place(i), column_), elements[i]);
       });
     });
   }
 
  private:
-  template <class Stream>
+  template <class Access>
   SF_DEVICE void move_vectors() {
     // Unless a warp's vectors are adjacent, a sector is read by two instructions.
     using Memory =
         Conditional<spacing == warp_size * vector,
-                    CoalescedMemory<Stream, vector, Stream::element_step, Step::unit>, Cached>;
-    const i64 stride = space_.template element_stride<Stream>();
-    const u64 start = computed_once(element_address<Stream>(space_, base_ + first_, column_));
+                    CoalescedMemory<Access, vector, Access::element_step, Step::unit>, Cached>;
+    const i64 stride = space_.template element_stride<Access>();
+    const u64 start = computed_once(element_address<Access>(space_, base_ + first_, column_));
     unrolled<count / vector>([&](int i) {
-      transfer_records<Stream, vector, Stream::element_step>(Memory{}, start + i * spacing * stride,
+      transfer_records<Access, vector, Access::element_step>(Memory{}, start + i * spacing * stride,
                                                              stride, elements + i * vector);
     });
   }

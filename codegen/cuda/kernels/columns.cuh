@@ -7,7 +7,7 @@
 // Config:
 //   vector, unroll
 //   ordered  a slot takes consecutive rows, instead of every `tile_rows`-th
-//   flat     the tile is the whole width, and a vector may go on into the next row: every stream
+//   flat     the tile is the whole width, and a vector may go on into the next row: every access
 //            with adjacent columns also has adjacent rows
 //   meets    a column has several slots or blocks; several blocks need a single phase
 #pragma once
@@ -36,7 +36,7 @@ class ColumnBlock {
 
   SF_DEVICE void run() {
     if (is_real_) {
-      Problem::segment_inputs([&](auto stream) { transfer_segments<decltype(stream)>(); });
+      Problem::segment_inputs([&](auto access) { transfer_segments<decltype(access)>(); });
       SF_UNROLL for (Segment& segment : segments_)
           Problem::template enter<1>(thread_.context, segment);
     }
@@ -51,7 +51,7 @@ class ColumnBlock {
       if (!is_real_ || (is_last_phase<Problem, Phase> && row_[0] != 0)) return;
       SF_UNROLL for (int i = 0; i < vector; ++i)
           thread_.template finish<Phase>(segments_[i], states[i]);
-      if (row_[0] == 0) Phase::results([&](auto stream) { transfer_segments<decltype(stream)>(); });
+      if (row_[0] == 0) Phase::results([&](auto access) { transfer_segments<decltype(access)>(); });
     });
   }
 
@@ -97,11 +97,11 @@ class ColumnBlock {
   SF_DEVICE void fold_batch(Chunk<Phase>* chunks, i64 first, int offset, int spacing, int span) {
     Element elements[unroll][vector];
     const auto exists = [&](int u) { return u == 0 || offset + u * spacing < span; };
-    const auto transfer = [&]<class Stream>(Stream, int u) {
-      transfer_elements<Stream>(first, exists(u) ? offset + u * spacing : offset, elements[u]);
+    const auto transfer = [&]<class Access>(Access, int u) {
+      transfer_elements<Access>(first, exists(u) ? offset + u * spacing : offset, elements[u]);
     };
     Phase::inputs(
-        [&](auto stream) { SF_UNROLL for (int u = 0; u < unroll; ++u) transfer(stream, u); });
+        [&](auto access) { SF_UNROLL for (int u = 0; u < unroll; ++u) transfer(access, u); });
     SF_UNROLL for (int u = 0; u < unroll; ++u) {
       SF_UNROLL for (int i = 0; i < vector; ++i) {
         const auto item = thread_.template map<Phase>(segments_[i], elements[u][i]);
@@ -109,7 +109,7 @@ class ColumnBlock {
         longer.add(thread_, item, offset + u * spacing, u == 0 && offset == 0);
         chunks[i].extend_if(exists(u), longer);
       }
-      Phase::outputs([&](auto stream) { transfer(stream, u); });
+      Phase::outputs([&](auto access) { transfer(access, u); });
     }
   }
 
@@ -117,13 +117,13 @@ class ColumnBlock {
   template <class Phase>
   SF_DEVICE void fold_one(StateOf<Phase>& state, int slot, i64 row) {
     Element element;
-    Phase::inputs([&](auto stream) {
-      load_one<decltype(stream)>(address<decltype(stream)>(slot, row), element);
+    Phase::inputs([&](auto access) {
+      load_one<decltype(access)>(address<decltype(access)>(slot, row), element);
     });
     const auto item = thread_.template map<Phase>(segments_[slot], element);
     state = thread_.template combine<Phase>(state, thread_.template lift<Phase>(item, row));
-    Phase::outputs([&](auto stream) {
-      store_one<decltype(stream)>(address<decltype(stream)>(slot, row), element);
+    Phase::outputs([&](auto access) {
+      store_one<decltype(access)>(address<decltype(access)>(slot, row), element);
     });
   }
 
@@ -184,42 +184,42 @@ class ColumnBlock {
         load_record<State>(Shared{}, place(0, column_[i]));
   }
 
-  template <class Stream>
+  template <class Access>
   SF_DEVICE void transfer_elements(i64 row, u32 below, Element* elements) const {
     if constexpr (!Config::flat ||
-                  (Stream::segment_step == Step::unit && Stream::role != Role::counter)) {
-      transfer<Stream, vector>(address<Stream>(0, row, below), elements);
+                  (Access::segment_step == Step::unit && Access::role != Role::induction)) {
+      transfer<Access, vector>(address<Access>(0, row, below), elements);
     } else {
       SF_UNROLL for (int i = 0; i < vector; ++i)
-          transfer<Stream, 1>(address<Stream>(i, row + lag(i), below), elements + i);
+          transfer<Access, 1>(address<Access>(i, row + lag(i), below), elements + i);
     }
   }
 
-  template <class Stream>
+  template <class Access>
   SF_DEVICE void transfer_segments() {
     constexpr int count = Config::flat ? 1 : vector;
     SF_UNROLL for (int i = 0; i < vector; i += count) {
-      if (Stream::role == Role::output && row_[i] != 0) break;
-      transfer<Stream, count>(thread_.space.template address<Stream>(segment_index(i)),
+      if (Access::role == Role::output && row_[i] != 0) break;
+      transfer<Access, count>(thread_.space.template address<Access>(segment_index(i)),
                               segments_ + i);
     }
   }
 
-  template <class Stream, int count, class Record>
+  template <class Access, int count, class Record>
   SF_DEVICE void transfer(u64 address, Record* records) const {
-    transfer_records<Stream, count, Stream::segment_step>(
-        Cached{}, address, thread_.space.template segment_stride<Stream>(), records);
+    transfer_records<Access, count, Access::segment_step>(
+        Cached{}, address, thread_.space.template segment_stride<Access>(), records);
   }
 
-  template <class Stream>
+  template <class Access>
   SF_DEVICE u64 address(int slot, i64 row, u32 below = 0) const {
     const auto& space = thread_.space;
-    const u64 column = space.template address<Stream>(segment_index(slot));
-    if constexpr (Problem::element_rank > 1 || Stream::role == Role::counter) {
-      return column + element_offset<Stream>(space, row + below);
+    const u64 column = space.template address<Access>(segment_index(slot));
+    if constexpr (Problem::element_rank > 1 || Access::role == Role::induction) {
+      return column + element_offset<Access>(space, row + below);
     }
-    return computed_once(column + element_offset<Stream>(space, row)) +
-           element_offset<Stream>(space, below);
+    return computed_once(column + element_offset<Access>(space, row)) +
+           element_offset<Access>(space, below);
   }
   SF_DEVICE i64 segment_index(int slot) const { return i64(tile_) * columns_ + column_[slot]; }
   SF_DEVICE int lag(int slot) const { return row_[slot] - row_[0]; }

@@ -1,7 +1,7 @@
 // Applies an exact `Operator` to a cell of memory that starts as zero, with atomics.
 #pragma once
 
-#include "codegen/cuda/kernels/streams.cuh"
+#include "codegen/cuda/kernels/accesses.cuh"
 
 namespace sf {
 

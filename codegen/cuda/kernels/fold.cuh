@@ -1,7 +1,7 @@
 // What one thread does with a problem: enter a segment, map and fold elements, finish.
 #pragma once
 
-#include "codegen/cuda/kernels/streams.cuh"
+#include "codegen/cuda/kernels/accesses.cuh"
 
 // With a huge state, all that follows is compiled once and not at each use: that takes half the
 // time or less. With line information, NVRTC 12.0 and 12.1 crash on it.
@@ -31,33 +31,33 @@ SF_DEVICE constexpr int phase_index() {
   }
 }
 
-/// Calls `f(Stream{})` for the inputs of a phase that no earlier phase has.
+/// Calls `f(Access{})` for the inputs of a phase that no earlier phase has.
 template <class Problem, class Phase, class F>
 SF_DEVICE void for_each_new_input(F f) {
   if constexpr (is_first_phase<Problem, Phase>) {
     Phase::inputs(f);
   } else {
-    Phase::inputs([&](auto stream) {
+    Phase::inputs([&](auto access) {
       bool is_new = true;
       for_each_phase<Problem>([&]<class Other>(Other) {
         if constexpr (phase_index<Problem, Other>() < phase_index<Problem, Phase>()) {
-          Other::inputs([&](auto seen) { is_new &= seen.word != stream.word; });
+          Other::inputs([&](auto seen) { is_new &= seen.word != access.word; });
         }
       });
-      if (is_new) f(stream);
+      if (is_new) f(access);
     });
   }
 }
 
 /// From a segment's first record to that of the element `index`.
-template <class Stream, class Problem>
+template <class Access, class Problem>
 SF_DEVICE i64 element_offset(const Space<Problem>& space, u64 index) {
-  const u64 stride = space.template element_stride<Stream>();
+  const u64 stride = space.template element_stride<Access>();
   if constexpr (Problem::element_rank == 1) {
     return index * stride;
   } else {
     const u64 run = index / space.run_length();
-    return space.template run_offset<Stream>(run) + (index - run * space.run_length()) * stride;
+    return space.template run_offset<Access>(run) + (index - run * space.run_length()) * stride;
   }
 }
 
@@ -100,9 +100,9 @@ struct Thread {
   /// `where` is what `Space::address` takes.
   template <class... Where>
   SF_DEVICE void enter(Segment& segment, Where... where) const {
-    Problem::segment_inputs([&](auto stream) {
-      using Stream = decltype(stream);
-      load_one<Stream>(space.template address<Stream>(where...), segment);
+    Problem::segment_inputs([&](auto access) {
+      using Access = decltype(access);
+      load_one<Access>(space.template address<Access>(where...), segment);
     });
     Problem::template enter<1>(context, segment);
   }
@@ -145,9 +145,9 @@ struct Thread {
 
   template <class Phase, class... Where>
   SF_DEVICE void store_results(Segment& segment, Where... where) const {
-    Phase::results([&](auto stream) {
-      using Stream = decltype(stream);
-      store_one<Stream>(space.template address<Stream>(where...), segment);
+    Phase::results([&](auto access) {
+      using Access = decltype(access);
+      store_one<Access>(space.template address<Access>(where...), segment);
     });
   }
 

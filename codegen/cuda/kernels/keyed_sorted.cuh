@@ -13,9 +13,9 @@ namespace sf {
 /// come those of the offsets, of `Payloads` and of `Columns`.
 template <class Keyed, class Config>
 struct Sorted : Keyed {
-  static constexpr int stream_words = 1 + Keyed::segment_rank + Keyed::element_rank;
+  static constexpr int access_words = 1 + Keyed::segment_rank + Keyed::element_rank;
   static constexpr int offsets_word = Keyed::word_count;
-  static constexpr int word_count = offsets_word + 3 + 2 * stream_words;
+  static constexpr int word_count = offsets_word + 3 + 2 * access_words;
   static constexpr bool checked = true;
   using Offset = Unsigned<Config::key_bytes>;
   using Payload = Unsigned<Config::payload_bytes>;
@@ -50,8 +50,8 @@ struct Sorted : Keyed {
   };
 
   struct Columns {
-    static constexpr Role role = Role::counter;
-    static constexpr int bytes = 1, alignment = 1, word = Payloads::word + stream_words;
+    static constexpr Role role = Role::induction;
+    static constexpr int bytes = 1, alignment = 1, word = Payloads::word + access_words;
     static constexpr Step element_step = Step::none, segment_step = Step::unit;
     template <class F>
     SF_DEVICE static void fields(F f, Element<1>& element) {
@@ -115,8 +115,8 @@ struct Sorted : Keyed {
       position /= columns;
     }
     typename Thread<Keyed>::Element element;
-    Original::inputs([&]<class Stream>(Stream) {
-      load_one<Stream>(element_address<Stream>(thread.space, position, column), element);
+    Original::inputs([&]<class Access>(Access) {
+      load_one<Access>(element_address<Access>(thread.space, position, column), element);
     });
     const auto item = Original::template map<1>(context, enter_column(thread, column), element);
     if constexpr (Original::index_faults) sorted.index_fault = element.index_fault;

@@ -1,8 +1,8 @@
 // Many-segment: one thread folds a whole segment, in order, as a single chunk.
 //
-// The segments of a block lie back to back in each packed stream. The block copies those bytes to
+// The segments of a block lie back to back in each packed access. The block copies those bytes to
 // shared memory as one flat range, so every load has 16 bytes whatever the length and the address.
-// Per-element outputs go the same way back. Other streams are read in place.
+// Per-element outputs go the same way back. Other accesses are read in place.
 //
 // Config: `vector` divides the length; `length` is the length, or 0 to read it at run time.
 #pragma once
@@ -12,23 +12,23 @@
 
 namespace sf {
 
-template <class Stream>
+template <class Access>
 inline constexpr bool is_staged =
-    Stream::role != Role::counter&& Stream::element_step == Step::unit&& Stream::packed;
+    Access::role != Role::induction&& Access::element_step == Step::unit&& Access::packed;
 
-/// Calls `f(Stream{})` once for each stream that passes through shared memory.
+/// Calls `f(Access{})` once for each access that passes through shared memory.
 template <class Problem, class F>
 SF_DEVICE void for_each_staged(F f) {
   for_each_phase<Problem>([&](auto phase) {
-    const auto filtered = [&](auto stream) {
-      if constexpr (is_staged<decltype(stream)>) f(stream);
+    const auto filtered = [&](auto access) {
+      if constexpr (is_staged<decltype(access)>) f(access);
     };
     for_each_new_input<Problem, decltype(phase)>(filtered);
     phase.outputs(filtered);
   });
 }
 
-/// One stream's bytes of a block, in shared memory. An *offset* counts from the start of the cache
+/// One access's bytes of a block, in shared memory. An *offset* counts from the start of the cache
 /// line that holds the first.
 template <int threads, bool swizzled>
 struct StagedBytes {
@@ -128,12 +128,12 @@ class SegmentBlock {
       Chunk<Phase> chunk;
       for (int index = 0; index < length_; index += vector) {
         Element elements[vector];
-        Phase::inputs([&](auto stream) { transfer<decltype(stream)>(row, index, elements); });
+        Phase::inputs([&](auto access) { transfer<decltype(access)>(row, index, elements); });
         SF_UNROLL for (int i = 0; i < vector; ++i) {
           const auto item = thread_.template map<Phase>(segment, elements[i]);
           chunk.add(thread_, item, index + i, i == 0 && index == 0);
         }
-        Phase::outputs([&](auto stream) { transfer<decltype(stream)>(row, index, elements); });
+        Phase::outputs([&](auto access) { transfer<decltype(access)>(row, index, elements); });
       }
       thread_.template finish<Phase>(segment, chunk.close(thread_, 0));
       thread_.template store_results<Phase>(segment, first_ + row);
@@ -141,45 +141,45 @@ class SegmentBlock {
   }
 
   /// Loads or stores one vector.
-  template <class Stream>
+  template <class Access>
   SF_DEVICE void transfer(int row, int index, Element* elements) const {
-    if constexpr (is_staged<Stream>) {
-      const auto bytes = bytes_of<Stream>();
-      const u32 offset = bytes.begin + row * bytes.row_bytes + index * Stream::bytes;
-      transfer_records<Stream, vector, Step::unit>(bytes, offset, Stream::bytes, elements);
+    if constexpr (is_staged<Access>) {
+      const auto bytes = bytes_of<Access>();
+      const u32 offset = bytes.begin + row * bytes.row_bytes + index * Access::bytes;
+      transfer_records<Access, vector, Step::unit>(bytes, offset, Access::bytes, elements);
     } else {
-      const i64 stride = thread_.space.template element_stride<Stream>();
-      const u64 address = thread_.space.template address<Stream>(first_ + row) + index * stride;
-      transfer_records<Stream, vector, Stream::element_step>(Cached{}, address, stride, elements);
+      const i64 stride = thread_.space.template element_stride<Access>();
+      const u64 address = thread_.space.template address<Access>(first_ + row) + index * stride;
+      transfer_records<Access, vector, Access::element_step>(Cached{}, address, stride, elements);
     }
   }
 
   template <Role role, class F>
   SF_DEVICE void for_each_bytes(F f) const {
-    for_each_staged<Problem>([&](auto stream) {
-      if constexpr (decltype(stream)::role == role) f(bytes_of<decltype(stream)>());
+    for_each_staged<Problem>([&](auto access) {
+      if constexpr (decltype(access)::role == role) f(bytes_of<decltype(access)>());
     });
   }
 
-  /// Each stream has its records and a spare line, in the order of their words.
-  template <class Stream>
+  /// Each access has its records and a spare line, in the order of their words.
+  template <class Access>
   SF_DEVICE auto bytes_of() const {
-    using Bytes = StagedBytes<Config::threads, vector * Stream::bytes % 16 == 0>;
+    using Bytes = StagedBytes<Config::threads, vector * Access::bytes % 16 == 0>;
     u32 shared = 0;
     for_each_staged<Problem>([&](auto other) {
-      if (other.word < Stream::word)
+      if (other.word < Access::word)
         shared += capacity_ * length_ * other.bytes + Bytes::line_bytes;
     });
-    const u64 address = thread_.space.template address<Stream>(first_);
+    const u64 address = thread_.space.template address<Access>(first_);
     const u32 begin = u32(address) % Bytes::line_bytes;
-    const u32 row_bytes = length_ * Stream::bytes;
+    const u32 row_bytes = length_ * Access::bytes;
     return Bytes{address - begin, shared, begin, begin + rows_ * row_bytes, row_bytes};
   }
 
   Thread<Problem>& thread_;
   i64 first_;
   int length_;
-  int capacity_;  // a multiple of 128, so that each stream starts a line
+  int capacity_;  // a multiple of 128, so that each access starts a line
   int rows_;
 };
 

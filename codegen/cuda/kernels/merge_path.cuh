@@ -111,12 +111,12 @@ class Path {
       segments[i] = enter(segment, column + i, begin, end);
       thread.template finish<Phase>(segments[i], states[i]);
     });
-    Phase::results([&]<class Stream>(Stream) {
+    Phase::results([&]<class Access>(Access) {
       const auto& space = thread.space;
-      const u64 address = Config::flat ? space.template address<Stream>(segment)
-                                       : space.template address<Stream>(segment, column);
-      transfer_records<Stream, count, Stream::segment_step>(
-          Global{}, address, space.template segment_stride<Stream>(), segments);
+      const u64 address = Config::flat ? space.template address<Access>(segment)
+                                       : space.template address<Access>(segment, column);
+      transfer_records<Access, count, Access::segment_step>(
+          Global{}, address, space.template segment_stride<Access>(), segments);
     });
   }
 

@@ -18,7 +18,7 @@ struct RaggedArguments {
   Word columns;
   Word parts;
   Word part_length;
-  /// A position at which every stream has its `alignment`.
+  /// A position at which every access has its `alignment`.
   Word aligned_position;
   Word carries;
   Word node_bytes;

@@ -43,7 +43,7 @@ class RaggedThread {
           if (!is_entered_) enter_segment(row);
           map(rows[i], items[i]);
         }
-        Phase::outputs([&](auto stream) { move_row<decltype(stream)>(row, rows[i]); });
+        Phase::outputs([&](auto access) { move_row<decltype(access)>(row, rows[i]); });
         const int offset = chunks_[0].count;
         unrolled<vector>([&](int j) { chunks_[j].add(thread_, items[i][j], offset, offset == 0); });
       });
@@ -61,19 +61,19 @@ class RaggedThread {
 
   SF_DEVICE bool has_carries() const { return Phase::reduces && path_.arguments.parts > 1; }
 
-  template <class Stream>
+  template <class Access>
   SF_DEVICE void move_row(int row, Element* elements) const {
     const auto& space = thread_.space;
     const u64 address =
-        element_address<Stream>(space, part_.origin, column_) + element_offset<Stream>(space, row);
-    transfer_records<Stream, vector, Stream::segment_step>(
-        Cached{}, address, space.template segment_stride<Stream>(), elements);
+        element_address<Access>(space, part_.origin, column_) + element_offset<Access>(space, row);
+    transfer_records<Access, vector, Access::segment_step>(
+        Cached{}, address, space.template segment_stride<Access>(), elements);
   }
 
   /// Rows past the end are copies of the last.
   SF_DEVICE void load(int first, Element (&rows)[count][vector]) const {
-    Phase::inputs([&]<class Stream>(Stream) {
-      unrolled<count>([&](int i) { move_row<Stream>(minimum(first + i, part_.end - 1), rows[i]); });
+    Phase::inputs([&]<class Access>(Access) {
+      unrolled<count>([&](int i) { move_row<Access>(minimum(first + i, part_.end - 1), rows[i]); });
     });
   }
 

@@ -8,7 +8,7 @@
 //   vector, unroll
 //   ordered       a lane's vectors are adjacent, and the lanes meet after every tile
 //   edge          elements of a head or tail per lane; 0 if ranges and runs are whole vectors
-//   anchor_bytes  the body is aligned for the streams with records of this size and the best
+//   anchor_bytes  the body is aligned for the accesses with records of this size and the best
 //                 alignment; if 0, it starts a whole number of vectors into its run
 //   short_runs    tiles cross the ends of runs, at the cost of a division per vector
 //   huge          a segment has 2^31 elements or more
@@ -45,10 +45,10 @@ class Walk {
       SF_NO_UNROLL for (Count i = lane_; i < count; i += lanes_) {
         Element element;
         Phase::inputs(
-            [&]<class Stream>(Stream) { load_one<Stream>(address<Stream>(first, i), element); });
+            [&]<class Access>(Access) { load_one<Access>(address<Access>(first, i), element); });
         const auto item = thread_.template map<Phase>(segment_, element);
         Phase::outputs(
-            [&]<class Stream>(Stream) { store_one<Stream>(address<Stream>(first, i), element); });
+            [&]<class Access>(Access) { store_one<Access>(address<Access>(first, i), element); });
         state =
             thread_.template combine<Phase>(state, thread_.template lift<Phase>(item, first + i));
       }
@@ -126,10 +126,10 @@ class Walk {
     } else {
       constexpr int alignment = alignment_of(vector * Config::anchor_bytes);
       u32 anchor = 0;
-      const auto consider = [&]<class Stream>(Stream) {
-        if constexpr (Stream::role != Role::counter && Stream::element_step == Step::unit &&
-                      Stream::bytes == Config::anchor_bytes && Stream::alignment >= alignment) {
-          anchor = u32(address<Stream>(first, 0));
+      const auto consider = [&]<class Access>(Access) {
+        if constexpr (Access::role != Role::induction && Access::element_step == Step::unit &&
+                      Access::bytes == Config::anchor_bytes && Access::alignment >= alignment) {
+          anchor = u32(address<Access>(first, 0));
         }
       };
       for_each_phase<Problem>([&](auto phase) {
@@ -177,14 +177,14 @@ class Walk {
 
   template <class Phase, int slots, int width>
   SF_DEVICE void load(const Share& share, Element (&elements)[slots][width]) const {
-    const auto load_stream = [&](auto stream) {
+    const auto load_access = [&](auto access) {
       SF_UNROLL for (int slot = 0; slot < slots; ++slot)
-          transfer(stream, share, slot, elements[slot]);
+          transfer(access, share, slot, elements[slot]);
     };
     if constexpr (Config::resident) {
-      for_each_new_input<Problem, Phase>(load_stream);
+      for_each_new_input<Problem, Phase>(load_access);
     } else {
-      Phase::inputs(load_stream);
+      Phase::inputs(load_access);
     }
   }
 
@@ -198,7 +198,7 @@ class Walk {
         longer.add(thread_, item, slot * share.spacing * width + i, slot + i == 0);
       }
       chunk.extend_if(slot == 0 || share.own + slot * share.spacing < share.count, longer);
-      Phase::outputs([&](auto stream) { transfer(stream, share, slot, elements[slot]); });
+      Phase::outputs([&](auto access) { transfer(access, share, slot, elements[slot]); });
     }
     auto state = thread_.template identity<Phase>();
     assign_if(share.own < share.count, state,
@@ -206,12 +206,12 @@ class Walk {
     return state;
   }
 
-  template <class Stream, int width>
-  SF_DEVICE void transfer(Stream, const Share& share, int slot, Element (&elements)[width]) const {
+  template <class Access, int width>
+  SF_DEVICE void transfer(Access, const Share& share, int slot, Element (&elements)[width]) const {
     const int taken = minimum(share.own + slot * share.spacing, maximum(share.count - 1, 0));
-    transfer_records<Stream, width, Stream::element_step>(
-        Cached{}, address<Stream>(share.first, i64(taken) * width),
-        thread_.space.template element_stride<Stream>(), elements);
+    transfer_records<Access, width, Access::element_step>(
+        Cached{}, address<Access>(share.first, i64(taken) * width),
+        thread_.space.template element_stride<Access>(), elements);
   }
 
   /// Where order matters, lanes meet before they go on to later elements.
@@ -223,14 +223,14 @@ class Walk {
   }
 
   /// Of the element `index + offset`.
-  template <class Stream>
+  template <class Access>
   SF_DEVICE u64 address(i64 index, i64 offset) const {
     const auto& space = thread_.space;
-    const u64 base = space.template address<Stream>(segment_index_);
-    if constexpr (Config::short_runs) return base + element_offset<Stream>(space, index + offset);
-    const u64 start = base + element_offset<Stream>(space, index);
-    return (Stream::role == Role::counter ? start : computed_once(start)) +
-           offset * space.template element_stride<Stream>();
+    const u64 base = space.template address<Access>(segment_index_);
+    if constexpr (Config::short_runs) return base + element_offset<Access>(space, index + offset);
+    const u64 start = base + element_offset<Access>(space, index);
+    return (Access::role == Role::induction ? start : computed_once(start)) +
+           offset * space.template element_stride<Access>();
   }
 
   Thread<Problem>& thread_;

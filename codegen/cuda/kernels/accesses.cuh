@@ -1,4 +1,4 @@
-// Loads and stores a stream's records, several adjacent ones at a time, by the widest accesses.
+// Loads and stores an access's records, several adjacent ones at a time, by the widest accesses.
 #pragma once
 
 #include "codegen/cuda/kernels/records.cuh"
@@ -44,31 +44,31 @@ struct Block {
 
 }  // namespace detail
 
-/// Fills this stream's members of `count` records, from those at `address`, `address + stride`, ...
+/// Fills this access's members of `count` records, from those at `address`, `address + stride`, ...
 /// `step` describes `stride`. `alignment` is that of `address` if the step is `unit`, and
 /// otherwise that of every record.
-template <class Stream, int count, Step step, int alignment, class Memory, class Address,
+template <class Access, int count, Step step, int alignment, class Memory, class Address,
           class Record>
 SF_DEVICE void load_records(Memory memory, Address address, i64 stride, Record* records) {
-  if constexpr (Stream::role == Role::counter) {
+  if constexpr (Access::role == Role::induction) {
     SF_UNROLL for (int i = 0; i < count; ++i) {
       const u64 value = address + i * u64(stride);
-      Stream::fields([&](auto field, auto& member) { member = i64(value + field.offset); },
+      Access::fields([&](auto field, auto& member) { member = i64(value + field.offset); },
                      records[i]);
     }
   } else if constexpr (step == Step::other) {
     SF_UNROLL for (int i = 0; i < count; ++i) {
-      load_records<Stream, 1, Step::unit, alignment>(memory, address + i * stride, 0, records + i);
+      load_records<Access, 1, Step::unit, alignment>(memory, address + i * stride, 0, records + i);
     }
   } else {
-    constexpr int spacing = step == Step::unit ? Stream::bytes : 0;
-    using Block = detail::Block<Stream::bytes + (count - 1) * spacing, alignment>;
+    constexpr int spacing = step == Step::unit ? Access::bytes : 0;
+    using Block = detail::Block<Access::bytes + (count - 1) * spacing, alignment>;
     Block block;
     SF_UNROLL for (int i = 0; i < Block::piece_count; ++i) {
       block.pieces[i] = memory.template read<typename Block::Piece>(address + i * Block::width);
     }
     SF_UNROLL for (int i = 0; i < count; ++i) {
-      Stream::fields(
+      Access::fields(
           [&](auto field, auto& member) {
             member = block.template get<typename decltype(field)::Type>(i * spacing + field.offset);
           },
@@ -78,20 +78,20 @@ SF_DEVICE void load_records(Memory memory, Address address, i64 stride, Record* 
 }
 
 /// The reverse of `load_records`.
-template <class Stream, int count, Step step, int alignment, class Memory, class Address,
+template <class Access, int count, Step step, int alignment, class Memory, class Address,
           class Record>
 SF_DEVICE void store_records(Memory memory, Address address, i64 stride, Record* records) {
   if constexpr (step != Step::unit) {
     SF_UNROLL for (int i = 0; i < count; ++i) {
-      store_records<Stream, 1, Step::unit, alignment>(memory, address + i * stride, 0, records + i);
+      store_records<Access, 1, Step::unit, alignment>(memory, address + i * stride, 0, records + i);
     }
   } else {
-    using Block = detail::Block<count * Stream::bytes, alignment>;
+    using Block = detail::Block<count * Access::bytes, alignment>;
     Block block{};
     SF_UNROLL for (int i = 0; i < count; ++i) {
-      Stream::fields(
+      Access::fields(
           [&](auto field, auto& member) {
-            block.put(i * Stream::bytes + field.offset, typename decltype(field)::Type(member));
+            block.put(i * Access::bytes + field.offset, typename decltype(field)::Type(member));
           },
           records[i]);
     }
@@ -101,50 +101,50 @@ SF_DEVICE void store_records(Memory memory, Address address, i64 stride, Record*
   }
 }
 
-/// Loads an input or stores an output, with the stream's own `alignment`.
-template <class Stream, int count, Step step, class Memory, class Address, class Record>
+/// Loads an input or stores an output, with the access's own `alignment`.
+template <class Access, int count, Step step, class Memory, class Address, class Record>
 SF_DEVICE void transfer_records(Memory memory, Address address, i64 stride, Record* records) {
-  if constexpr (Stream::role == Role::output) {
-    store_records<Stream, count, step, Stream::alignment>(memory, address, stride, records);
+  if constexpr (Access::role == Role::output) {
+    store_records<Access, count, step, Access::alignment>(memory, address, stride, records);
   } else {
-    load_records<Stream, count, step, Stream::alignment>(memory, address, stride, records);
+    load_records<Access, count, step, Access::alignment>(memory, address, stride, records);
   }
 }
 
 /// Whether a record is one value that one instruction moves. That needs no `Block`, which saves
-/// NVRTC some milliseconds per stream.
-template <class Stream>
+/// NVRTC some milliseconds per access.
+template <class Access>
 concept OneAccess = requires {
-  typename Stream::Scalar;
+  typename Access::Scalar;
 }
-&&Stream::alignment >= Stream::bytes;
+&&Access::alignment >= Access::bytes;
 
-/// One record anywhere in a stream whose `alignment` holds at the start of a vector.
-template <class Stream, class Record>
+/// One record anywhere in an access whose `alignment` holds at the start of a vector.
+template <class Access, class Record>
 SF_DEVICE void load_one(u64 address, Record& record) {
-  if constexpr (!OneAccess<Stream>) {
-    load_records<Stream, 1, Step::unit, Stream::alignment>(Cached{}, address, 0, &record);
-  } else if constexpr (Stream::role == Role::counter) {
-    Stream::scalar(record) = i64(address);
+  if constexpr (!OneAccess<Access>) {
+    load_records<Access, 1, Step::unit, Access::alignment>(Cached{}, address, 0, &record);
+  } else if constexpr (Access::role == Role::induction) {
+    Access::scalar(record) = i64(address);
   } else {
-    Stream::scalar(record) = load_cached<typename Stream::Scalar>(address);
+    Access::scalar(record) = load_cached<typename Access::Scalar>(address);
   }
 }
-template <class Stream, class Record>
+template <class Access, class Record>
 SF_DEVICE void store_one(u64 address, Record& record) {
-  if constexpr (OneAccess<Stream>) {
-    store(address, Stream::scalar(record));
+  if constexpr (OneAccess<Access>) {
+    store(address, Access::scalar(record));
   } else {
-    store_records<Stream, 1, Step::unit, Stream::alignment>(Global{}, address, 0, &record);
+    store_records<Access, 1, Step::unit, Access::alignment>(Global{}, address, 0, &record);
   }
 }
 
 /// How to read vectors of `count` records where neighbouring lanes take neighbouring vectors: past
 /// L1 if one instruction takes all of a vector, and no other segment reads it.
-template <class Stream, int count, Step along, Step across>
+template <class Access, int count, Step along, Step across>
 using CoalescedMemory =
     Conditional<along == Step::unit && across != Step::none &&
-                    alignment_of(count* Stream::bytes, Stream::alignment) == count * Stream::bytes,
+                    alignment_of(count* Access::bytes, Access::alignment) == count * Access::bytes,
                 Streaming, Cached>;
 
 }  // namespace sf

@@ -1,0 +1,201 @@
+#include "codegen/stage_info.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "codegen/stage_index.hpp"
+#include "ir/accumulators.hpp"
+#include "ir/lower/direction.hpp"
+#include "ir/lower/scalars.hpp"
+#include "ir/primitives.hpp"
+
+namespace segfold::codegen {
+namespace {
+
+using ir::Id;
+using ir::Ids;
+using ir::Op;
+
+/// Assumed for a loop whose length the host does not know.
+constexpr std::int64_t typical_loop_length = 16;
+constexpr int gather_cost = 4;
+constexpr std::int64_t largest_cost = std::int64_t{1} << 30;
+
+RecordLayout record_of(const ir::Graph& graph, const Ids& members) {
+  RecordLayout record;
+  for (const Id member : members) record.members.push_back(graph[member].type);
+  return record;
+}
+
+/// Widens `record` until it is at least as large as `other`, however members are padded.
+void cover(RecordLayout& record, RecordLayout other) {
+  const auto widest_first = [](std::vector<Type>& members) {
+    std::ranges::sort(members, std::greater(), [](Type type) { return size_of(type); });
+  };
+  widest_first(record.members);
+  widest_first(other.members);
+  if (other.members.size() > record.members.size()) std::swap(record, other);
+  for (std::size_t member = 0; member < other.members.size(); ++member) {
+    if (size_of(other.members[member]) > size_of(record.members[member]))
+      record.members[member] = other.members[member];
+  }
+}
+
+PhaseInfo total_of(const std::vector<PhaseInfo>& phases) {
+  PhaseInfo total = phases.front();
+  for (const PhaseInfo& phase : std::span(phases).subspan(1)) {
+    using P = PhaseInfo;
+    for (const auto flag :
+         {&P::reduces, &P::chunked, &P::multiplies, &P::uses_segment, &P::uses_positions,
+          &P::writes_elements, &P::writes_segments, &P::may_fault, &P::gathers}) {
+      total.*flag |= phase.*flag;
+    }
+    for (const auto flag : {&P::commutative, &P::exact, &P::atomic})
+      total.*flag &= phase.*flag || !phase.reduces;
+    for (const auto record : {&P::item, &P::local, &P::state}) cover(total.*record, phase.*record);
+    total.widest_bytes = std::max(total.widest_bytes, phase.widest_bytes);
+    total.element_cost += phase.element_cost;
+    total.combine_cost += phase.combine_cost;
+  }
+  return total;
+}
+
+bool runs_across(const Layout& layout) {
+  if (layout.segment_extents.back() == 1) return false;
+  ir::Direction direction;
+  for (const Access& access : layout.accesses) {
+    if (access.per_element && access.role != Access::Role::induction)
+      direction.add(access.bytes, access.element_strides.back(), access.segment_strides.back());
+  }
+  return direction.runs_across();
+}
+
+class Describer {
+ public:
+  Describer(StageIndex& index, const Layout& layout) : index_(index), graph_(index.graph()) {
+    for (const Access& access : layout.accesses) {
+      for (const AccessField& field : access.fields) supplied_.insert(field.node);
+    }
+  }
+
+  PhaseInfo facts_of(const ir::Phase& phase) {
+    PhaseInfo facts;
+    facts.reduces = facts.exact = facts.atomic = !phase.folds.empty();
+    facts.writes_elements = !phase.element_stores.empty();
+    facts.writes_segments = !phase.segment_stores.empty() || phase.segment_fault != ir::no_node;
+    facts.may_fault = phase.element_fault != ir::no_node || phase.key_fault != ir::no_node ||
+                      phase.segment_fault != ir::no_node;
+    Ids per_element = index_.element_roots(phase);
+    Ids combined;
+    Ids locals;
+    for (const Id fold : phase.folds) {
+      const Id monoid = index_.monoid(fold);
+      const auto append = [&](Ids& list, ir::MonoidPart part) {
+        const Ids& results = ir::results_of(graph_, monoid, part);
+        list.insert(list.end(), results.begin(), results.end());
+      };
+      append(per_element, ir::step_part);
+      append(combined, ir::combine_part);
+      append(locals, ir::start_part);
+      note_monoid(monoid, facts);
+    }
+    Ids items = index_.items(phase);
+    if (index_.stage().key != ir::no_node) items.push_back(index_.stage().key);
+    facts.item = record_of(graph_, items);
+    facts.local = record_of(graph_, locals);
+    facts.state = record_of(graph_, combined);
+    facts.element_cost = cost_of(per_element, facts);
+    PhaseInfo ignored;
+    facts.combine_cost = cost_of(combined, ignored);
+    return facts;
+  }
+
+ private:
+  void note_monoid(Id monoid, PhaseInfo& facts) const {
+    facts.commutative &= ir::is_commutative(graph_, monoid);
+    facts.chunked |= (graph_[monoid].index & ir::chunked_flag) != 0;
+    constexpr unsigned first_parameter = 2;  // of `close`
+    ir::walk(graph_, ir::results_of(graph_, monoid, ir::close_part), [&](Id id) {
+      facts.uses_positions |= graph_[id].op == Op::component && graph_[id].index == first_parameter;
+      return !facts.uses_positions;
+    });
+    const auto operators = ir::operators_of(graph_, monoid);
+    for (std::size_t member = 0; member < operators.size(); ++member) {
+      const Type type = graph_[ir::results_of(graph_, monoid, ir::identity_part)[member]].type;
+      const bool exact = operators[member] && !is_float(type);
+      facts.exact &= exact;
+      facts.atomic &=
+          exact || (index_.stage().any_order && operators[member] == ir::Primitive::add);
+      facts.multiplies |= operators[member] == ir::Primitive::multiply;
+    }
+  }
+
+  Size cost_of(const Ids& roots, PhaseInfo& facts) {
+    Real cost = 0;
+    ir::walk(graph_, roots, [&](Id id) {
+      const ir::Node& node = graph_[id];
+      if (index_.is_outside_loops(id) && index_.level(id) != Level::element) {
+        facts.uses_segment |= index_.level(id) == Level::segment;
+        return node.op == Op::tuple;
+      }
+      const bool is_index =
+          node.op == Op::axis || node.op == Op::flat_index || id == index_.position;
+      if (!is_index) facts.widest_bytes = std::max(facts.widest_bytes, size_of(node.type));
+      if (supplied_.contains(id)) return false;
+
+      Real repeats = 1;
+      for (const Id axis : graph_.free(id)) {
+        if (graph_[axis].op != Op::axis || index_.is_stage_axis(axis)) continue;
+        repeats *= Real(ir::extent_of(graph_, axis).value_or(typical_loop_length));
+      }
+      const bool gathers = node.op == Op::load && index_.level(id) != Level::call;
+      facts.gathers |= gathers;
+      cost += repeats * (node.op == Op::primitive ? ir::primitives()[node.index].cost
+                         : gathers                ? gather_cost
+                                                  : 0);
+      return true;
+    });
+    return smaller(cost.truncated(), largest_cost);
+  }
+
+  StageIndex& index_;
+  ir::Graph& graph_;
+  std::unordered_set<Id> supplied_;
+};
+
+}  // namespace
+
+int RecordLayout::packed_bytes(int least_member_bytes) const {
+  int sum = 0;
+  for (const Type type : members) sum += std::max(size_of(type), least_member_bytes);
+  return sum;
+}
+
+int RecordLayout::bytes(int least_member_bytes) const {
+  int alignment = least_member_bytes;
+  for (const Type type : members) alignment = std::max(alignment, size_of(type));
+  return std::max(static_cast<int>(round_up(packed_bytes(least_member_bytes), alignment)),
+                  alignment);
+}
+
+StageInfo describe(ir::Schedule& schedule, const ir::Stage& stage, const ir::Call& call,
+                   bool plain_values) {
+  StageInfo info;
+  info.index = std::make_shared<StageIndex>(schedule, stage, call);
+  info.layout = find_layout(*info.index, schedule, call);
+  Describer describer(*info.index, info.layout);
+  for (const ir::Phase& phase : stage.phases) info.phases.push_back(describer.facts_of(phase));
+  info.total = total_of(info.phases);
+  info.runs_across = runs_across(info.layout);
+  for (const SavedValue& saved : info.index->saved_values())
+    info.saved_bytes += size_of(schedule.graph[saved.node].type);
+  if (stage.segments) info.offsets = call.arguments[*stage.segments].offsets;
+  info.is_keyed = stage.key != ir::no_node;
+  info.any_order = stage.any_order;
+  info.key_per_column =
+      info.is_keyed && ir::intersects(schedule.graph.free(stage.key), stage.segment_axes);
+  info.plain_values = plain_values;
+  return info;
+}
+
+}  // namespace segfold::codegen
