@@ -54,6 +54,10 @@ if(CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 
+add_custom_target(segfold_check_layers VERBATIM COMMENT "Checking that no include goes the wrong way"
+                  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
+                          -P ${PROJECT_SOURCE_DIR}/cmake/check_layers.cmake)
+
 # One layer of the library: every source file under the current folder that EXCLUDE does not match.
 function(segfold_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCLUDE" "")
@@ -62,6 +66,7 @@ function(segfold_layer name)
     list(FILTER sources EXCLUDE REGEX "^(${layer_EXCLUDE})")
   endif()
   add_library(${name} STATIC ${sources})
+  add_dependencies(${name} segfold_check_layers)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
