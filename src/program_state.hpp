@@ -42,13 +42,6 @@ class ProgramState {
   std::size_t plan_count() const { return plans_.size(); }
 
  private:
-  /// Gives `take` each word of a call's key, until it returns false. True if it never did.
-  template <class Take>
-  bool visit_key(const Backend& backend, dynamic::Arguments arguments, dynamic::Outputs outputs,
-                 Take take) const;
-  /// For a call that is not this thread's latest of the program.
-  const Prepared& prepare_other(Backend& backend, dynamic::Arguments arguments,
-                                dynamic::Outputs outputs);
   /// All but the key.
   void fill(Prepared& prepared, Backend& backend, dynamic::Arguments arguments,
             dynamic::Outputs outputs);

@@ -34,9 +34,9 @@ class Signature {
       refuse_counts(arguments.size());
   }
   /// All that a plan may depend on. `kind` takes each word that is the same throughout a size
-  /// class, and `size` each of the others, until one of them returns false. True if none did.
+  /// class, and `size` each of the others.
   template <class Kind, class Size>
-  bool visit_call(dynamic::Arguments arguments, dynamic::Outputs outputs, Kind kind,
+  void visit_call(dynamic::Arguments arguments, dynamic::Outputs outputs, Kind kind,
                   Size size) const;
   /// Checks all but the pointers. Without outputs, the results are new row-major buffers.
   /// The tape's inputs are the sizes that `visit_call` gives.
@@ -61,32 +61,33 @@ class Signature {
 };
 
 template <class Kind, class Size>
-bool Signature::visit_call(dynamic::Arguments arguments, dynamic::Outputs outputs, Kind kind,
+void Signature::visit_call(dynamic::Arguments arguments, dynamic::Outputs outputs, Kind kind,
                            Size size) const {
   const auto visit_view = [&](const dynamic::View& view) {
     const std::int64_t address = reinterpret_cast<std::intptr_t>(view.data);
     const std::int64_t rank = std::min<unsigned>(view.rank, max_rank + 1);
-    bool more = kind(std::int64_t{view.element.bytes} << 32 | rank << 16 | (address & 15) << 12 |
-                     (view.writable ? 512 : 0) | (address == 0 ? 256 : 0) | int(view.element.type));
-    for (int axis = 0; more && axis < std::min(view.rank, max_rank); ++axis)
-      more = size(view.extents[axis]) && size(view.strides[axis]);
-    return more;
+    kind(std::int64_t{view.element.bytes} << 32 | rank << 16 | (address & 15) << 12 |
+         (view.writable ? 512 : 0) | (address == 0 ? 256 : 0) | int(view.element.type));
+    for (int axis = 0; axis < std::min(view.rank, max_rank); ++axis) {
+      size(view.extents[axis]);
+      size(view.strides[axis]);
+    }
   };
-  bool more = true;
-  for (std::size_t parameter = 0; more && parameter < arguments.size(); ++parameter) {
+  for (std::size_t parameter = 0; parameter < arguments.size(); ++parameter) {
     const dynamic::Argument& argument = arguments[parameter];
     if (argument.segments != nullptr) {
       const SegmentsData& data = argument.segments->data();
-      more = kind(data.checked ? -2 : -3) && visit_view(data.offsets.view) && size(data.first) &&
-             size(data.last);
+      kind(data.checked ? -2 : -3);
+      visit_view(data.offsets.view);
+      size(data.first);
+      size(data.last);
       continue;
     }
-    more = argument.view != nullptr ? visit_view(*argument.view) : kind(-1);
-    if (more && shapes_depend_on(parameter))
-      more = size(static_cast<std::int64_t>(scalar_bits(parameter, argument)));
+    argument.view != nullptr ? visit_view(*argument.view) : kind(-1);
+    if (shapes_depend_on(parameter))
+      size(static_cast<std::int64_t>(scalar_bits(parameter, argument)));
   }
-  for (const dynamic::View* output : outputs) more = more && visit_view(*output);
-  return more;
+  for (const dynamic::View* output : outputs) visit_view(*output);
 }
 
 /// For a view that has no device, or another than the rest of its call.

@@ -149,10 +149,12 @@ void new_sizes(const Target& target) {
       const auto times = in_new_process<SizeTimes>(
           [&] { return time_new_sizes(Device(target.device()), rows, work); });
       const double repeated = times.repeated * 1e6;
-      report(fmt::format("New sizes, {}, {} {}, {:.2f} us repeated", target.name,
-                         rows == Rows::regular ? "regular" : "ragged",
-                         work == Work::sum ? "sum" : "softmax", repeated),
-             times.with_new_sizes * 1e6, "us", std::max(1.5 * repeated, repeated + 1));
+      const double limit = std::max(1.5 * repeated, repeated + 1);
+      const std::string what = fmt::format("{}, {} {}, {:.2f} us repeated", target.name,
+                                           rows == Rows::regular ? "regular" : "ragged",
+                                           work == Work::sum ? "sum" : "softmax", repeated);
+      report("New sizes, " + what, times.with_new_sizes * 1e6, "us", limit);
+      report("Sizes in turn, " + what, times.in_turn * 1e6, "us", limit);
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <span>
 
 #include "bench/timing/machine.hpp"
 #include "bench/workloads/ragged.hpp"
@@ -13,6 +14,8 @@ namespace {
 constexpr int most_rows = 48;
 constexpr int shortest = 49;
 constexpr int longest = 96;
+constexpr int taking_turns = 4;
+static_assert(most_rows % taking_turns == 0);
 
 using Bound = std::function<void()>;
 
@@ -28,18 +31,24 @@ SizeTimes time_calls(const Device& device, const std::function<Bound(int, int)>&
   constexpr int repeats = 8;
   constexpr double budget = 2;
   const Machine machine(device.handle());
-  const auto each = [&](int times) {
-    return Runner{machine.timer([&calls, times] {
-      for (const Bound& call : calls) {
-        for (int i = 0; i < times; ++i) call();
+  // Each group of calls runs so many times before the next.
+  const auto each = [&](int times, std::size_t group) {
+    return Runner{machine.timer([&calls, times, group] {
+      for (std::size_t first = 0; first < calls.size(); first += group) {
+        for (int i = 0; i < times; ++i) {
+          for (const Bound& call : std::span(calls).subspan(first, group)) call();
+        }
       }
     })};
   };
-  const std::array runners{each(1), each(1 + repeats)};
+  const std::array runners{each(1, 1), each(1 + repeats, taking_turns), each(1 + repeats, 1)};
   for (const Runner& runner : runners) runner.timer(1);
   const std::vector<Timing> timings = race(runners, budget);
   const auto count = static_cast<double>(calls.size());
-  return {timings[0].seconds / count, (timings[1].seconds - timings[0].seconds) / repeats / count};
+  const auto later_call = [&](const Timing& timing) {
+    return (timing.seconds - timings[0].seconds) / repeats / count;
+  };
+  return {timings[0].seconds / count, later_call(timings[1]), later_call(timings[2])};
 }
 
 }  // namespace

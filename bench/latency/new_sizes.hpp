@@ -14,6 +14,8 @@ enum class Work : std::uint8_t { sum, softmax };
 struct SizeTimes {
   /// Where no recent call had its sizes, though some call had their class.
   double with_new_sizes;
+  /// Where a few calls take turns.
+  double in_turn;
   double repeated;
 };
 
