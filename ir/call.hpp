@@ -15,6 +15,9 @@ namespace segfold::ir {
 /// that. This is more elements than any device holds.
 inline constexpr std::int64_t most_unchecked_span = std::int64_t{1} << 42;
 
+/// A sum of lengths stops here, so that it cannot overflow. No such rows can be stored or visited.
+inline constexpr std::int64_t most_total = std::int64_t{1} << 61;
+
 /// What the host knows of the offsets of some `Segments`.
 struct Offsets {
   Type type = Type::i64;

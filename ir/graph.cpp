@@ -17,54 +17,65 @@ std::size_t hash_of(const Node& node) {
   return hash;
 }
 
-bool is_loop(Op op) { return op == Op::fold || op == Op::loop || op == Op::table; }
+bool binds_axes(Op op) { return op == Op::fold || op == Op::loop || op == Op::table; }
 
 /// The variables that `node` binds in its operand at `position`.
 Ids bound_in(const Graph& graph, const Node& node, std::size_t position) {
   if (node.op == Op::lambda) return {node.operands[0]};
   if (node.op == Op::generate && position > 0) return {node.operands[1]};
-  if (node.op == Op::reduce && (position == 1 || position == 2 || position == 4)) {
+  if ((node.op == Op::reduce || node.op == Op::scan) &&
+      (position == 1 || position == 2 || position == 4)) {
     return {node.operands[1]};
   }
-  return is_loop(node.op) ? sorted(graph[node.operands[0]].operands) : Ids{};
+  return binds_axes(node.op) ? sorted(graph[node.operands[0]].operands) : Ids{};
 }
 
 }  // namespace
 
 std::string_view name_of(Op op) {
-  constexpr std::string_view names[] = {"constant",
-                                        "parameter",
-                                        "primitive",
-                                        "variable",
-                                        "component",
-                                        "tuple",
-                                        "lambda",
-                                        "monoid",
-                                        "reduce",
-                                        "result",
-                                        "extent",
-                                        "generate",
-                                        "at",
-                                        "gather",
-                                        "stack",
-                                        "guard",
-                                        "flat_extent",
-                                        "outer_index",
-                                        "inner_index",
-                                        "segment_begin",
-                                        "segment_length",
-                                        "segments_total",
-                                        "segments_last",
-                                        "ragged",
-                                        "concat",
-                                        "size",
-                                        "axis",
-                                        "flat_index",
-                                        "load",
-                                        "fold",
-                                        "loop",
-                                        "table",
-                                        "lookup"};
+  constexpr std::string_view names[] = {
+      "constant",
+      "parameter",
+      "primitive",
+      "variable",
+      "component",
+      "tuple",
+      "lambda",
+      "monoid",
+      "reduce",
+      "result",
+      "extent",
+      "generate",
+      "at",
+      "gather",
+      "stack",
+      "guard",
+      "flat_extent",
+      "outer_index",
+      "inner_index",
+      "segment_begin",
+      "segment_length",
+      "segments_total",
+      "segments_last",
+      "concat",
+      "ragged",
+      "scan",
+      "prefix",
+      "iterate",
+      "filter_extent",
+      "filter_index",
+      "size",
+      "axis",
+      "flat_index",
+      "position",
+      "load",
+      "fold",
+      "loop",
+      "running",
+      "table",
+      "lookup",
+  };
+  static_assert(std::size(names) == static_cast<std::size_t>(Op::lookup) + 1);
   return names[static_cast<int>(op)];
 }
 
@@ -78,7 +89,7 @@ Id Graph::add(Node node) {
   }
 
   Entry entry;
-  entry.has_loop = is_loop(node.op);
+  entry.has_loop = binds_axes(node.op) || node.op == Op::running || node.op == Op::iterate;
   for (std::size_t position = 0; position < node.operands.size(); ++position) {
     const Entry& operand = entries_[node.operands[position]];
     entry.has_loop |= operand.has_loop;

@@ -20,6 +20,7 @@ using Ids = std::vector<Id>;
 inline constexpr Id no_node = ~Id{0};
 
 /// Comments list the operands, then what `index` and `immediate` hold. Indices and extents are i64.
+/// views.hpp names the operands.
 enum class Op : std::uint8_t {
   constant,        // immediate: bits
   parameter,       // index: parameter; immediate: field
@@ -30,7 +31,7 @@ enum class Op : std::uint8_t {
   lambda,          // variable, tuple of results
   monoid,          // identity tuple, combine, [start, step, close]; index: MonoidFlags
   reduce,          // extent, variable, element tuple, monoid, [key, bin, bins]; index: any order
-  result,          // reduce; index: position in the state
+  result,          // reduce or iterate; index: position in the state
   extent,          // index: parameter; immediate: axis. Axis 0 of Segments counts the segments
   generate,        // extent, variable, body: the array of `body` over the variable
   at,              // array, index that the builder knows to be in range
@@ -40,21 +41,30 @@ enum class Op : std::uint8_t {
   flat_extent,     // outer extent, inner extent: their product, remembered for `flatten`
   outer_index,     // flat index, inner extent: the quotient
   inner_index,     // flat index, inner extent: the remainder
-  segment_begin,   // segment; index: parameter
-  segment_length,  // segment; index: parameter
-  segments_total,  // index: parameter. Last offset minus first offset
-  segments_last,   // index: parameter. The last offset
-  ragged,          // index: parameter. Stands in a shape for the lengths of its segments
+  segment_begin,   // segments, segment
+  segment_length,  // segments, segment
+  segments_total,  // segments. Last offset minus first offset
+  segments_last,   // segments. The last offset
   concat,          // ragged rows
+  /// Segments: a parameter (`index`), or an array of lengths, which lie end to end from 0. In a
+  /// shape it stands for those lengths, which vary along as many outer axes as that array has.
+  ragged,
+  scan,           // extent, variable, element tuple, monoid
+  prefix,         // scan, index; index: position in the state; immediate: 1 if exclusive
+  iterate,        // state tuple, condition, body
+  filter_extent,  // mask: how many of it are true
+  filter_index,   // mask, index: where that one of them stands
 
   // These appear only after lowering: see stage.hpp.
   size,        // index: a number that tells it from other sizes; immediate: see `value_of`
   axis,        // extent; index: nesting level; immediate: 0, or a number that tells loops apart
   flat_index,  // outer index, inner index, inner extent
+  position,    // begin of a segment, axis along it: their sum
   load,        // guard, indices; index: memory; immediate: byte offset in the element
   fold,        // axis tuple, element tuple, monoid, [key, bin axis]; index: FoldFlags
   loop,        // like `fold`, but run in sequence inside an element function
-  table,       // axis tuple, value, index tuple, extent tuple: an array that is stored
+  running,     // like `fold`, but a scan, so its axes stay free. Its `result`s are like `prefix`
+  table,       // axis tuple, value, index tuple, extent tuple, guard: an array that is stored
   lookup,      // table, guard, indices
 };
 
@@ -92,7 +102,7 @@ class Graph {
   Id size() const { return static_cast<Id>(entries_.size()); }
   /// The variables and axes that a node uses and does not bind, in rising order.
   const Ids& free(Id id) const { return entries_[id].free; }
-  /// Whether a reduction or a table lies at or below the node.
+  /// Whether a lowered reduction, scan, loop or table lies at or below the node.
   bool has_loop(Id id) const { return entries_[id].has_loop; }
   /// Whether a lowered value is an element of an array that the user wrote, so that fusion, and not
   /// the user, would be to blame for repeating it.

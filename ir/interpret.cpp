@@ -10,6 +10,7 @@
 #include "ir/faults.hpp"
 #include "ir/primitives.hpp"
 #include "ir/sizes.hpp"
+#include "ir/views.hpp"
 
 namespace segfold::ir {
 namespace {
@@ -57,6 +58,14 @@ class Interpreter {
     const Scalars* const* arguments = nullptr;
   };
 
+  struct Positions {
+    std::vector<std::int64_t> all;
+    std::uint8_t faults = 0;
+  };
+
+  template <class Value>
+  using Memo = std::map<std::pair<Id, Indices>, Value>;
+
   template <class Body>
   auto with(Id variable, Binding binding, Body body) {
     std::swap(bindings_[variable], binding);
@@ -81,7 +90,21 @@ class Interpreter {
       case Op::variable: return size(bindings_[id].index);
       case Op::component:
         return (*bindings_[node.operands[0]].arguments[node.index])[node.immediate];
-      case Op::result: return reduce(node.operands[0])[node.index];
+      case Op::result: return final_state(node.operands[0])[node.index];
+      case Op::prefix: {
+        const std::vector<Scalars>& states = prefixes(node.operands[0]);
+        const auto count = static_cast<std::size_t>(operand(1).index()) + 1 - node.immediate;
+        return count < states.size() ? states[count][node.index] : Scalar{{node.type}, index_fault};
+      }
+      case Op::filter_extent: {
+        const Positions& kept = true_positions(node.operands[0]);
+        return size(std::ssize(kept.all), kept.faults);
+      }
+      case Op::filter_index: {
+        const std::vector<std::int64_t>& kept = true_positions(node.operands[0]).all;
+        const auto index = static_cast<std::size_t>(operand(1).index());
+        return index < kept.size() ? size(kept[index]) : size(0, index_fault);
+      }
       case Op::extent:
         return size(arguments_[node.index].extents[node.immediate] -
                     (program_.parameters[node.index].is_segments ? 1 : 0));
@@ -114,17 +137,22 @@ class Interpreter {
       case Op::inner_index: return primitive(node, Primitive::remainder);
       case Op::segment_begin:
       case Op::segment_length: {
-        const auto all = offsets(node.index);
-        const auto segment = static_cast<std::size_t>(operand(0).index());
+        const auto& [all, faults] = offsets(node.operands[0]);
+        const auto segment = static_cast<std::size_t>(operand(1).index());
         if (segment >= all.size() - 1) return size(0, index_fault);
-        return size(node.op == Op::segment_begin ? all[segment] : all[segment + 1] - all[segment],
-                    operand(0).faults);
+        if (node.op == Op::segment_begin) return size(all[segment], operand(1).faults);
+        const Id lengths = lengths_of(program_[node.operands[0]]);
+        return size(all[segment + 1] - all[segment],
+                    operand(1).faults |
+                        (lengths == no_node ? 0 : element(lengths, {operand(1).index()}).faults));
       }
       case Op::segments_total:
-        return size(offsets(node.index).back() - offsets(node.index).front());
-      case Op::segments_last: return size(offsets(node.index).back());
+      case Op::segments_last: {
+        const auto& [all, faults] = offsets(node.operands[0]);
+        return size(all.back() - (node.op == Op::segments_total ? all.front() : 0), faults);
+      }
       case Op::concat: {
-        const auto all = offsets(program_[program_.shape(node.operands[0])[1]].index);
+        const std::vector<std::int64_t>& all = offsets(program_.shape(node.operands[0])[1]).all;
         const std::int64_t position = all.front() + pop(indices);
         const auto begin = std::upper_bound(all.begin(), all.end(), position) - 1;
         indices.insert(indices.end(), {position - *begin, begin - all.begin()});
@@ -140,9 +168,47 @@ class Interpreter {
     return outermost;
   }
 
-  std::span<const std::int64_t> offsets(std::uint32_t parameter) const {
-    const std::vector<std::byte>& bytes = arguments_[parameter].bytes;
-    return {reinterpret_cast<const std::int64_t*>(bytes.data()), bytes.size() / 8};
+  /// What `compute` gives for the node, once for each binding of its variables.
+  template <class Value, class Compute>
+  const Value& once(Memo<Value>& memo, Id id, Compute compute) {
+    std::pair<Id, Indices> key(id, scope_of(id));
+    if (const auto found = memo.find(key); found != memo.end()) return found->second;
+    Value value = compute();
+    return memo[std::move(key)] = std::move(value);
+  }
+
+  const Positions& offsets(Id segments) {
+    return once(positions_, segments, [&] {
+      const Id lengths = lengths_of(program_[segments]);
+      if (lengths == no_node) {
+        const std::vector<std::byte>& bytes = arguments_[program_[segments].index].bytes;
+        const auto* first = reinterpret_cast<const std::int64_t*>(bytes.data());
+        return Positions{{first, first + bytes.size() / 8}};
+      }
+      const Scalar count = element(program_.shape(lengths)[0]);
+      Positions offsets{{0}, count.faults};
+      for (std::int64_t segment = 0; segment < count.index(); ++segment) {
+        const Scalar length = element(lengths, {segment});
+        offsets.all.push_back(
+            offsets.all.back() +
+            std::clamp<std::int64_t>(length.index(), 0, most_total - offsets.all.back()));
+        offsets.faults |= length.faults;
+      }
+      return offsets;
+    });
+  }
+
+  const Positions& true_positions(Id mask) {
+    return once(positions_, mask, [&] {
+      const Scalar length = element(program_.shape(mask)[0]);
+      Positions kept{{}, length.faults};
+      for (std::int64_t index = 0; index < length.index(); ++index) {
+        const Scalar keeps = element(mask, {index});
+        if (keeps.literal.bits != 0) kept.all.push_back(index);
+        kept.faults |= keeps.faults;
+      }
+      return kept;
+    });
   }
 
   Scalar read(const Node& node, Indices indices) const {
@@ -199,9 +265,9 @@ class Interpreter {
 
   /// Folds the elements at `position(k)` for k from `begin` to `end`.
   template <class Position>
-  Scalars fold(const Node& node, std::int64_t begin, std::int64_t end, const Position& position,
+  Scalars fold(const Reduce& node, std::int64_t begin, std::int64_t end, const Position& position,
                std::uint8_t& faults) {
-    const Ids& monoid = program_[node.operands[3]].operands;
+    const Ids& monoid = program_[node.monoid].operands;
     if (begin >= end) return items(monoid[identity_part], faults);
     if (end - begin > 1) {
       const std::int64_t middle = begin + (end - begin) / 2;
@@ -209,7 +275,7 @@ class Interpreter {
       return call(monoid[combine_part], faults, left, fold(node, middle, end, position, faults));
     }
     const std::int64_t index = position(begin);
-    Scalars one = with(node.operands[1], {index}, [&] { return items(node.operands[2], faults); });
+    Scalars one = with(node.variable, {index}, [&] { return items(node.elements, faults); });
     if (monoid.size() == start_part) return one;
     return call(monoid[close_part], faults, call(monoid[start_part], faults, one),
                 Scalars{{Literal::of(1)}}, Scalars{size(index)});
@@ -220,12 +286,12 @@ class Interpreter {
     std::uint8_t faults = 0;
   };
 
-  Buckets& buckets(const Node& node, std::int64_t length) {
-    Indices scope = with(node.operands[1], {}, [&] { return scope_of(node.operands[4]); });
-    scope.insert(scope.end(), {node.operands[4], length, element(node.operands[6]).index()});
+  Buckets& buckets(const Reduce& node, std::int64_t length) {
+    Indices scope = with(node.variable, {}, [&] { return scope_of(node.key); });
+    scope.insert(scope.end(), {node.key, length, element(node.bins).index()});
     const auto [entry, is_new] = buckets_.try_emplace(scope);
     for (std::int64_t index = 0; is_new && index < length; ++index) {
-      const Scalar key = with(node.operands[1], {index}, [&] { return element(node.operands[4]); });
+      const Scalar key = with(node.variable, {index}, [&] { return element(node.key); });
       entry->second.positions[key.index()].push_back(index);
       entry->second.faults |= key.faults;
       if (key.index() < 0 || key.index() >= scope.back()) entry->second.faults |= key_fault;
@@ -233,37 +299,75 @@ class Interpreter {
     return entry->second;
   }
 
-  const Scalars& reduce(Id id) {
-    std::pair<Id, Indices> key(id, scope_of(id));
-    if (const auto found = reductions_.find(key); found != reductions_.end()) return found->second;
+  const Scalars& final_state(Id id) {
+    return once(states_, id, [&] {
+      return program_[id].op == Op::iterate ? iterate(as_iterate(program_[id]))
+                                            : reduce(as_reduce(program_[id]));
+    });
+  }
 
-    const Node& node = program_[id];
-    const Scalar length = element(node.operands[0]);
+  Scalars reduce(const Reduce& node) {
+    const Scalar length = element(node.extent);
     std::uint8_t faults = length.faults;
     Scalars state;
-    if (node.operands.size() == 4) {
-      state = fold(node, 0, length.index(), std::identity(), faults);
-    } else {
+    if (node.is_keyed()) {
       Buckets& all = buckets(node, length.index());
-      const auto& own = all.positions[element(node.operands[5]).index()];
+      const auto& own = all.positions[element(node.bin).index()];
       faults |= all.faults;
       state = fold(
           node, 0, std::ssize(own), [&](std::int64_t k) { return own[k]; }, faults);
+    } else {
+      state = fold(node, 0, length.index(), std::identity(), faults);
     }
+    return finished(node.monoid, std::move(state), faults);
+  }
+
+  Scalars finished(Id monoid, Scalars state, std::uint8_t faults) {
     for (std::size_t member = 0; member < state.size(); ++member) {
       Literal& value = state[member].literal;
-      if (const auto start = start_of_float_sum(program_.graph(), node.operands[3], member))
+      if (const auto start = start_of_float_sum(program_.graph(), monoid, member))
         value = evaluate(Primitive::add, value.type, std::array{element(*start).literal, value});
       state[member].faults = faults;
     }
-    return reductions_[std::move(key)] = std::move(state);
+    return state;
+  }
+
+  /// By the number of elements. Each joins aligned blocks, so that floats stay accurate.
+  const std::vector<Scalars>& prefixes(Id id) {
+    return once(prefixes_, id, [&] {
+      const Reduce node = as_reduce(program_[id]);
+      const Id combine = part_of(program_.graph(), node.monoid, combine_part);
+      const std::int64_t length = element(node.extent).index();
+      std::uint8_t faults = 0;
+      std::vector<Scalars> states{fold(node, 0, 0, std::identity(), faults)};
+      states[0] = finished(node.monoid, states[0], faults);
+      for (std::int64_t end = 1; end <= length; ++end) {
+        const std::int64_t begin = end & (end - 1);
+        Scalars state = fold(node, begin, end, std::identity(), faults);
+        if (begin > 0) state = call(combine, faults, states[begin], state);
+        states.push_back(finished(node.monoid, std::move(state), faults));
+      }
+      return states;
+    });
+  }
+
+  /// A fault ends it.
+  Scalars iterate(const Iterate& loop) {
+    std::uint8_t faults = 0;
+    Scalars state = items(loop.state, faults);
+    while (faults == 0 && call(loop.condition, faults, state)[0].literal.bits != 0 && faults == 0)
+      state = call(loop.body, faults, state);
+    for (Scalar& member : state) member.faults = faults;
+    return state;
   }
 
   const Program& program_;
   const std::vector<HostArray>& arguments_;
   std::vector<Binding> bindings_;
   std::vector<std::optional<std::pair<Indices, Scalar>>> recent_;
-  std::map<std::pair<Id, Indices>, Scalars> reductions_;
+  Memo<Scalars> states_;
+  Memo<std::vector<Scalars>> prefixes_;
+  Memo<Positions> positions_;
   std::map<Indices, Buckets> buckets_;
   std::int64_t calls_ = 0;
 };
@@ -272,18 +376,22 @@ class Interpreter {
 
 std::vector<HostArray> interpret(const Program& program, const std::vector<HostArray>& arguments) {
   Interpreter interpreter(program, arguments);
+  std::uint8_t faults = 0;
   for (const Requirement& requirement : program.requirements) {
     std::vector<Size> values;
-    for (const Id id : requirement.values) values.emplace_back(interpreter.element(id).index());
+    for (const Id id : requirement.values) {
+      values.emplace_back(interpreter.element(id).index());
+      faults |= interpreter.element(id).faults;
+    }
     check(requirement, values);
   }
 
   std::vector<HostArray> arrays;
-  std::uint8_t faults = 0;
   for (const Result& result : program.results) {
     HostArray& array = arrays.emplace_back();
     for (const Id extent : program.shape(result.values[0])) {
       array.extents.push_back(std::max<std::int64_t>(interpreter.element(extent).index(), 0));
+      faults |= interpreter.element(extent).faults;
     }
     const std::int64_t count = checked_product(array.extents);
     array.bytes.resize(count * result.element.bytes);

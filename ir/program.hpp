@@ -28,7 +28,8 @@ struct Result {
   std::vector<Id> values;  // one per field, all of one shape
 };
 
-/// A condition on shapes, which the host checks before a call writes anything.
+/// A condition on shapes. The host checks it before a call writes anything, if it knows the values,
+/// and otherwise the device does.
 struct Requirement {
   enum class Kind : std::uint8_t {
     equal_extents,   // a == b
@@ -36,6 +37,7 @@ struct Requirement {
     slice_in_range,  // 0 <= a <= c and 0 <= b <= c
     segments_fit,    // last offset a <= length b
     bins_hold_keys,  // a bins > 0, or b keys == 0
+    at_most,         // a <= b, which gives the host a bound for a size that depends on data
   };
 
   Kind kind = Kind::equal_extents;
@@ -60,6 +62,10 @@ class Program {
   int rank(Id id) const { return static_cast<int>(shape(id).size()); }
   /// Whether a scalar follows from constants, extents and scalar parameters alone.
   bool is_on_host(Id id) const { return facts_[id].on_host; }
+  /// The number of segments.
+  Id segment_count(Id segments);
+  /// How many axes, counting outward from its own, an extent in a shape varies along.
+  int varying_axes(Id extent) const;
 
  private:
   struct Facts {
@@ -68,6 +74,9 @@ class Program {
   };
 
   Ids infer_shape(const Node& node);
+  Ids shape_of_generate(const Node& node);
+  Ids shape_of_row(Id array, Id index);
+  Ids shape_of_concat(Id rows);
 
   Graph graph_;
   std::deque<Facts> facts_;

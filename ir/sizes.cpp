@@ -6,6 +6,7 @@
 #include "ir/fail.hpp"
 #include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
+#include "ir/views.hpp"
 
 namespace segfold::ir {
 namespace {
@@ -38,7 +39,8 @@ std::vector<bool> shape_parameters(const Program& program) {
   std::vector<bool> parameters(program.parameters.size());
   for (Id id = program.graph().size(); id-- > 0;) {
     const Node& node = program[id];
-    if (node.op == Op::generate || node.op == Op::reduce) shapes[node.operands[0]] = true;
+    if (node.op == Op::generate || node.op == Op::reduce || node.op == Op::scan)
+      shapes[node.operands[0]] = true;
     if (!shapes[id] || !program.is_on_host(id)) continue;
     for (const Id operand : node.operands) shapes[operand] = true;
     if (node.op == Op::parameter) parameters[node.index] = true;
@@ -56,7 +58,8 @@ std::vector<bool> concatenated_parameters(const Program& program) {
     if (!used[id]) continue;
     for (const Id operand : program[id].operands) used[operand] = true;
     const Node& length = program[program[id].op == Op::concat ? program.shape(id)[0] : id];
-    if (length.op == Op::segments_total) parameters[length.index] = true;
+    if (length.op == Op::segments_total && lengths_of(program[length.operands[0]]) == no_node)
+      parameters[program[length.operands[0]].index] = true;
   }
   return parameters;
 }
@@ -84,6 +87,9 @@ void check(const Requirement& requirement, std::span<const Size> values) {
     case Requirement::Kind::bins_hold_keys:
       if (a > 0 || b == 0) return;
       fail("{}: there are no bins, so all {} keys are out of range", operation, b);
+    case Requirement::Kind::at_most:
+      if (a <= b) return;
+      fail("{}: the length {} is out of range. It must be at most {}", operation, a, b);
   }
 }
 
@@ -127,8 +133,9 @@ Sizes::Sizes(const Program& program, const std::vector<Operand>& arguments)
   const DefaultFloatMode mode;
   for (Id id = 0; id < values_.size(); ++id) {
     const Node& node = program[id];
-    if (!program.is_on_host(id) ||
-        !std::ranges::all_of(node.operands, [&](Id operand) { return is_known(operand); })) {
+    if (!program.is_on_host(id) || !std::ranges::all_of(node.operands, [&](Id operand) {
+          return is_known(operand) || program[operand].op == Op::ragged;
+        })) {
       continue;
     }
     std::optional<Size>& value = values_[id];
@@ -145,9 +152,11 @@ Sizes::Sizes(const Program& program, const std::vector<Operand>& arguments)
         value = checked_product(std::array{(*this)[node.operands[0]], (*this)[node.operands[1]]});
         break;
       case Op::segments_total:
-        value = arguments[node.index].offsets.last - arguments[node.index].offsets.first;
+      case Op::segments_last: {
+        const Offsets& offsets = arguments[program[node.operands[0]].index].offsets;
+        value = node.op == Op::segments_last ? offsets.last : offsets.last - offsets.first;
         break;
-      case Op::segments_last: value = arguments[node.index].offsets.last; break;
+      }
       default: value = primitive(node);
     }
     if (value && is_known(firsts[id])) unify(*value, (*this)[firsts[id]]);
@@ -173,9 +182,14 @@ Size Sizes::primitive(const Node& node) const {
   return Size::of(static_cast<Primitive>(node.index), node.type, types, operands);
 }
 
+bool Sizes::is_checked_on_host(const Requirement& requirement) const {
+  return std::ranges::all_of(requirement.values, [&](Id id) { return is_known(id); });
+}
+
 void Sizes::check_requirements(
     const std::function<std::int64_t(std::uint32_t, std::int64_t)>& segment_past) const {
   for (const Requirement& requirement : program_.requirements) {
+    if (!is_checked_on_host(requirement)) continue;
     std::vector<Size> values;
     for (const Id id : requirement.values) values.push_back((*this)[id]);
     const Node& first = program_[requirement.values[0]];
@@ -183,7 +197,8 @@ void Sizes::check_requirements(
         values[0] > values[1]) {
       fail(
           "{}: segment {} ends past the end of the array: the last offset is {}, and the length {}",
-          requirement.operation, segment_past(first.index, values[1].hint()), values[0], values[1]);
+          requirement.operation, segment_past(program_[first.operands[0]].index, values[1].hint()),
+          values[0], values[1]);
     }
     check(requirement, values);
   }
@@ -192,6 +207,7 @@ void Sizes::check_requirements(
 std::vector<Size> Sizes::extents(const Result& result) const {
   std::vector<Size> extents;
   for (const Id id : program_.shape(result.values.front())) {
+    if (!is_known(id)) fail("the shape of a result depends on the contents of an array");
     extents.push_back(or_zero((*this)[id]));
   }
   return extents;

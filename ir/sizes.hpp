@@ -36,6 +36,7 @@ class Sizes {
   /// The bits of the node's type.
   Size operator[](Id id) const { return *values_[id]; }
 
+  bool is_checked_on_host(const Requirement& requirement) const;
   /// `segment_past` finds the first segment of a parameter that ends past a length.
   void check_requirements(
       const std::function<std::int64_t(std::uint32_t, std::int64_t)>& segment_past) const;

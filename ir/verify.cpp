@@ -5,6 +5,7 @@
 #include "ir/fail.hpp"
 #include "ir/primitives.hpp"
 #include "ir/program.hpp"
+#include "ir/views.hpp"
 
 namespace segfold::ir {
 namespace {
@@ -35,7 +36,6 @@ class NodeCheck {
   void run() const {
     for (const Id id : node_.operands) {
       require(id < program_.graph().size(), "an operand is not defined");
-      require(program_[id].op != Op::ragged, "the rows are ragged, and have no common length");
     }
     require(node_.type <= Type::record, "unknown type");
     const Type type = infer_type();
@@ -74,14 +74,25 @@ class NodeCheck {
         operand(1, Op::tuple);
         return Type::record;
       case Op::monoid: return monoid();
-      case Op::reduce: return reduce();
+      case Op::reduce:
+      case Op::scan: return reduce();
+      case Op::iterate: return iterate();
       case Op::result: {
         operands(1);
-        const Node& monoid = program_[operand(0, Op::reduce).operands[3]];
-        const Ids& identity = program_[monoid.operands[identity_part]].operands;
-        require(node_.index < identity.size(), "no such position in the state");
-        return program_[identity[node_.index]].type;
+        const Node& loop = program_[node_.operands[0]];
+        return loop.op == Op::iterate ? member_of(as_iterate(loop).state)
+                                      : state_member(Op::reduce);
       }
+      case Op::prefix:
+        operands(2);
+        index(1);
+        require(node_.immediate <= 1, "unknown flags");
+        return state_member(Op::scan);
+      case Op::filter_extent:
+      case Op::filter_index:
+        operands(node_.op == Op::filter_index ? 2 : 1);
+        require(value(0) == Type::boolean && rank(0) == 1, "the mask must be bool of rank 1");
+        return node_.op == Op::filter_index ? index(1) : Type::i64;
       case Op::extent:
         operands(0);
         require(node_.immediate < std::uint64_t(parameter().is_segments ? 1 : parameter().rank),
@@ -117,19 +128,26 @@ class NodeCheck {
         return index(1);
       case Op::segment_begin:
       case Op::segment_length:
-        operands(1);
+        operands(2);
         segments();
-        return index(0);
+        return index(1);
       case Op::segments_total:
       case Op::segments_last:
-      case Op::ragged:
-        operands(0);
+        operands(1);
         segments();
+        return Type::i64;
+      case Op::ragged:
+        if (count == 0) {
+          require(parameter().is_segments, "the parameter is not Segments");
+        } else {
+          operands(1);
+          require(value(0) == Type::i64 && rank(0) > 0, "the lengths must be an array of i64");
+        }
         return Type::i64;
       case Op::concat:
         operands(1);
         require(rank(0) > 1 && program_[program_.shape(node_.operands[0])[1]].op == Op::ragged,
-                "the rows must come from split");
+                "the rows must be ragged");
         return value(0);
       default: fail("a program cannot hold the lowered operation {}", static_cast<int>(node_.op));
     }
@@ -187,23 +205,48 @@ class NodeCheck {
   }
 
   Type reduce() const {
+    if (node_.op == Op::scan) operands(4);
     require(node_.operands.size() == 4 || node_.operands.size() == 7, "it takes 4 or 7 operands");
     index(0);
     variable(1, Type::i64);
     operand(2, Op::tuple);
     const Node& monoid = operand(3, Op::monoid);
+    const Reduce reduce = as_reduce(node_);
     if (monoid.operands.size() == start_part) {
-      same(types_of(program_.graph(), node_.operands[2]), "the elements are",
+      same(types_of(program_.graph(), reduce.elements), "the elements are",
            types_of(program_.graph(), monoid.operands[identity_part]), "the identity is");
     }
-    if (node_.operands.size() == 7) {
+    if (reduce.is_keyed()) {
       index(4);
       variable(5, Type::i64);
       index(6);
-      require(node_.operands[5] != node_.operands[1], "the bin needs a variable of its own");
+      require(reduce.bin != reduce.variable, "the bin needs a variable of its own");
     }
-    require(node_.index <= (node_.operands.size() == 7 ? 1U : 0U), "unknown flags");
+    require(node_.index <= (reduce.is_keyed() ? 1U : 0U), "unknown flags");
     return Type::record;
+  }
+
+  Type iterate() const {
+    operands(3);
+    operand(0, Op::tuple);
+    const Graph& graph = program_.graph();
+    const std::vector<Type> state = types_of(graph, as_iterate(node_).state);
+    require(!state.empty(), "the state is empty");
+    require_size(state);
+    same(types_of(graph, operand(1, Op::lambda).operands[1]), "the condition returns",
+         {Type::boolean}, "it must return");
+    same(types_of(graph, operand(2, Op::lambda).operands[1]), "the body returns", state,
+         "the state is");
+    return Type::record;
+  }
+
+  Type member_of(Id state) const {
+    const Ids& members = program_[state].operands;
+    require(node_.index < members.size(), "no such position in the state");
+    return program_[members[node_.index]].type;
+  }
+  Type state_member(Op op) const {
+    return member_of(part_of(program_.graph(), as_reduce(operand(0, op)).monoid, identity_part));
   }
 
   void require_size(const std::vector<Type>& state) const {
@@ -211,9 +254,9 @@ class NodeCheck {
     for (const Type type : state) bytes += size_of(type);
     if (bytes > max_state_bytes) {
       fail(
-          "monoid: the state has {} bytes, and the limit is {}. Reduce independent parts as the "
-          "columns of an array",
-          bytes, max_state_bytes);
+          "{}: the state has {} bytes, and the limit is {}. Make independent parts the columns of "
+          "an array",
+          name(), bytes, max_state_bytes);
     }
   }
 
@@ -224,6 +267,7 @@ class NodeCheck {
 
   std::string_view name() const {
     if (node_.op == Op::tuple) return "monoid";
+    if (node_.op == Op::iterate) return "loop";
     return node_.op == Op::primitive && node_.index < primitives().size()
                ? primitives()[node_.index].name
                : name_of(node_.op);
@@ -247,6 +291,8 @@ class NodeCheck {
   int rank(std::size_t position) const { return program_.rank(node_.operands[position]); }
   Type value(std::size_t position) const {
     const Type type = program_[node_.operands[position]].type;
+    require(program_[node_.operands[position]].op != Op::ragged,
+            "the rows are ragged, and have no common length");
     require(type != Type::record, "an operand is not a value");
     return type;
   }
@@ -263,7 +309,9 @@ class NodeCheck {
     verify_rank(program_.parameters[node_.index]);
     return program_.parameters[node_.index];
   }
-  void segments() const { require(parameter().is_segments, "the parameter is not Segments"); }
+  void segments() const {
+    require(program_.varying_axes(node_.operands[0]) == 1, "the first operand must be Segments");
+  }
 
   const Program& program_;
   const Node& node_;
@@ -296,10 +344,14 @@ void verify_element(ElementType element, std::vector<dynamic::Field> fields) {
 }
 
 void verify_requirement(const Program& program, const Requirement& requirement) {
-  constexpr std::size_t arities[] = {2, 1, 3, 2, 2};
+  constexpr std::size_t arities[] = {2, 1, 3, 2, 2, 2};
   const auto kind = static_cast<std::size_t>(requirement.kind);
-  const auto is_size = [&](Id id) {
-    return id < program.graph().size() && program.is_on_host(id) && program[id].type == Type::i64;
+  const auto is_size = [&](const Id& id) {
+    const bool is_bounded =
+        requirement.kind == Requirement::Kind::at_most && &id == requirement.values.data();
+    return id < program.graph().size() && program[id].type == Type::i64 &&
+           (program.is_on_host(id) || (is_bounded && program[id].op != Op::ragged &&
+                                       program.rank(id) == 0 && program.graph().free(id).empty()));
   };
   if (kind >= std::size(arities) || requirement.values.size() != arities[kind] ||
       !std::all_of(requirement.values.begin(), requirement.values.end(), is_size)) {
@@ -311,19 +363,26 @@ void verify_requirement(const Program& program, const Requirement& requirement) 
 void verify_components(const Graph& graph) {
   using Signature = std::vector<std::vector<Type>>;
   std::map<Id, Signature> signatures;
+  const auto declare_lambda = [&](Id lambda, const Signature& signature) {
+    if (signatures.try_emplace(as_lambda(graph, lambda).variable, signature).first->second !=
+        signature) {
+      fail("a lambda's variable is used with two different sets of types");
+    }
+  };
   for (Id id = 0; id < graph.size(); ++id) {
-    if (graph[id].op != Op::reduce) continue;
-    const Node& monoid = graph[graph[id].operands[3]];
+    if (graph[id].op == Op::iterate) {
+      const auto [state, condition, body] = as_iterate(graph[id]);
+      for (const Id lambda : {condition, body}) declare_lambda(lambda, {types_of(graph, state)});
+    }
+    if (graph[id].op != Op::reduce && graph[id].op != Op::scan) continue;
+    const Node& monoid = graph[as_reduce(graph[id]).monoid];
     const auto declare = [&](MonoidPart part, const Signature& signature) {
-      const Id variable = graph[monoid.operands[part]].operands[0];
-      if (signatures.try_emplace(variable, signature).first->second != signature) {
-        fail("a lambda's variable is used with two different sets of types");
-      }
+      declare_lambda(monoid.operands[part], signature);
     };
     const std::vector<Type> state = types_of(graph, monoid.operands[identity_part]);
     declare(combine_part, {state, state});
     if (monoid.operands.size() == start_part) continue;
-    const std::vector<Type> element = types_of(graph, graph[id].operands[2]);
+    const std::vector<Type> element = types_of(graph, as_reduce(graph[id]).elements);
     const std::vector<Type> local = returned_by(graph, monoid, start_part);
     declare(start_part, {element});
     declare(step_part, {local, element, {Type::i32}});
@@ -368,12 +427,8 @@ void verify(const Program& program, const Result& result) {
           "from that function, and use a reduction to make one value of many");
     }
     for (const Id extent : program.shape(value)) {
-      if (program[extent].op == Op::ragged) fail("a result is ragged. Return concat of it");
-      if (!program.is_on_host(extent)) {
-        fail(
-            "the shape of a result depends on the contents of an array. It may depend only on "
-            "lengths and scalar parameters");
-      }
+      if (program[extent].op == Op::ragged)
+        fail("a result is ragged. Return concat of it, or sf::ragged of it");
     }
   }
 }

@@ -156,11 +156,15 @@ Scalariser::Lowered Scalariser::compute(Id id, const Scope& scope, const Ids& in
     case Op::stack: return stack(node, scope, indices);
     case Op::guard: return only_if(faulty(operand(0), operand(1).fault), operand(1).value);
     case Op::segment_begin:
-      return {accesses_.segment_begin(node.index, operand(0).value), operand(0).fault};
+      return {accesses_.segment_begin(parameter_of(id), operand(1).value), operand(1).fault};
     case Op::segment_length:
-      return only_if({accesses_.segment_length(node.index, operand(0).value), operand(0).fault},
-                     accesses_.segment_exists(node.index, operand(0).value));
-    default: return flat_arithmetic(node.op, operand(0), operand(1));
+      return only_if(
+          {accesses_.segment_length(parameter_of(id), operand(1).value), operand(1).fault},
+          accesses_.segment_exists(parameter_of(id), operand(1).value));
+    case Op::flat_extent:
+    case Op::outer_index:
+    case Op::inner_index: return flat_arithmetic(node.op, operand(0), operand(1));
+    default: fail("{} cannot be lowered", name_of(node.op));
   }
 }
 

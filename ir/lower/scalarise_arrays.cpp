@@ -17,14 +17,14 @@ Scalariser::Nest Scalariser::nest_over(const Ids& extents, const Scope& scope, s
       continue;
     }
     by_segment = false;
-    const Operand& offsets = call_.arguments[node.index];
+    const Operand& offsets = call_.arguments[parameter_of(extent)];
     const Id segment = add_axis(scalars_.size(offsets.extents[0] - 1), level, nest);
-    const Id along = add_axis(accesses_.segment_length(node.index, segment), level, nest);
-    const Id position =
-        scalars_.apply(Primitive::add, {accesses_.segment_begin(node.index, segment), along});
+    const Id along = add_axis(accesses_.segment_length(parameter_of(extent), segment), level, nest);
+    const Id position = scalars_.apply(
+        Primitive::add, {accesses_.segment_begin(parameter_of(extent), segment), along});
     nest.indices.push_back(scalars_.apply(
         Primitive::subtract, {position, scalars_.size(offsets.offsets.first, Type::i64, no_node)}));
-    ragged_indices_[{node.index, nest.indices.back()}] = {segment, along};
+    ragged_indices_[{parameter_of(extent), nest.indices.back()}] = {segment, along};
   }
   return nest;
 }
@@ -49,7 +49,7 @@ Id Scalariser::add_axis(Id extent, std::uint32_t level, Nest& nest) const {
 }
 
 const Ids* Scalariser::ragged_index(Id concat, Id index) const {
-  const auto found = ragged_indices_.find({program_[program_.shape(concat)[0]].index, index});
+  const auto found = ragged_indices_.find({parameter_of(program_.shape(concat)[0]), index});
   return found == ragged_indices_.end() ? nullptr : &found->second;
 }
 

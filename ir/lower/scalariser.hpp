@@ -56,6 +56,12 @@ class Scalariser {
   Lowered primitive(const Node& node, const Scope& scope);
   Lowered flat_arithmetic(Op op, Lowered a, Lowered b) const;
 
+  std::uint32_t parameter_of(Id id) const {
+    const Node& segments = program_[program_[id].operands[0]];
+    if (lengths_of(segments) != no_node) throw Error("computed Segments cannot be lowered");
+    return segments.index;
+  }
+
   // Arrays.
   /// With `by_segment`, the first extent that is all elements of some Segments becomes two axes.
   Nest nest_over(const Ids& extents, const Scope& scope, std::uint32_t level, bool by_segment);

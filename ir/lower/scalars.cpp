@@ -123,11 +123,6 @@ Ids Scalars::call(Id lambda, const std::vector<Ids>& arguments) const {
                     std::move(replacements));
 }
 
-const Ids& results_of(const Graph& graph, Id monoid, MonoidPart part) {
-  const Node& node = graph[graph[monoid].operands[part]];
-  return part == identity_part ? node.operands : graph[node.operands[1]].operands;
-}
-
 bool is_constant(const Graph& graph, Id id, std::uint64_t bits) {
   return graph[id].op == Op::constant && graph[id].immediate == bits;
 }

@@ -6,6 +6,7 @@
 
 #include "ir/deeper.hpp"
 #include "ir/stage.hpp"
+#include "ir/views.hpp"
 
 namespace segfold::ir {
 
@@ -45,8 +46,6 @@ class Scalars {
   Graph& graph_;
 };
 
-/// The identity of a lowered monoid, or what one of its lambdas returns.
-const Ids& results_of(const Graph& graph, Id monoid, MonoidPart part);
 bool is_constant(const Graph& graph, Id id, std::uint64_t bits);
 /// The value of an i64 constant or size.
 std::optional<Size> known_value(const Graph& graph, Id id);

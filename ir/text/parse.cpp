@@ -117,8 +117,8 @@ class Parser {
 
   static void take_header(Line line) {
     if (!line.accept("segfold")) line.expected(fmt::format("\"segfold {}\"", version));
-    if (!line.accept(std::to_string(version))) {
-      line.expected(fmt::format("version {}, which this release reads", version));
+    if (!line.accept("1") && !line.accept(std::to_string(version))) {
+      line.expected(fmt::format("version 1 or {}, which this release reads", version));
     }
     line.finish();
   }
@@ -167,7 +167,17 @@ class Parser {
       take_attributes(line, node);
     }
     line.finish();
-    values_[name] = checked_at(at_operation, [&] { return program_->add(std::move(node)); });
+    values_[name] = checked_at(at_operation, [&] {
+      const bool has_operand =
+          !node.operands.empty() && (*program_)[node.operands[0]].op == Op::ragged;
+      if (takes_segments(node.op) && !has_operand) {
+        node.operands.insert(node.operands.begin(),
+                             program_->add({Op::ragged, Type::i64, {}, node.index}));
+      }
+      if (takes_segments(node.op) || (node.op == Op::ragged && !node.operands.empty()))
+        node.index = 0;
+      return program_->add(std::move(node));
+    });
   }
 
   void take_requirement(Line& line) {

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "ir/fail.hpp"
@@ -10,6 +11,16 @@
 namespace segfold::ir::text {
 namespace {
 
+/// The node as the text has it.
+Node written(const Program& program, Id id) {
+  Node node = program[id];
+  if (takes_segments(node.op) && program[node.operands[0]].operands.empty()) {
+    node.index = program[node.operands[0]].index;
+    node.operands.erase(node.operands.begin());
+  }
+  return node;
+}
+
 /// Consecutive numbers for the nodes that results and requirements use, and `no_node` for the rest.
 std::vector<Id> number_used_nodes(const Program& program) {
   std::vector<bool> used(program.graph().size());
@@ -19,7 +30,7 @@ std::vector<Id> number_used_nodes(const Program& program) {
   for (const Result& result : program.results) use(result.values);
   for (const Requirement& requirement : program.requirements) use(requirement.values);
   for (Id id = program.graph().size(); id-- > 0;) {
-    if (used[id]) use(program[id].operands);
+    if (used[id]) use(written(program, id).operands);
   }
 
   std::vector<Id> numbers;
@@ -50,7 +61,8 @@ std::string print_input(const Parameter& parameter) {
                      print_element(parameter.element, parameter.fields), parameter.rank);
 }
 
-std::string print_node(const Node& node, const std::vector<Id>& numbers) {
+std::string print_node(const Program& program, Id id, const std::vector<Id>& numbers) {
+  const Node node = written(program, id);
   std::string out(node.op == Op::primitive ? primitives()[node.index].name : name_of(node.op));
   if (node.type != Type::record) out += fmt::format(" {}", name_of(node.type));
   if (node.op == Op::constant) {
@@ -59,7 +71,11 @@ std::string print_node(const Node& node, const std::vector<Id>& numbers) {
   out += print_values(node.operands, numbers);
 
   const Attributes names = attributes_of(node.op);
-  if (!names.index.empty()) out += fmt::format(" {}={}", names.index, node.index);
+  const bool has_segments_operand = (takes_segments(node.op) || node.op == Op::ragged) &&
+                                    !node.operands.empty() &&
+                                    node.operands.size() == program[id].operands.size();
+  if (!names.index.empty() && !has_segments_operand)
+    out += fmt::format(" {}={}", names.index, node.index);
   if (!names.immediate.empty()) out += fmt::format(" {}={}", names.immediate, node.immediate);
   for (std::size_t bit = 0; bit < names.flags.size(); ++bit) {
     if (!names.flags[bit].empty() && (node.index >> bit & 1) != 0) {
@@ -71,11 +87,14 @@ std::string print_node(const Node& node, const std::vector<Id>& numbers) {
 
 std::string print(const Program& program) {
   const std::vector<Id> numbers = number_used_nodes(program);
-  std::string out = fmt::format("segfold {}\n", version);
+  bool is_version_1 =
+      std::ranges::count(program.requirements, Requirement::Kind::at_most, &Requirement::kind) == 0;
+  std::string out;
   for (const Parameter& parameter : program.parameters) out += print_input(parameter) + '\n';
   for (Id id = 0; id < program.graph().size(); ++id) {
     if (numbers[id] == no_node) continue;
-    out += fmt::format("%{} = {}\n", numbers[id], print_node(program[id], numbers));
+    out += fmt::format("%{} = {}\n", numbers[id], print_node(program, id, numbers));
+    is_version_1 = is_version_1 && program[id].op <= Op::concat;
   }
   for (const Requirement& requirement : program.requirements) {
     out += fmt::format("require {} {}{}\n",
@@ -86,7 +105,7 @@ std::string print(const Program& program) {
     out += fmt::format("output {}{}\n", print_element(result.element, result.fields),
                        print_values(result.values, numbers));
   }
-  return out + "end\n";
+  return fmt::format("segfold {}\n{}end\n", is_version_1 ? 1 : version, out);
 }
 
 }  // namespace

@@ -32,6 +32,7 @@ Attributes attributes_of(Op op) {
     case Op::monoid: return {.flags = {"commutative", "widens"}};
     case Op::reduce: return {.flags = {"any_order"}};
     case Op::result: return {"position"};
+    case Op::prefix: return {"position", "exclusive"};
     case Op::extent: return {"input", "axis"};
     case Op::segment_begin:
     case Op::segment_length:

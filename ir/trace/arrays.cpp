@@ -96,7 +96,7 @@ Value Builder::iota(const Value& count) {
 Value Builder::length(const Value& array, int axis) {
   const Tracer tracer(*this, "length");
   if ((*program_)[Access::node(*this, array)].op == Op::ragged) {
-    return tracer.wrap(program_->add({Op::extent, Type::i64, {}, tracer.segments(array)}));
+    return tracer.wrap(program_->segment_count(tracer.segments(array)));
   }
   const Id extent = program_->shape(tracer.array(array))[tracer.axis(axis, array.rank())];
   if ((*program_)[extent].op == Op::ragged) {

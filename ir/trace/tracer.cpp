@@ -7,6 +7,7 @@
 #include "ir/primitives.hpp"
 #include "ir/sizes.hpp"
 #include "ir/trace/body.hpp"
+#include "ir/views.hpp"
 
 namespace segfold::ir {
 
@@ -53,16 +54,18 @@ Id Tracer::integer(const dynamic::Value& value) const {
 Id Tracer::count(const dynamic::Value& value) const {
   const Id id = integer(value);
   const Op op = program_[id].op;
-  if (op == Op::extent || op == Op::segment_length || op == Op::guard) return id;
+  if (op == Op::extent || op == Op::segment_length || op == Op::guard || op == Op::filter_extent ||
+      op == Op::segments_total)
+    return id;
   if (!program_.is_on_host(id)) return guarded(id, apply(less_equal, {size(0), id}));
   require(Requirement::Kind::non_negative, {id});
   return id;
 }
 
-std::uint32_t Tracer::segments(const dynamic::Value& value) const {
-  const Node& node = program_[Access::node(builder_, value)];
-  if (node.op != Op::ragged) fail("{} needs Segments, and was given a value", operation_);
-  return node.index;
+Id Tracer::segments(const dynamic::Value& value) const {
+  const Id id = Access::node(builder_, value);
+  if (program_[id].op != Op::ragged) fail("{} needs Segments, and was given a value", operation_);
+  return id;
 }
 
 int Tracer::axis(int axis, int rank) const {
@@ -261,21 +264,34 @@ Id Tracer::flatten(Id array) const {
   })[0];
 }
 
-Id Tracer::split(Id array, std::uint32_t segments) const {
+Id Tracer::split(Id array, Id segments) const {
   const auto of_segments = [&](Op op, Ids operands = {}) {
-    return program_.add({op, Type::i64, std::move(operands), segments});
+    operands.insert(operands.begin(), segments);
+    return program_.add({op, Type::i64, std::move(operands)});
   };
   const Id length = program_.shape(array)[0];
-  const bool checked_on_host = program_.is_on_host(length);
-  if (checked_on_host)
+  const bool is_required = program_.is_on_host(length) && program_.graph().free(segments).empty();
+  if (is_required && lengths_of(program_[segments]) == no_node) {
     require(Requirement::Kind::segments_fit, {of_segments(Op::segments_last), length});
-  return tabulate({of_segments(Op::extent)}, [&](const Ids& segment) {
+  } else if (is_required) {
+    require(Requirement::Kind::at_most, {of_segments(Op::segments_total), length});
+  }
+  return tabulate({program_.segment_count(segments)}, [&](const Ids& segment) {
     return tabulate({of_segments(Op::segment_length, segment)}, [&](const Ids& index) {
       const Id position = apply(add, {of_segments(Op::segment_begin, segment), index[0]});
       return Ids{program_.add(
-          {checked_on_host ? Op::at : Op::gather, program_[array].type, {array, position}})};
+          {is_required ? Op::at : Op::gather, program_[array].type, {array, position}})};
     });
   })[0];
+}
+
+Id Tracer::segments_from_lengths(Id lengths) const {
+  if (program_.rank(lengths) != 1 || !is_integer(program_[lengths].type)) {
+    fail("{}: the lengths must be integers of rank 1, not {} of rank {}", operation_,
+         name_of(program_[lengths].type), program_.rank(lengths));
+  }
+  const Id checked = elementwise({lengths}, [&](const Ids& one) { return count(wrap(one[0])); });
+  return program_.add({Op::ragged, Type::i64, {checked}});
 }
 
 }  // namespace segfold::ir

@@ -27,8 +27,8 @@ class Tracer {
   Id integer(const dynamic::Value& value) const;
   /// An integer scalar that must not be negative.
   Id count(const dynamic::Value& value) const;
-  /// The index of a `Segments` parameter.
-  std::uint32_t segments(const dynamic::Value& value) const;
+  /// An `Op::ragged`.
+  Id segments(const dynamic::Value& value) const;
   /// Negative axes count from `rank`.
   int axis(int axis, int rank) const;
   dynamic::Value wrap(Id id) const;
@@ -58,7 +58,9 @@ class Tracer {
   Id elementwise(const Ids& operands, const std::function<Id(const Ids&)>& body) const;
   Id transpose(Id array, const std::vector<int>& permutation) const;
   Id flatten(Id array) const;
-  Id split(Id array, std::uint32_t segments) const;
+  Id split(Id array, Id segments) const;
+  /// `lengths` are integers of rank 1. A negative one is a fault.
+  Id segments_from_lengths(Id lengths) const;
 
  private:
   const dynamic::Builder& builder_;

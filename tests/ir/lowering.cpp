@@ -110,7 +110,7 @@ TEST_CASE("what cannot be lowered is refused when it is traced") {
   CHECK_THROWS_WITH(jit([](Array<int, 1> xs) {
                       return map(iota(length(xs)), [&](auto i) { return slice(xs, 0, i); });
                     }),
-                    mentions("lengths differ from row to row"));
+                    mentions("is ragged"));
   CHECK_THROWS_WITH(jit([](Segments rows, Array<int, 1> xs) { return split(xs, rows); }),
                     mentions("Return concat"));
   CHECK_THROWS_WITH(jit([](Segments rows, Array<int, 1> xs) {
