@@ -145,18 +145,21 @@ TEST_CASE("keyed float sums use atomics only where any order will do") {
   ON_EACH(devices());
   const auto matches_sum =
       matches_fold(0.0F, [](float total, const auto& values, auto i) { return total + values[i]; });
-  // A GPU sorts these keys by three digits.
-  const int most_bins = runs_long() ? 1 << 22 : (1 << 16) + 1;
   for_each_trial<float>(
       device, workloads::keyed_sum(),
-      by_device<Trials>(
-          device, {{27'003, 256}, {9001, many_bins}},
-          {{27'003, 256, "keyed_private"}, {9001, 1 << 14, "sorted_runs"}, {9001, most_bins}}),
+      by_device<Trials>(device, {{27'003, 256}, {9001, many_bins}},
+                        {{27'003, 256, "keyed_private"}, {9001, 1 << 14, "sorted_runs"}}),
       matches_sum);
-  for_each_trial<float>(device, workloads::keyed_sum(any_order),
-                        by_device<Trials>(device, {{27'003, 256}},
-                                          {{9001, 1 << 14, "keyed_atomic"}, {9001, most_bins}}),
-                        matches_sum);
+  for_each_trial<float>(
+      device, workloads::keyed_sum(any_order),
+      by_device<Trials>(device, {{27'003, 256}}, {{9001, 1 << 14, "keyed_atomic"}}), matches_sum);
+
+  // A GPU sorts these keys by three digits.
+  const int bins = runs_long() ? 1 << 22 : (1 << 16) + 1;
+  const auto keys = device.upload(whole_numbers<int>(9001, 0, bins - 1));
+  const auto values = device.upload(whole_numbers<float>(9001, -9, 9));
+  for (const auto& program : {workloads::keyed_sum(), workloads::keyed_sum(any_order)})
+    matches_sum(program.with(many_tasks(device)), keys, values, bins);
 }
 
 TEST_CASE("keys may differ from row to row, and from column to column") {

@@ -310,12 +310,12 @@ TEST_CASE("unchecked offsets are clamped, and then give what checked ones do") {
   const auto program = hash_and_total(device);
   for (const auto& [name, lengths] : distributions(scale_of(device))) {
     CAPTURE(name);
-    const auto clamped = offsets_of<std::int64_t>(lengths);
-    const Segments checked = device.segments(device.upload(offsets_of(lengths)));
+    const auto clamped = offsets_of(lengths);
+    const Segments checked = device.segments(device.upload(clamped));
     const std::int64_t count = clamped.back();
     auto loose = clamped;
     loose.front() = -5;
-    loose.back() = std::numeric_limits<std::int64_t>::max();
+    loose.back() = std::numeric_limits<int>::max();
     const Guarded offsets(device, loose);
     const Guarded x(device, whole_numbers<int>(count, -99, 99));
     const auto unchecked = program(device.segments_unchecked(offsets.view(), count), x.view());

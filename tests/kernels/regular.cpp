@@ -24,7 +24,6 @@ BOOST_HANA_ADAPT_STRUCT(Sparse, unused, flag, weight, rest);
 namespace segfold::test {
 namespace {
 
-using Strategies = std::vector<Strategy>;
 using Triple = std::array<std::int64_t, 3>;
 
 /// The CPU's strategies are forced. A GPU gets shapes that lead to each of its own.
@@ -43,21 +42,16 @@ const Matrices cpu_rows =
 
 TEST_CASE("rows of bytes keep their order at any address", "[sanitizer]") {
   ON_EACH(devices());
-  for (const Strategy strategy : row_strategies(device)) {
-    CAPTURE(strategy);
-    check_shapes<std::uint8_t>(
-        device, hashes<std::uint8_t>(1).with({strategy}),
-        by_device(device, cpu_rows, {{300, 17, 3}, {300, 201, 5}, {3, 40'001, 15}}));
-  }
+  check_shapes<std::uint8_t>(
+      device, hashes<std::uint8_t>(1),
+      by_device(device, cpu_rows, {{300, 17, 3}, {300, 201, 5}, {3, 40'001, 15}}),
+      row_strategies(device));
 }
 
 TEST_CASE("rows are summed and searched") {
   ON_EACH(devices());
-  for (const Strategy strategy : row_strategies(device)) {
-    CAPTURE(strategy);
-    check_shapes<float>(device, sum_and_argmax<float>(1).with({strategy}),
-                        by_device(device, cpu_rows, {{33, 79, 1}}));
-  }
+  check_shapes<float>(device, sum_and_argmax<float>(1), by_device(device, cpu_rows, {{33, 79, 1}}),
+                      row_strategies(device));
 }
 
 TEST_CASE("short rows have kernels for their exact length") {
@@ -220,17 +214,16 @@ TEST_CASE("the first and last axes are reduced together, forwards and backwards"
   const auto ordered = jit([](Array<int, 3> xs) { return hash_in_order(xs, axes(0, 2)); });
   Strategies forced = row_strategies(device);
   if (device.is_cpu()) forced.push_back(Strategy::columns);
-  for (const Strategy strategy : forced) {
-    for (const std::int64_t run : by_device<std::vector<int>>(device, {49, 70}, {49})) {
-      CAPTURE(strategy, run);
-      const auto values = whole_numbers<int>(50 * 18 * run, 0, 1000);
-      check_guarded(device, unordered.with({strategy}), values,
-                    [&](const auto& memory) { return memory.view(50, 18, run); });
-      check_guarded(device, ordered.with({strategy}), values, [&](const auto& memory) {
-        return device.view(memory.data() + values.size() - 1, 50, 18, run)
-            .with_strides(-18 * run, -run, -1);
-      });
-    }
+  for (const std::int64_t run : by_device<std::vector<int>>(device, {49, 70}, {49})) {
+    CAPTURE(run);
+    const auto values = whole_numbers<int>(50 * 18 * run, 0, 1000);
+    const auto forwards = [&](const auto& memory) { return memory.view(50, 18, run); };
+    const auto backwards = [&](const auto& memory) {
+      return device.view(memory.data() + values.size() - 1, 50, 18, run)
+          .with_strides(-18 * run, -run, -1);
+    };
+    check_guarded(device, unordered, values, forwards, 0, forced);
+    check_guarded(device, ordered, values, backwards, 0, forced);
   }
 }
 

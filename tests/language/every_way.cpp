@@ -78,9 +78,12 @@ void EveryWay::check_regular(const Device& device, const std::vector<Case>& case
   const std::int64_t count = std::ssize(cases);
   const std::int64_t length = std::ssize(cases[0].elements);
   const dynamic::Buffer rows = upload_as(type_, device, joined(cases), {count, length});
+  const Plan own = rows_.explain(std::array{dynamic::Argument(rows)});
   for (const Strategy strategy : strategies) {
     CAPTURE(strategy);
-    if (accepts(strategy, length)) compare(download(rows_.with({strategy})({rows})), cases);
+    const bool is_own = own.stages.size() == 1 && own.stages[0].strategy == strategy;
+    if (!is_own && accepts(strategy, length))
+      compare(download(rows_.with({strategy})({rows})), cases);
   }
 
   INFO("columns");

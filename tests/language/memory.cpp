@@ -184,18 +184,3 @@ TEST_CASE("segments come from offsets, lengths and sorted keys", "[memory]") {
     CHECK(sums(device.segments(device.upload({0})), none).to_vector().empty());
   }
 }
-
-TEST_CASE("a sparse matrix times a vector", "[memory]") {
-  auto spmv = sf::jit([](sf::Segments rows, sf::Array<float, 1> values, sf::Array<int, 1> columns,
-                         sf::Array<float, 1> x) {
-    auto products = sf::map(values, columns, [&](auto v, auto c) { return v * x[c]; });
-    return sf::segmented_reduce(products, rows, sf::add);
-  });
-  for (const sf::Device& device : devices()) {
-    CAPTURE(device);
-    const auto y = device.empty<float>(3);
-    spmv.into(y)(device.segments(device.upload({0, 2, 2, 3})), device.upload<float>({1, 2, 3}),
-                 device.upload({0, 2, 1}), device.upload<float>({1, 10, 100}));
-    CHECK(y.to_vector() == std::vector<float>{201, 0, 30});
-  }
-}

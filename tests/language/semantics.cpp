@@ -64,6 +64,7 @@ const EveryWay& integer_reductions() {
   return ways;
 }
 
+/// Each length takes kernels of its own, so these keep to few, and to those of `check_at_edges`.
 void check_literal_cases(const EveryWay& ways, const std::vector<Case>& cases) {
   ways.check_reference(cases);
   for (const sf::Device& device : devices()) ways.check(device, cases);
@@ -134,7 +135,7 @@ TEST_CASE("float reductions give the literal answers", "[floats]") {
        {{-inf, -inf}, {{softened, -inf}}},
        {{inf, inf}, {{softened, inf}}},
        {{1000, 1000}, {{softened, 1000.693147, 1e-4}}},
-       {{1, no_number, 9, no_number},
+       {{1, no_number, 9, no_number, 0, 0, 0, 0, 0, 0},
         {{first_highest, 1},
          {first_lowest, 1},
          {highest, no_number},
@@ -170,12 +171,13 @@ TEST_CASE("NaNs, ties, zeros and infinities hold at every edge", "[floats]") {
 }
 
 TEST_CASE("integer reductions give the literal answers", "[integers]") {
-  check_literal_cases(integer_reductions(),
-                      {{{}, {{widened, 0}, {visits, 0}, {parsed, 0}}},
-                       {{}, {{wrapped, 0}}},
-                       {{4, 0, 9, 6}, {{parsed, 4096}, {non_zeros, 3}, {last_non_zero, 6}}},
-                       {Numbers(4, 1 << 30), {{widened, 0x1p32}, {wrapped, 0}}},
-                       {Numbers(129, 1), {{non_zeros, 129}, {visits, 129}}}});
+  check_literal_cases(
+      integer_reductions(),
+      {{{}, {{widened, 0}, {visits, 0}, {parsed, 0}}},
+       {{}, {{wrapped, 0}}},
+       {{0, 0, 0, 0, 0, 0, 4, 0, 9, 6}, {{parsed, 4096}, {non_zeros, 3}, {last_non_zero, 6}}},
+       {Numbers(10, 1 << 30), {{widened, 0x1p30 * 10}, {wrapped, -0x1p31}}},
+       {Numbers(1029, 1), {{non_zeros, 1029}, {visits, 1029}}}});
 }
 
 TEST_CASE("operands keep their order, and padding stays unseen, at every edge", "[integers]") {
