@@ -20,7 +20,7 @@ Launch check_launch(const ir::Operand& operand, int argument, bool on_gpu) {
       fmt::runtime(on_gpu ? "#include \"codegen/cuda/kernels/check_offsets.cuh\"\n\n"
                             "SF_KERNEL({0}, {2}, 1)(const sf::OffsetCheck<sf::i64> check) {{\n"
                             "  sf::check_offsets<sf::{1}, {2}>(check);\n}}\n"
-                          : "#include \"codegen/cpu/kernels/check_offsets.hpp\"\n\n"
+                          : "#include \"codegen/cpu/check_offsets.hpp\"\n\n"
                             "extern \"C\" __attribute__((visibility(\"default\"), flatten))\n"
                             "void {0}(const sf::u64* words, sf::i64 task, void*) {{\n"
                             "  sf::check_offsets<sf::{1}>(words, task);\n}}\n"),

@@ -28,8 +28,6 @@ struct Cpu {
   std::string name;
   int vector_bytes = 16;
   std::int64_t l2_bytes = 1 << 20;
-  /// Whether a prefetch that keeps its line out of the outer caches is no slower than another.
-  bool prefetches_past_caches = false;
 };
 
 using Target = std::variant<Gpu, Cpu>;

@@ -1,22 +1,20 @@
-// How each kernel is set up for a stage. Every one is correct for any layout, unless it says not.
+// The planners, one in each strategy's folder. Each is correct for any layout, unless it says not.
 #pragma once
 
-#include "codegen/cpu/job.hpp"
+#include "codegen/cpu/regular_plan.hpp"
 
 namespace segfold::codegen::cpu {
 
-Design many_segment(const Job& job);
-Design small_segment(const Job& job);
-/// For one phase that commutes, where the runs of neighbouring segments lie side by side.
-Design small_segment_in_bands(const Job& job);
-Design large_segment(const Job& job);
-Design wide_columns(const Job& job);
-/// Needs `has_narrow_columns`.
-Design narrow_columns(const Job& job);
-/// For a stage of one phase that reduces nothing.
-Design elementwise(const Job& job);
-
-/// Whether several rows of the columns fit one register, and may be read as a flat array.
-bool has_narrow_columns(const Job& job);
+StagePlan plan_many_segment(const CpuStage& stage);
+/// `blocks_runs` is for one phase that commutes, where the runs of neighbouring segments lie side
+/// by side.
+StagePlan plan_small_segment(const CpuStage& stage, bool blocks_runs);
+/// With a `width` above 1, it is for so many narrow columns: see `plan_columns`.
+StagePlan plan_large_segment(const CpuStage& stage, int width = 1);
+StagePlan plan_columns(const CpuStage& stage);
+/// For a stage that reduces nothing.
+StagePlan plan_elementwise(const CpuStage& stage);
+StagePlan plan_ragged(const CpuStage& stage);
+StagePlan plan_keyed(const CpuStage& stage);
 
 }  // namespace segfold::codegen::cpu

@@ -120,7 +120,7 @@ class ProblemPrinter {
       for (const Record* record : {&phase.item, &phase.local, &phase.state})
         arena_rows = std::max(arena_rows, record->arena_rows());
     }
-    return {text + "};\n}\n", std::move(words_), arena_rows};
+    return {text + "};\n}\n", std::move(words_), arena_rows, int(segment_.size())};
   }
 
  private:

@@ -27,6 +27,7 @@ struct Problem {
   std::vector<Word> words;
   /// Of the largest record in the arena, or 0 if there is none.
   int arena_rows = 0;
+  int segment_members = 0;
 };
 
 Problem print_problem(const StageInfo& info, const ProblemOptions& options);

@@ -33,9 +33,6 @@ int vector_bytes() {
 codegen::Cpu describe_processor() {
   codegen::Cpu cpu = {.name = model_name(), .vector_bytes = vector_bytes()};
   if (const long l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); l2_bytes > 0) cpu.l2_bytes = l2_bytes;
-#if defined(__x86_64__)
-  cpu.prefetches_past_caches = __builtin_cpu_is("amd") != 0;  // measured on a Zen 5 only
-#endif
   return cpu;
 }
 

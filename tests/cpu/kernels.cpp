@@ -10,7 +10,7 @@
 namespace segfold::test {
 namespace {
 
-TEST_CASE("segments whose runs lie side by side are read in bands") {
+TEST_CASE("segments whose runs lie side by side are read a few runs at a time") {
   const Device device = cpu_up_to(GENERATE(64, 16));
   const auto program = jit([](Array<float, 3> xs) {
                          return tuple(sum(xs, axes(0, 2)), argmax(xs, axes(0, 2)));
@@ -32,7 +32,7 @@ TEST_CASE("segments whose runs lie side by side are read in bands") {
   CHECK(some_are_cut);
 }
 
-TEST_CASE("tiles of long segments meet in order, or by atomics") {
+TEST_CASE("tiles of long segments meet in order, even if atomics are asked for") {
   const auto totals = [](int axis) {
     return jit(
         [=](Array<std::int16_t, 2> xs) { return tuple(sum(xs, axes(axis)), max(xs, axes(axis))); });
@@ -41,8 +41,8 @@ TEST_CASE("tiles of long segments meet in order, or by atomics") {
     options.grain = -2;
     const auto input = Device::cpu().empty<std::int16_t>(shape.rows, shape.length);
     const Plan::Stage stage = program.with(options).explain(input).stages.at(0);
-    CHECK(stage.finish == (options.finish == Finish::atomic ? Finish::atomic : Finish::tree));
-    CHECK(stage.kernels.size() == (options.finish == Finish::atomic ? 3 : 2));
+    CHECK(stage.finish == Finish::tree);
+    CHECK(stage.kernels.size() == 2);
     check_shapes<std::int16_t>(Device::cpu(), program.with(options), {shape});
   };
   check_cut(hashes<std::int16_t>(1), {}, {2, 50'001});
@@ -105,7 +105,7 @@ TEST_CASE("results too large for the cache are exact at any alignment and row le
   check(row_ends, 3, 1, true);
   check(row_ends, 9001, 3, true);
   check(widen, 1001, 0, false);
-  // Whole registers need no outbox, so with 1,004 only some rows use one.
+  // Whole registers need no write combining, so with 1,004 only some rows use it.
   for (const std::int64_t length : {4, 1004, 1024}) check(row_ends, length, 0, true);
   check(widen, 1024, 0, false);
   check(widen, 1001, 5, false);
@@ -117,7 +117,7 @@ auto roots_of(auto value) {
   return value;
 }
 
-TEST_CASE("maps in pairs take odd numbers of registers, keep values and write elements") {
+TEST_CASE("maps in pairs take odd numbers of registers, save values and write elements") {
   const Strategy strategy =
       GENERATE(Strategy::many_segment, Strategy::small_segment, Strategy::large_segment);
   CAPTURE(strategy);
@@ -135,7 +135,7 @@ TEST_CASE("maps in pairs take odd numbers of registers, keep values and write el
   check_shapes<float>(Device::cpu(), in_order, crossed({19}, {49, 64, 2100}));
 }
 
-TEST_CASE("kept values pass between a phase that maps in pairs and one that does not") {
+TEST_CASE("saved values pass between a phase that maps in pairs and one that does not") {
   const Strategy strategy =
       GENERATE(Strategy::many_segment, Strategy::small_segment, Strategy::large_segment);
   const bool pairs_first = GENERATE(false, true);
@@ -173,7 +173,7 @@ TEST_CASE("the code for narrower registers gives the same answers") {
   check_shapes<float>(device, quantise_rows(), {{35, 3}, {35, 201}});
 }
 
-TEST_CASE("a long segment keeps values between phases while they fit") {
+TEST_CASE("a long segment saves values between phases while they fit") {
   const Device device = cpu_up_to(GENERATE(64, 16));
   const auto program = workloads::ragged_softmax().with({.grain = 2});
   const auto offsets = offsets_of({129, 5, 2049, 8192, 8193, 0, 32'768, 32'769, 143}, 3);

@@ -99,8 +99,9 @@ TEST_CASE("exact primitives match the reference in narrower registers too") {
 
 TEST_CASE("every primitive compiles for pairs of registers") {
   std::string source =
-      "#define SF_VECTOR_BYTES 16\n#define SF_PREFETCHES 0\n#define SF_LOCALITY 3\n"
-      "#include \"codegen/cpu/kernels/pairs.hpp\"\nusing namespace sf;\n"
+      "#define SF_VECTOR_BYTES 16\n"
+      "#include \"codegen/cpu/primitives/prelude.hpp\"\nusing namespace sf;\n"
+      "template <class T> using Pair = Value<T, 2 * lanes>;\n"
       "SF_KERNEL void all(Pair<bool> on_bool, Pair<i16> on_i16, Pair<f32> on_f32) {\n"
       "  bf16_to_f32(f32_to_bf16(f16_to_f32(f32_to_f16(on_f32))));\n";
   for (const ir::PrimitiveInfo& primitive : ir::primitives()) {
@@ -109,7 +110,7 @@ TEST_CASE("every primitive compiles for pairs of registers") {
       std::vector operands(primitive.arity, fmt::format("on_{}", name_of(type)));
       if (primitive.name == "select") operands[0] = "on_bool";
       source +=
-          fmt::format("  sf::{}{}({}).high;\n", primitive.name,
+          fmt::format("  sf::{}{}({}).part[1];\n", primitive.name,
                       primitive.name.ends_with("cast") ? fmt::format("<{}>", name_of(type)) : "",
                       fmt::join(operands, ", "));
     }

@@ -100,28 +100,6 @@ TEST_CASE("phases share a kernel while a row fits the cache") {
   CHECK(plan_for(centre, 2, 1 << 26).stages.size() == 2);
 }
 
-TEST_CASE("only large inputs that are read once are prefetched past the caches") {
-  const auto passes_caches = [](const auto& program, const auto&... views) {
-    const codegen::Cpu cpu = {.name = "AMD", .prefetches_past_caches = true};
-    const auto launches = plan_on(cpu, program, views...).launches;
-    return launches.at(0).source.find("SF_LOCALITY 0") != std::string::npos;
-  };
-  const auto differences = jit([](Array<int, 2> xs) {
-    return sum(slice(xs, 1, length(xs)) - slice(xs, 0, length(xs) - 1));
-  });
-  static const int never_read = 0;
-  const auto large = Device::cpu().view(&never_read, 1 << 16, 1 << 10);
-  CHECK(passes_caches(row_sums(), large));
-  CHECK(!passes_caches(row_sums(), Device::cpu().view(&never_read, 1 << 11, 1 << 10)));
-  CHECK(!passes_caches(row_sums(), large.with_strides(1 << 9, 1)));
-  CHECK(!passes_caches(differences, large));
-
-  const auto dots =
-      jit([](Array<int, 2> xs, Array<int, 2> ys) { return segmented_reduce(xs * ys, add); });
-  CHECK(passes_caches(dots, large, large));
-  CHECK(!passes_caches(dots, large, large.with_strides(0, 1)));
-}
-
 TEST_CASE("all row lengths to 4,096 need at most 64 kernels") {
   const auto program = jit([](Array<float, 2> xs) { return segmented_reduce(xs, add); });
   const runtime::ProgramState state(program.handle().definition(), {});

@@ -1,0 +1,81 @@
+// columns: each lane has a segment, and neighbouring segments are adjacent in memory. To read
+// memory in order, a task takes a few rows at a time across a strip of groups, whose accumulators
+// wait in the workspace. This is ordinary cache blocking.
+#pragma once
+
+#include "codegen/cpu/primitives/regular_task.hpp"
+
+namespace sf {
+
+/// The array that follows one of `size` elements. Separate arrays keep the inner loop's data dense.
+template <class T, class Before>
+SF_INLINE T* array_after(Before* array, int size) {
+  return reinterpret_cast<T*>(ceil_divide<u64>(u64(array + size), line_bytes) * line_bytes);
+}
+
+/// Runs a phase on the `width` columns from `group`'s first on.
+template <class Phase, class Problem>
+SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group, int width,
+                          SegmentOf<Problem>* segments) {
+  constexpr int W = Problem::Config::lanes;
+  const int size = ceil_divide(width, W);
+  const i64 rows_at_once = task.given.rows_at_once;
+  auto* totals = array_after<StateOf<Phase, W>>(segments, size);
+  auto* chunks = array_after<Chunk<Phase, W>>(totals, size);
+  auto start = Addresses<Problem>::of(group);
+
+  const auto fold_chunk = [&](i64 run, i64 begin, int length) SF_LAMBDA {
+    // Stepped, not sought: an address made from spilled values waits for the stores before it.
+    auto at = task.seek(start, run, begin);
+    for (int row = 0; row < length;
+         row += rows_at_once, at = at.moved(task.space, 0, rows_at_once)) {
+      const auto fold_group = [&](i64 g, auto count) SF_LAMBDA {
+        auto segment = segments[g];
+        auto chunk = chunks[g];
+        const auto item = [&](u64 k, int, int) SF_LAMBDA {
+          auto step = at.moved(task.space, g * W, k - row);
+          task.template prefetch_ahead<Phase, Along::segments>(step, 0);
+          ElementOf<Problem> element;
+          return task.template map<Phase>(
+              segment, element, task.template locate<Along::segments>(count, step, task.policy));
+        };
+        chunk.fold(task.context, row, lesser<i64>(row + rows_at_once, length), item);
+        chunks[g] = chunk;
+      };
+      SF_ROLLED for (i64 g = 0; g < width / W; ++g) fold_group(g, Whole<W>{});
+      if (width % W != 0) fold_group(width / W, width % W);
+    }
+    SF_ROLLED for (int g = 0; g < size; ++g) {
+      auto state =
+          chunks[g].close(task.context, uniform<W>(length), uniform<W>(task.index_of(run, begin)));
+      totals[g] = task.template combine<Phase>(totals[g], state);
+    }
+  };
+
+  for (int g = 0; g < size; ++g) totals[g] = task.template identity<Phase>();
+  for (i64 run = task.tile.first_run; run < task.tile.end_run; ++run) {
+    for (i64 begin = task.tile.begin; begin < task.tile.end; begin += max_chunk)
+      fold_chunk(run, begin, lesser<i64>(max_chunk, task.tile.end - begin));
+  }
+  for (int g = 0; g < size; ++g, group.next())
+    task.template deliver<Phase>(group, segments[g], totals[g]);
+}
+
+template <class Problem>
+SF_INLINE void columns(const Task<Problem>& given) {
+  constexpr int W = Problem::Config::lanes;
+  RegularTask<Problem> task(given);
+  if (task.fold_partials()) return;
+  auto* segments = reinterpret_cast<SegmentOf<Problem>*>(task.workspace + task.given.own_offset);
+  for (Group<Problem> next(task.space, task.first_group); next.index < task.end_group;) {
+    // A strip stops at the end of a row.
+    auto first = next;
+    const int width = lesser(W * lesser(task.given.strip_groups, task.end_group - first.index),
+                             first.left_in_row());
+    for (int g = 0; g * W < width; ++g, next.next()) segments[g] = next.enter(task);
+    for_each_phase<Problem>([&]<class Phase>(Phase)
+                                SF_LAMBDA { fold_strip<Phase>(task, first, width, segments); });
+  }
+}
+
+}  // namespace sf

@@ -1,0 +1,61 @@
+#include <algorithm>
+
+#include "codegen/cpu/strategies.hpp"
+
+namespace segfold::codegen::cpu {
+namespace {
+
+/// Whether several rows of the columns fit one register, and may be read as a flat array.
+bool has_narrow_columns(const CpuStage& stage) {
+  const auto flat_or_shared = [&](const Access& access) {
+    return !access.per_element || access.segment_step() == Step::none ||
+           (access.segment_step() == Step::unit &&
+            access.element_strides.back() == stage.inner * access.bytes);
+  };
+  return stage.inner > 1 && 2 * stage.inner <= stage.lanes && !stage.ordered &&
+         std::ranges::all_of(stage.info.layout.accesses, flat_or_shared);
+}
+
+}  // namespace
+
+StagePlan plan_columns(const CpuStage& stage) {
+  if (stage.length <= tuning::most_unblocked_rows) return plan_many_segment(stage);
+  if (has_narrow_columns(stage))
+    return plan_large_segment(stage, static_cast<int>(stage.inner.specialise()));
+
+  RegularPlan plan(stage, "cpu/columns/kernel.hpp", "columns", stage.lanes);
+  auto& arguments = plan.arguments;
+  const PhaseInfo& total = stage.info.total;
+  const Problem& problem = plan.problem.emplace(print_problem(stage.info, {.depth = stage.length}));
+  const Size local_bytes = CpuStage::bytes(total.local, stage.lanes);
+  const Size group_bytes = 8 * stage.lanes * (problem.segment_members + 1) + local_bytes +
+                           CpuStage::bytes(total.state, stage.lanes);
+  // Several phases read a strip again, so it should stay in the cache. What the inner loop does not
+  // touch only has to be bounded.
+  const Size cached_groups =
+      stage.cpu.l2_bytes / 2 / (stage.length * stage.lanes * stage.main_bytes);
+  const Size widest = smaller(stage.has_one_phase() ? stage.inner : cached_groups,
+                              tuning::most_strip_workspace_bytes / group_bytes);
+  const Size strip = plan.strip_groups(local_bytes, widest, stage.length / tuning::least_tile_rows);
+  const Size strip_columns = smaller(stage.inner, strip * stage.lanes);
+  arguments.strip_groups = strip;
+  arguments.groups_per_task = round_up(arguments.groups_per_task, strip);
+  plan.own_bytes = strip * group_bytes + 2 * 64;  // each array starts on a cache line
+  plan.splits = stage.has_one_phase();
+  plan.split(larger(ceil_divide(stage.task_elements, strip_columns), tuning::least_tile_rows),
+             ceil_divide(arguments.groups, strip));
+
+  // Two rows at a time halve the traffic of accumulators that are not in the first-level cache.
+  const Size rows = strip * local_bytes > tuning::narrow_strip_bytes
+                        ? 2
+                        : ceil_divide(tuning::rows_at_once_bytes, strip_columns * stage.main_bytes);
+  arguments.rows_at_once = strip == 1
+                               ? arguments.chunk_steps
+                               : rows * (total.local.bytes() > tuning::narrow_local_bytes ? 2 : 1);
+  RegularPlan::prefetch(
+      tuning::prefetch_bytes, stage.main_bytes,
+      {{arguments.prefetch_segments, 1, strip_columns}, {arguments.prefetch_elements, 1}});
+  return plan.finish();
+}
+
+}  // namespace segfold::codegen::cpu

@@ -1,0 +1,49 @@
+// How the host cuts a regular stage into tasks. Planners and kernels both include this file.
+#pragma once
+
+namespace sf {
+
+/// A task folds one *tile* of the elements of each of several groups of segments.
+template <class Integer>
+struct RegularArguments {
+  Integer groups;
+  Integer groups_per_task;
+  Integer tasks_per_tile;
+
+  // A tile is several whole runs, or part of one run.
+  Integer runs;
+  Integer tiles;
+  Integer tile_runs;
+  Integer tile_length;
+  Integer tiles_per_run;
+
+  // The prefetch distance, along one of the axes.
+  Integer prefetch_elements;
+  Integer prefetch_runs;
+  Integer prefetch_segments;
+
+  // The workspace holds transposed chunks, write combiners, saved values and the kernel's own data.
+  Integer combiners_offset;
+  Integer saved_offset;
+  Integer saved_capacity;
+  Integer own_offset;
+
+  /// The most steps in a chunk, and the runs that share one where the lanes are interleaved.
+  Integer chunk_steps;
+  Integer chunk_runs;
+  /// For columns: the groups of a strip, and the rows that each takes before the next has its turn.
+  Integer strip_groups;
+  Integer rows_at_once;
+  /// 1 for the second pass, which folds the partial results of tiles.
+  Integer folds_partials;
+};
+
+/// The most that one lane's transposed chunk of an access takes, and the largest record in one.
+inline constexpr int transposed_bytes = 512;
+inline constexpr int most_transposed_record_bytes = 64;
+
+/// A write combiner holds a chunk (128 steps of 16 lanes) of the largest records that use one.
+inline constexpr int most_combined_record_bytes = 8;
+inline constexpr int write_combiner_bytes = 128 * 16 * most_combined_record_bytes + 256;
+
+}  // namespace sf

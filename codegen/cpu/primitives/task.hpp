@@ -1,0 +1,162 @@
+// What every kernel starts from: its words, as `CpuStage::launch` lays them out, and the functions
+// of its problem with the loads, stores and checks around them.
+#pragma once
+
+#include "codegen/cpu/primitives/accesses.hpp"
+#include "codegen/cpu/primitives/records.hpp"
+#include "codegen/cpu/tuning.hpp"
+
+namespace sf {
+
+/// What kernels call `Problem`: the generated type, and what its planner compiled in. Every
+/// `Config` has `lanes`, `prefetches`, and a bit per phase in `outlined_phases`.
+template <class Generated, class Choices>
+struct Configured : Generated {
+  using Config = Choices;
+};
+
+template <class Problem, int W = Problem::Config::lanes>
+using SegmentOf = typename Problem::template Segment<W>;
+template <class Problem>
+using ElementOf = typename Problem::template Element<Problem::Config::lanes>;
+template <class Phase, int W>
+using StateOf = typename Phase::template State<W>;
+
+template <class Problem, class Phase, int number = 0>
+constexpr int phase_number() {
+  if constexpr (is_same<Phase, PhaseOf<Problem, number>>) {
+    return number;
+  } else {
+    return phase_number<Problem, Phase, number + 1>();
+  }
+}
+
+/// A `where` below is a `Location`, or anything else with its `count`, `load` and `store`.
+template <class Problem>
+struct Task {
+  using Config = typename Problem::Config;
+  static constexpr int W = Config::lanes;
+
+  Space<Problem> space;
+  typename Problem::Context context;
+  i64 index;
+  u64 workspace;
+
+  SF_INLINE Task(const u64* words, i64 task, void* memory)
+      : space{words}, context(Problem::context(words)), index(task), workspace(u64(memory)) {}
+
+  SF_INLINE u64 scratch() const { return own_words()[1]; }
+  SF_INLINE WritePolicy write_policy() const { return {own_words()[2]}; }
+  /// The kernel's own arguments, as a struct of 64-bit members.
+  template <class Arguments>
+  SF_INLINE Arguments arguments() const {
+    return *reinterpret_cast<const Arguments*>(own_words() + 3);
+  }
+
+  template <Along along, class Count, class Address>
+  SF_INLINE auto locate(Count count, Address address, WritePolicy policy = {}) const {
+    return Location<along, Space<Problem>, Count, Address>{space, count, address, policy};
+  }
+
+  /// Where phases follow each other in the cache, the first is short, and the second does the
+  /// prefetching for the next input.
+  template <class Phase>
+  static constexpr bool prefetches_in = phase_number<Problem, Phase>() ==
+                                        (Problem::phase_count > 1);
+
+  /// Prefetches a register of adjacent records at `address(access)`, for each input. `turn` counts
+  /// through an unrolled loop, in which one prefetch per cache line is enough.
+  template <Along along, class Address>
+  SF_INLINE void prefetch(const Address& address, int turn = 0) const {
+    const auto fetch = [&]<class Access>(Access access) SF_LAMBDA {
+      if constexpr (Config::prefetches && Access::role != Role::induction &&
+                    step_along<Access, along> == Step::unit) {
+        constexpr int bytes = W * Access::bytes;
+        if (turn * bytes % line_bytes >= bytes) return;
+        SF_UNROLL for (int byte = 0; byte < bytes; byte += line_bytes)
+            sf::prefetch(address(access) + byte);
+      }
+    };
+    PhaseOf<Problem, 0>::inputs(fetch);
+    // These never bypass the cache, so their lines are read too.
+    if constexpr (Problem::ragged && along == Along::elements)
+      for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA { Phase::outputs(fetch); });
+  }
+
+  /// Loads a register of elements, maps it, stores its outputs and returns its item.
+  template <class Phase, class Where>
+  SF_INLINE auto map(const SegmentOf<Problem>& segment, ElementOf<Problem>& element,
+                     const Where& where) const {
+    load<Phase>(element, where);
+    auto item = compute<Phase>(segment, element);
+    store<Phase>(element, where);
+    return item;
+  }
+
+  template <class Phase, class Where>
+  SF_INLINE void load(ElementOf<Problem>& element, const Where& where) const {
+    Phase::inputs([&](auto access) SF_LAMBDA { where.load(access, element); });
+  }
+
+  /// A costly map is compiled once and called, since a kernel maps in several places.
+  template <class Phase>
+  SF_INLINE auto compute(const SegmentOf<Problem>& segment, ElementOf<Problem>& element) const {
+    if constexpr (Config::outlined_phases >> phase_number<Problem, Phase>() & 1) {
+      return outlined_map<Phase>(context, segment, element);
+    } else {
+      return Phase::template map<W>(context, segment, element);
+    }
+  }
+
+  /// It also reports the faults that the map found.
+  template <class Phase, class Where>
+  SF_INLINE void store(const ElementOf<Problem>& element, const Where& where) const {
+    if constexpr (Phase::index_faults) report(0, element.index_fault, where.count);
+    if constexpr (Phase::key_faults) report(1, element.key_fault, where.count);
+    Phase::outputs([&](auto access) SF_LAMBDA { where.store(access, element); });
+  }
+
+  /// Loads the inputs of some segments, beside what `segment` holds already, and enters them.
+  template <int width = W, class Where>
+  SF_INLINE void enter(SegmentOf<Problem, width>& segment, const Where& where) const {
+    Problem::segment_inputs([&](auto access) SF_LAMBDA { where.load(access, segment); });
+    Problem::template enter<width>(context, segment);
+  }
+
+  /// Finishes a phase of these segments, reports its faults, and stores its results if asked to.
+  template <class Phase, int width = W, class Where>
+  SF_INLINE void finish(SegmentOf<Problem, width>& segment, const StateOf<Phase, width>& state,
+                        const Where& where, bool stores = true) const {
+    Phase::template finish<width>(context, segment, state);
+    if constexpr (Phase::segment_faults) report(0, segment.fault, where.count);
+    if (stores) Phase::results([&](auto access) SF_LAMBDA { where.store(access, segment); });
+  }
+
+  template <class Phase, int width = W>
+  SF_INLINE auto identity() const {
+    return Phase::template identity<width>(context);
+  }
+  template <class Phase, template <int> class State, int width>
+  SF_INLINE State<width> combine(const State<width>& left, const State<width>& right) const {
+    return Phase::template combine<width>(context, left, right);
+  }
+
+ private:
+  template <class Phase>
+  static SF_OUTLINED auto outlined_map(const typename Problem::Context& context,
+                                       const SegmentOf<Problem>& segment,
+                                       ElementOf<Problem>& element) {
+    return Phase::template map<W>(context, segment, element);
+  }
+
+  SF_INLINE const u64* own_words() const { return space.words + Problem::word_count; }
+
+  template <int width>
+  SF_INLINE void report(int kind, Mask<width> faults, int count) const {
+    if (SF_RARELY(any(bit_and(faults, first_lanes<width>(count))))) {
+      __atomic_store_n(reinterpret_cast<u32*>(own_words()[0]) + kind, 1, __ATOMIC_RELAXED);
+    }
+  }
+};
+
+}  // namespace sf

@@ -1,0 +1,123 @@
+// A software write-combining buffer. Only whole, aligned registers can bypass the cache, and rows
+// seldom consist of those. So a large output is written here, chunk by chunk, and sent on.
+// Without it, RMS norm on 256 MiB in rows of 23 to 5,283 floats takes 22 to 52% longer on a Zen 5.
+#pragma once
+
+#include "codegen/cpu/primitives/regular_task.hpp"
+
+namespace sf {
+
+class WriteCombiner {
+ public:
+  SF_INLINE void reset() { begin_ = end_ = 0; }
+
+  /// Where to write the chunk that belongs at `address`.
+  SF_INLINE u64 open(u64 address) {
+    if (SF_RARELY(address != end_)) {
+      drain();
+      begin_ = end_ = address;
+    }
+    return u64(buffer_) + address % vector_bytes;
+  }
+
+  /// Sends a chunk of this size. What does not fill a register waits for the next chunk.
+  SF_INLINE void send(u64 bytes, WritePolicy policy) {
+    u64 address = end_ / vector_bytes * vector_bytes;
+    end_ += bytes;
+    const u64 stop = end_ / vector_bytes * vector_bytes;
+    if (address == stop) return;
+    const Words* next = buffer_;
+    if (SF_RARELY(begin_ != address)) {
+      address += vector_bytes;
+      write_part(address - begin_);
+      ++next;
+    }
+    SF_ROLLED for (; address < stop; address += vector_bytes) write(address, *next++, policy);
+    buffer_[0] = *next;
+    begin_ = stop;
+  }
+
+  /// Writes what is still waiting.
+  SF_INLINE void drain() {
+    if (begin_ != end_) write_part(end_ - begin_);
+  }
+
+ private:
+  SF_INLINE void write_part(int bytes) const {
+    write_first(begin_, read<Words>(u64(buffer_) + begin_ % vector_bytes), bytes);
+  }
+
+  // The addresses of the bytes that wait in the first register.
+  u64 begin_;
+  u64 end_;
+  Words buffer_[write_combiner_bytes / vector_bytes - 1];
+};
+
+template <class Problem, class Access>
+inline constexpr bool is_combinable =
+    Problem::Config::lanes > 1 && Problem::element_rank == 1 &&
+    Access::element_step == Step::unit&& Access::bytes <= most_combined_record_bytes;
+
+/// Calls `f(access, combiner)` for each of a phase's outputs that has a combiner.
+template <class Phase, class Problem, class F>
+SF_INLINE void for_each_combiner(const RegularTask<Problem>& task, F f) {
+  auto* combiners = reinterpret_cast<WriteCombiner*>(task.workspace + task.given.combiners_offset);
+  Phase::outputs([&]<class Access>(Access access) SF_LAMBDA {
+    if constexpr (is_combinable<Problem, Access>)
+      f(access, combiners[Addresses<Problem>::template index_of<Access>]);
+  });
+}
+
+/// Runs the first pass of a kernel that may use write combiners, or the second.
+template <class Problem, class Kernel>
+SF_INLINE void run_regular(RegularTask<Problem>& task, Kernel first_pass) {
+  if (task.fold_partials()) return;
+  const auto for_all = [&](auto f) SF_LAMBDA {
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
+      if (task.policy.bypasses()) for_each_combiner<Phase>(task, f);
+    });
+  };
+  for_all([](auto, WriteCombiner& combiner) SF_LAMBDA { combiner.reset(); });
+  first_pass();
+  for_all([](auto, WriteCombiner& combiner) SF_LAMBDA { combiner.drain(); });
+}
+
+/// The outputs of one chunk. With `spans_segments`, only packed ones are adjacent in memory.
+template <class Phase, bool spans_segments>
+struct ChunkOutputs {
+  WritePolicy policy;
+  bool is_combined;
+
+  /// Redirects the outputs until `send`, unless they are written in rows of `row_length` that are
+  /// whole, aligned registers, which is 10% faster. That is 0 if the chunk has gaps.
+  template <class Problem>
+  SF_INLINE ChunkOutputs(const RegularTask<Problem>& task, Addresses<Problem>& at, int row_length) {
+    bool is_aligned = true;
+    for_each_adjacent(task, [&]<class Access>(Access access, auto&) SF_LAMBDA {
+      is_aligned &= row_length > 0 && Access::bytes % 4 == 0 &&
+                    (at(access) | row_length * Access::bytes) % vector_bytes == 0;
+    });
+    policy = is_aligned ? task.policy : WritePolicy{};
+    is_combined = task.policy.bypasses() && !is_aligned && row_length > 0;
+    if (!is_combined) return;
+    for_each_adjacent(task, [&](auto access, auto& combiner)
+                                SF_LAMBDA { at(access) = combiner.open(at(access)); });
+  }
+
+  template <class Problem>
+  SF_INLINE void send(const RegularTask<Problem>& task, i64 elements) const {
+    if (!is_combined) return;
+    for_each_adjacent(task, [&](auto access, auto& combiner)
+                                SF_LAMBDA { combiner.send(elements * access.bytes, task.policy); });
+  }
+
+ private:
+  template <class Problem, class F>
+  static SF_INLINE void for_each_adjacent(const RegularTask<Problem>& task, F f) {
+    for_each_combiner<Phase>(task, [&]<class Access>(Access access, auto& combiner) SF_LAMBDA {
+      if constexpr (Access::packed || !spans_segments) f(access, combiner);
+    });
+  }
+};
+
+}  // namespace sf
