@@ -144,7 +144,7 @@ codegen::Executable ProgramState::plan(const codegen::Target& target, const ir::
   Prepared& prepared = set.calls[set.oldest++ % set.calls.size()];
   prepared.key.clear();  // so that it matches no call if this one is refused
   fill(prepared, backend, arguments, outputs);
-  prepared.key.swap(recent.key);
+  prepared.key = recent.key;  // a copy, so that the next call finds room for its key
   return prepared;
 }
 

@@ -53,11 +53,11 @@ void for_each_trial(const Device& device, const auto& untuned, const Trials& tri
       const Guarded keys(device, set);
       const Guarded memory(device, std::vector(all_values.begin(),
                                                all_values.begin() + std::ssize(set) * trial.width));
-      const auto values = [&] {
+      const auto values = [&, count = set.size()] {
         if constexpr (Rank == 1) {
           return memory.view();
         } else {
-          return memory.view(set.size(), trial.width);
+          return memory.view(count, trial.width);
         }
       }();
       if (!trial.kernel.empty() && !set.empty())
