@@ -17,7 +17,7 @@ Launch check_launch(const ir::Operand& operand, int argument, bool on_gpu) {
   Launch launch;
   launch.entry = "segfold_check_offsets";
   launch.source = fmt::format(
-      fmt::runtime(on_gpu ? "#include \"codegen/cuda/kernels/check_offsets.cuh\"\n\n"
+      fmt::runtime(on_gpu ? "#include \"codegen/cuda/segments/check_offsets.cuh\"\n\n"
                             "SF_KERNEL({0}, {2}, 1)(const sf::OffsetCheck<sf::i64> check) {{\n"
                             "  sf::check_offsets<sf::{1}, {2}>(check);\n}}\n"
                           : "#include \"codegen/cpu/check_offsets.hpp\"\n\n"

@@ -50,7 +50,7 @@ struct Launch {
   int threads = 1;
   /// Dynamic shared memory, or the bytes of uninitialised, 64-byte aligned workspace of a task.
   Size shared_bytes = 0;
-  /// See cuda/kernels/arena.cuh.
+  /// See cuda/primitives/arena.cuh.
   std::int64_t arena_bytes_per_block = 0;
 };
 

@@ -1,7 +1,6 @@
 #include "codegen/layout.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "ir/sizes.hpp"
 
@@ -58,16 +57,6 @@ int Layout::element_bytes() const {
     if (access.per_element && access.role != Access::Role::induction) bytes += access.bytes;
   }
   return bytes;
-}
-
-int start_alignment(const Access& access, Along skip) {
-  Size bits = access.misalignment;
-  for (const Along kind : {Along::segments, Along::elements}) {
-    const auto& strides = kind == Along::segments ? access.segment_strides : access.element_strides;
-    bits = std::accumulate(strides.begin(), strides.end() - (kind == skip ? 1 : 0), bits,
-                           std::bit_or());
-  }
-  return ir::common_power_of_two(bits, 16);
 }
 
 }  // namespace segfold::codegen

@@ -37,9 +37,6 @@ struct Access {
   std::vector<Size> segment_strides;  // bytes, per axis of the layout
   std::vector<Size> element_strides;
 
-  /// Compiled into the kernel as `alignment`. The selector sets it, and says what it promises.
-  int alignment = 1;
-
   /// Along the innermost axis of each kind.
   Step element_step() const;
   Step segment_step() const;
@@ -77,9 +74,6 @@ struct Layout {
   int element_bytes() const;
 };
 
-/// The largest power of two, up to 16, that divides the base and every stride other than `skip`'s
-/// innermost one: the alignment at the start of each walk along that axis.
 enum class Along : std::uint8_t { elements, segments };
-int start_alignment(const Access& access, Along skip);
 
 }  // namespace segfold::codegen

@@ -64,8 +64,9 @@ bool runs_across(const Layout& layout) {
   if (layout.segment_extents.back() == 1) return false;
   ir::Direction direction;
   for (const Access& access : layout.accesses) {
-    if (access.per_element && access.role != Access::Role::induction)
-      direction.add(access.bytes, access.element_strides.back(), access.segment_strides.back());
+    if (!access.per_element || access.role == Access::Role::induction) continue;
+    const int bytes = access.bytes * std::popcount(access.phases);
+    direction.add(bytes, access.element_strides.back(), access.segment_strides.back());
   }
   return direction.runs_across();
 }

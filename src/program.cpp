@@ -5,7 +5,7 @@
 #include <array>
 #include <iterator>
 
-#include "codegen/cuda/make_segments.hpp"
+#include "codegen/cuda/segments/make_segments.hpp"
 #include "ir/fail.hpp"
 #include "ir/float_mode.hpp"
 #include "src/program_state.hpp"

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "bench/machine_code/machine_code.hpp"
-#include "codegen/cuda/assemble.hpp"
+#include "codegen/cuda/planner.hpp"
 #include "codegen/planner.hpp"
 #include "src/backend.hpp"
 #include "src/signature.hpp"

@@ -182,7 +182,7 @@ class ProblemPrinter {
         "{}, alignment = {}, word = {};\n"
         "static constexpr Step element_step = Step::{}, segment_step = Step::{};\n{}{}}};\n",
         number, roles[int(access.role)], access.bytes,
-        options_.alignment ? options_.alignment(access) : access.alignment, words_.size(),
+        options_.alignment ? options_.alignment(access) : 1, words_.size(),
         steps[int(access.element_step())], steps[int(access.segment_step())],
         flags({{"packed", is_regular && info_.layout.is_packed(access)}}), functions);
     words_.push_back(access.base);

@@ -5,8 +5,8 @@
 #include <limits>
 #include <vector>
 
-#include "codegen/cuda/assemble.hpp"
-#include "codegen/cuda/make_segments.hpp"
+#include "codegen/cuda/planner.hpp"
+#include "codegen/cuda/segments/make_segments.hpp"
 #include "ir/float_mode.hpp"
 #include "src/backend.hpp"
 #include "src/segments_data.hpp"

@@ -11,7 +11,7 @@ std::string Image::describe(int instruction) const {
   std::vector<std::string> lines;
   boost::split(lines, codegen::self_contained(source), [](char c) { return c == '\n'; });
   const std::string primitives =
-      codegen::self_contained(R"(#include "codegen/cuda/kernels/primitives.cuh")");
+      codegen::self_contained(R"(#include "codegen/cuda/primitives/intrinsics.cuh")");
   std::string text;
   int quoted = 0;
   for (int at = module.code[instruction].location; at != ptx::no_location && quoted < max_quoted;

@@ -2,7 +2,7 @@
 // compute-sanitizer runs the tests that are tagged [sanitizer].
 #include <algorithm>
 
-#include "codegen/cuda/make_segments.hpp"
+#include "codegen/cuda/segments/make_segments.hpp"
 #include "codegen/embedded.hpp"
 #include "tests/support/fixtures.hpp"
 #include "tests/support/planning.hpp"
@@ -65,7 +65,7 @@ void keyed_calls(auto visit) {
   call("keyed_atomic", keyed<1>(add), 256);
   call("keyed_atomic", keyed<1>(add), 1 << 15);
   call("keyed_private", keyed<1>(argmax), 100);
-  call("sorted_runs", keyed<1>(argmax), 5000);
+  call("sorted", keyed<1>(argmax), 5000);
   call("sorted_rows", keyed<2>(argmax), 1000, 9);
 }
 

@@ -25,7 +25,7 @@ TEST_CASE("Carries pass in order through a tree of three levels") {
   for (const int width : {3, 8}) {
     CAPTURE(width);
     const auto x = card.upload(whole_numbers<unsigned>(20000 * width, 0, 30), 20000, width);
-    CHECK_THAT(program.explain(rows, x).stages[0].reason, mentions("1251 parts"));
+    CHECK_THAT(program.explain(rows, x).stages[0].reason, mentions("1251 partitions"));
     CHECK(difference(program, rows, x) == "");
   }
 

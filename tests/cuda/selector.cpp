@@ -68,7 +68,8 @@ TEST_CASE("each strategy can be forced on any shape, in one launch") {
                                 {4096 * million, 7}}) {
       CAPTURE(strategy, matrix.rows, matrix.length);
       const auto stage = only_stage(row_mss(), matrix, {.strategy = strategy});
-      CHECK(stage.strategy == strategy);
+      const bool exceeds_grid = strategy == Strategy::large_segment && matrix.rows > INT32_MAX;
+      CHECK(stage.strategy == (exceeds_grid ? Strategy::small_segment : strategy));
       CHECK_THAT(stage.reason, mentions("forced"));
     }
   }
@@ -109,6 +110,24 @@ TEST_CASE("softmax keeps a row on chip, and splits when one block cannot do a ro
   CHECK_THAT(only_stage(row_softmax(), {million, 8}).reason, mentions("shared memory"));
   CHECK(only_stage(row_softmax(), {512, 1 << 17}).phases == 3);
   CHECK(plan_for(row_softmax(), {2, million}).plan.stages.size() == 3);
+}
+
+TEST_CASE("a row of wider elements splits sooner") {
+  const auto centred = [](auto rows) { return map(rows, [](auto row) { return row - max(row); }); };
+  const auto floats = jit([&](Array<float, 2> rows) { return centred(rows); });
+  const auto doubles = jit([&](Array<double, 2> rows) { return centred(rows); });
+  CHECK(plan_for(floats.handle(), {2, 1 << 15}).plan.stages.size() == 1);
+  CHECK(plan_for(doubles.handle(), {2, 1 << 14}).plan.stages.size() == 1);
+  CHECK(plan_for(doubles.handle(), {2, 1 << 15}).plan.stages.size() == 2);
+}
+
+TEST_CASE("a stage of several phases is reported as the small-segment that it runs") {
+  for (const Strategy forced : {Strategy::automatic, Strategy::large_segment}) {
+    const auto stage = only_stage(row_softmax(), {512, 1 << 17}, {.strategy = forced});
+    CHECK(stage.strategy == Strategy::small_segment);
+    CHECK(stage.kernels[0].name == "segfold_small_segment");
+    CHECK_THAT(stage.reason, mentions("several phases"));
+  }
 }
 
 TEST_CASE("all row lengths to 4,096 need at most 64 kernels") {

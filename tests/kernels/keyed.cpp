@@ -95,7 +95,7 @@ TEST_CASE("keyed reductions keep operand order") {
   ON_EACH(devices_and_cpus_up_to({32, 16}));
   const auto trials = by_device<Trials>(
       device, {{1, 1}, {37, 5}, {100'003, 256}, {300'000, 9000}, {150'001, many_bins}},
-      {{1, 1}, {18'002, 200, "keyed_private"}, {9001, 5000, "sorted_runs"}});
+      {{1, 1}, {18'002, 200, "keyed_private"}, {9001, 5000, "sorted"}});
   for_each_trial<int>(device, keyed_hash<1>(), trials, matches_hash);
 }
 
@@ -115,9 +115,8 @@ TEST_CASE("keyed rows keep operand order") {
 
 TEST_CASE("keyed argmax counts positions among all elements") {
   ON_EACH(devices());
-  const auto trials =
-      by_device<Trials>(device, {{150'001, 100}, {150'001, many_bins}},
-                        {{9001, 100, "keyed_private"}, {9001, 5000, "sorted_runs"}});
+  const auto trials = by_device<Trials>(device, {{150'001, 100}, {150'001, many_bins}},
+                                        {{9001, 100, "keyed_private"}, {9001, 5000, "sorted"}});
   for_each_trial<float>(device, keyed_with<float>(argmax), trials,
                         matches_fold(std::int64_t{-1}, [](auto best, const auto& values, auto i) {
                           return best < 0 || values[i] > values[best] ? i : best;
@@ -148,7 +147,7 @@ TEST_CASE("keyed float sums use atomics only where any order will do") {
   for_each_trial<float>(
       device, workloads::keyed_sum(),
       by_device<Trials>(device, {{27'003, 256}, {9001, many_bins}},
-                        {{27'003, 256, "keyed_private"}, {9001, 1 << 14, "sorted_runs"}}),
+                        {{27'003, 256, "keyed_private"}, {9001, 1 << 14, "sorted"}}),
       matches_sum);
   for_each_trial<float>(
       device, workloads::keyed_sum(any_order),

@@ -25,7 +25,7 @@ inline std::vector<runtime::Backend*> cuda_backends() {
 inline codegen::Launch hand_written(const std::string& body, int blocks, int threads,
                                     int shared_bytes = 0) {
   namespace slot = codegen::slot;
-  return {.source = R"(#include "codegen/cuda/kernels/primitives.cuh"
+  return {.source = R"(#include "codegen/cuda/primitives/intrinsics.cuh"
 using namespace sf;
 struct Words { u64 data, variant, scratch, counters, faults; };
 struct Quad { u32 word[4]; };

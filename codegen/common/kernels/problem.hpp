@@ -75,8 +75,6 @@ enum class Role { input, induction, output };
 enum class Step { none, unit, other };
 enum class Operator { add, multiply, minimum, maximum, bit_and, bit_or, bit_xor };
 
-inline constexpr int max_chunk = 128;
-
 template <auto constant_value>
 struct Tag {
   static constexpr auto value = constant_value;

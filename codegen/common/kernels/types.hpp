@@ -14,6 +14,9 @@ using u64 = unsigned long long;
 using f32 = float;
 using f64 = double;
 
+/// The most elements of a chunk: see problem.hpp.
+inline constexpr int max_chunk = 128;
+
 template <class A, class B>
 inline constexpr bool is_same = false;
 template <class A>

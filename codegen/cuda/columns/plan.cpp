@@ -1,0 +1,137 @@
+// The shape of a block's grid of accumulators, and how often rows are split over blocks.
+#include <numeric>
+
+#include "codegen/cuda/columns/config.hpp"
+#include "codegen/cuda/strategies.hpp"
+
+namespace segfold::codegen::cuda {
+namespace {
+
+bool has_adjacent_columns(const Access& access) {
+  return access.per_element && access.segment_step() == Step::unit;
+}
+
+/// Whether the matrix can be read as one flat array, whose vectors need not end where rows do.
+bool can_read_flat(const StageInfo& info, int threads) {
+  const Layout& layout = info.layout;
+  const Size width = layout.segment_extents.back();
+  const auto is_flat = [&](const Access& access) {
+    return !moves_elements(access) || !has_adjacent_columns(access) ||
+           access.element_strides.back() == width * access.bytes;
+  };
+  return info.total.commutative && layout.segment_extents.size() == 1 &&
+         layout.element_extents.size() == 1 && width <= threads &&
+         std::ranges::all_of(layout.accesses, is_flat);
+}
+
+struct Block {
+  int threads = block_threads;
+  int vector = 1;
+  bool flat = false;
+  /// Otherwise states are too large for shared memory, and a thread folds a whole column.
+  bool can_combine = true;
+};
+
+Block plan_block(const StageInfo& info, const Budget& budget) {
+  Block block{.vector = widest_vector(info.layout, budget, Along::segments)};
+  const int accumulator_bytes = budget.state_bytes + budget.local_bytes + budget.segment_bytes;
+  const auto overflows = [&] {
+    return block.threads * block.vector * budget.state_bytes > tuning::max_panel_bytes;
+  };
+  while (block.vector > 1 &&
+         (overflows() || block.vector * accumulator_bytes > tuning::max_accumulator_bytes))
+    block.vector /= 2;
+  while (block.threads > warp_size && overflows()) block.threads /= 2;
+  block.can_combine = !overflows();
+
+  const Size width = info.layout.segment_extents.back();
+  block.flat = width % block.vector != 0 && can_read_flat(info, block.threads);
+  if (!block.flat) block.vector = ir::common_power_of_two(width, block.vector);
+  return block;
+}
+
+/// The threads side by side in a panel. They halve, and so rows are split within a block, until
+/// there are enough panels or too few rows.
+Size panel_threads(const Block& block, Size vectors, Size row_tiles, Size blocks, int least) {
+  Size threads = block.threads;
+  while (block.can_combine && threads > least && vectors < threads * blocks &&
+         2 * block.threads <= threads * row_tiles) {
+    threads /= 2;
+  }
+  // One panel for a narrow matrix, which it then reads without gaps; else equal ones of whole
+  // sectors.
+  if (vectors <= smaller(2 * threads, block.threads / 4)) return vectors;
+  return smaller(vectors, round_up(ceil_divide(vectors, ceil_divide(vectors, threads)), 2));
+}
+
+}  // namespace
+
+void plan_columns(Planner& planner) {
+  const Budget& budget = planner.budget;
+  const Size segments = planner.layout.segment_count();
+  const Size length = planner.layout.segment_length();
+  const Block block = plan_block(planner.info, budget);
+  const int resident = planner.resident_blocks(budget.registers(block.vector), block.threads);
+  const int most_unroll = budget.unroll(block.vector, block.vector);
+  int unroll = 1;
+  while (unroll < most_unroll && unroll < length) unroll = std::min(2 * unroll, most_unroll);
+
+  const bool can_split = block.can_combine && planner.info.phases.size() == 1;
+  const int accumulators = block.threads * block.vector;
+  const Size row_tiles = larger(1, ceil_divide(length, unroll));
+  const Size blocks = planner.target_blocks(
+      resident, ceil_divide(segments * row_tiles, accumulators), tuning::min_column_tiles);
+  const Size columns =
+      block.flat ? segments
+                 : block.vector * panel_threads(block, segments / block.vector, row_tiles, blocks,
+                                                can_split ? warp_size : tuning::line_lanes);
+  // The accumulators of a flat panel must be whole vectors.
+  const Size row_multiple = block.vector / ir::common_power_of_two(columns, block.vector);
+  const Size rows = block.can_combine
+                        ? smaller(accumulators / columns / row_multiple * row_multiple,
+                                  round_up(row_tiles, row_multiple))
+                        : 1;
+  const Size panels = ceil_divide(segments, columns);
+  const Size wanted = can_split ? share_of(blocks, panels) : 1;
+  const Size partition_length = round_up(ceil_divide(row_tiles, wanted), rows) * unroll;
+  const Size partitions = larger(1, ceil_divide(length, partition_length));
+  const bool combines = rows > 1 || partitions > 1;
+
+  const Size nodes = partitions > 1 ? sf::nodes_per_partition * panels * partitions : 0;
+  planner.plan.counter_bytes = nodes * sizeof(sf::u32);
+  const sf::ColumnArguments<Word> arguments{
+      .segments = number(segments),
+      .length = number(length),
+      .panel_columns = number(columns),
+      .block_rows = number(rows),
+      .panels = number(panels),
+      .partitions = number(partitions),
+      .partition_length = number(partition_length),
+      .partials = planner.plan.take_scratch(nodes * columns * budget.state_bytes),
+      .counters = {slot::counters}};
+  const Size depth =
+      partitions == 1 ? partition_length / rows + bit_width(rows) + 2 : ir::unbounded_depth;
+  const auto alignment = [&](const Access& access) {
+    if (block.flat && has_adjacent_columns(access))
+      return std::gcd(std::gcd(access.misalignment, vector_bytes), block.vector * access.bytes);
+    return vector_alignment(planner.layout, access, Along::segments, block.flat ? 1 : block.vector);
+  };
+  planner.plan.reason += fmt::format(
+      "blocks of {} columns{} by {} rows, {} columns per thread, {} down each column", columns,
+      block.flat ? ", read flat," : "", rows, block.vector, counted(partitions, "block"));
+  planner.launch(print_problem(planner.info, {.depth = depth, .alignment = alignment}),
+                 {.header = "cuda/columns/kernel.cuh",
+                  .name = "columns",
+                  .config = {{"vector", block.vector},
+                             {"unroll", unroll},
+                             {"ordered", !planner.info.total.commutative},
+                             {"flat", block.flat},
+                             {"combines", combines}},
+                  .arguments = words_of(arguments),
+                  .blocks = panels * partitions,
+                  .threads = block.threads,
+                  .shared_bytes = combines ? accumulators * budget.state_bytes : 0,
+                  .resident_blocks = resident});
+}
+
+}  // namespace segfold::codegen::cuda

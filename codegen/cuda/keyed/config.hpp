@@ -1,0 +1,97 @@
+// Keyed: a generalised histogram, as in Henriksen, Hellfritzsch, Sadayappan and Oancea, "Compiling
+// Generalized Histograms for GPU" (SC 2020). Where they lock a bin for an operator with no atomic
+// instruction, bins here are private or sorted, which keeps operand order.
+//
+// Every kernel that maps elements reads them through reader.cuh. Its Config: a worker has `lanes`
+// lanes, each of which holds `count` elements in vectors of `vector`. Beside those:
+//
+//   atomic.cuh   `cache_entries` that any key may take, or 0 if all bins fit in shared memory
+//   private.cuh  `key_bits`, which are enough to tell the bins apart
+//   extract.cuh  `key_bytes`; `payload_bytes`; `by_value` if a payload is the element's `Local` and
+//                not its number; `numbers_columns` if the column is sorted too, as part of the key
+//
+// radix_sort.cuh takes `key_bytes` and `payload_bytes`, and sorted.cuh all four and ragged's
+// Config.
+#pragma once
+
+#include "codegen/cuda/primitives/config.hpp"
+
+namespace sf {
+
+/// A block takes consecutive partitions of `width` columns.
+template <class Word>
+struct ReaderArguments {
+  /// Where the first partition starts: an aligned position, at or before 0.
+  Word origin;
+  Word partition_length;
+  Word columns;
+  Word width;
+  Word blocks_per_column;
+};
+
+template <class Word>
+struct BinArguments {
+  ReaderArguments<Word> reader;
+  /// The blocks' partial results, or the cells that they add to.
+  Word partials;
+  /// At which the last block finds out that it is to finish the bins, or 0 if another launch does.
+  Word counter;
+  /// Whether this is that launch.
+  Word finishes;
+};
+
+/// In shared memory, these come before the cache's cells. Each is 0, or one more than the number of
+/// the result that has taken its entry.
+constexpr int tag_bytes(int cache_entries) {
+  return cell_array_length(cache_entries) * sizeof(u32);
+}
+
+template <class Word>
+struct SortArrays {
+  Word keys;
+  Word payloads;
+};
+
+template <class Word>
+struct ExtractArguments {
+  ReaderArguments<Word> reader;
+  SortArrays<Word> target;
+};
+
+enum class SortStep { count, scan, scatter, find_offsets };
+
+/// Also the threads of a block.
+inline constexpr int digit_values = 1 << tuning::digit_bits;
+inline constexpr int sort_tile_length = digit_values * tuning::keys_per_thread;
+inline constexpr int sort_warps = digit_values / warp_size;
+
+// Shared memory holds a block's scans, each digit's target, each warp's counts, then a tile.
+inline constexpr int sort_targets = sort_warps * sizeof(i64);
+inline constexpr int sort_counts = sort_targets + digit_values * sizeof(i64);
+inline constexpr int sort_tile = sort_counts + sort_warps * digit_values * sizeof(u32);
+
+template <class Word>
+struct SortArguments {
+  Word step;
+  Word size;
+  Word partition_length;
+  Word partitions;
+  Word shift;
+  SortArrays<Word> source;
+  SortArrays<Word> target;
+  /// For each digit, an i64 per partition and one for their total.
+  Word counts;
+  Word bins;
+  Word offsets;
+};
+
+/// What turns a keyed problem's words into those of a ragged one.
+template <class Word>
+struct SortedWords {
+  Word offsets;
+  Word first;
+  Word last;
+  Word payloads;
+};
+
+}  // namespace sf

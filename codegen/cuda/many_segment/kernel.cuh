@@ -1,0 +1,104 @@
+#pragma once
+
+#include "codegen/cuda/many_segment/config.hpp"
+#include "codegen/cuda/primitives/thread.cuh"
+// After thread.cuh, which may outline all functions.
+#include "codegen/cuda/many_segment/staging.cuh"
+
+namespace sf {
+
+template <class Problem, class Config>
+class SegmentBlock {
+ public:
+  SF_DEVICE explicit SegmentBlock(Thread<Problem>& thread) : thread_(thread) {}
+
+  SF_DEVICE void run() {
+    for_each_staged<Role::input>([&](auto access) { staged(access).start_loading(); });
+    commit_copies();
+    for_each_staged<Role::input>([&](auto access) { staged(access).load_peeled(); });
+    wait_copies();
+    sync_block();
+    SF_NO_UNROLL for (int own = thread_index(); own < count_; own += Config::threads) {
+      run_segment(own);
+    }
+    for_each_staged<Role::output>([&](auto access) {
+      sync_block();
+      staged(access).store_all();
+    });
+  }
+
+ private:
+  static constexpr int vector = Config::vector;
+  using Element = typename Thread<Problem>::Element;
+
+  SF_DEVICE void run_segment(int own) {
+    typename Thread<Problem>::Segment segment{};
+    thread_.enter(segment, first_ + own);
+    for_each_phase<Problem>([&]<class Phase>(Phase) {
+      Chunk<Phase> chunk;
+      for (int index = 0; index < length_; index += vector) {
+        Element elements[vector];
+        Phase::inputs([&](auto access) { transfer_vector(access, own, index, elements); });
+        chunk.template fold<vector>(thread_, segment, elements, index, index == 0);
+        Phase::outputs([&](auto access) { transfer_vector(access, own, index, elements); });
+      }
+      thread_.template finish<Phase>(segment, chunk.close(thread_, 0));
+      thread_.template store_results<Phase>(segment, first_ + own);
+    });
+  }
+
+  template <class Access>
+  SF_DEVICE void transfer_vector(Access access, int own, int index, Element* elements) const {
+    if constexpr (is_staged(Access::role != Role::induction, Access::packed)) {
+      const auto memory = staged(access);
+      const u32 offset = memory.begin + own * memory.segment_bytes + index * Access::bytes;
+      transfer<Access, vector>(offset, elements, Access::bytes, memory);
+    } else {
+      const u64 start = thread_.space.template address<Access>(first_ + own);
+      thread_.template transfer_along<Access, vector>(
+          start + element_offset<Access>(thread_.space, index), elements);
+    }
+  }
+
+  /// Calls `f(Access{})` once for each staged access with one of these roles.
+  template <Role... roles, class F>
+  SF_DEVICE static void for_each_staged(F f) {
+    const auto filtered = [&]<class Access>(Access access) {
+      if constexpr (is_staged(((Access::role == roles) || ...), Access::packed)) f(access);
+    };
+    for_each_phase<Problem>([&]<class Phase>(Phase) {
+      for_each_new_input<Problem, Phase>(filtered);
+      Phase::outputs(filtered);
+    });
+  }
+
+  /// Accesses lie in shared memory in the order of their words.
+  template <class Access>
+  SF_DEVICE auto staged(Access) const {
+    u32 shared = 0;
+    for_each_staged<Role::input, Role::output>([&](auto other) {
+      if (other.word < Access::word) shared += staged_bytes(capacity_ * length_, other.bytes);
+    });
+    const u64 address = thread_.space.template address<Access>(first_);
+    const u32 begin = u32(address) % line_bytes;
+    const u32 bytes = length_ * Access::bytes;
+    return Staged<Config::threads, vector * Access::bytes % vector_bytes == 0>{
+        address - begin, shared, begin, begin + count_ * bytes, bytes};
+  }
+
+  Thread<Problem>& thread_;
+  const ManySegmentArguments<i64> arguments_ =
+      arguments_of<ManySegmentArguments, Problem>(thread_.space.words);
+  const int length_ = Config::length != 0 ? Config::length : int(thread_.space.run_length());
+  const int capacity_ = int(arguments_.segments_per_block);
+  const i64 first_ = block_index() * arguments_.segments_per_block;
+  const int count_ = int(minimum(arguments_.segments - first_, arguments_.segments_per_block));
+};
+
+template <class Problem, class Config>
+SF_DEVICE void many_segment(const u64* words) {
+  Thread<Problem> thread{{words}};
+  SegmentBlock<Problem, Config>(thread).run();
+}
+
+}  // namespace sf

@@ -1,0 +1,20 @@
+// Small-segment: a group of threads, up to a block, runs every phase of one segment. It is the
+// strategy of that name in Larsen and Henriksen, "Strategies for Regular Segmented Reductions on
+// GPU" (FHPC 2017), except that a thread takes several vectors, and groups reduce by shuffles and
+// not by a segmented scan.
+//
+// Config: that of primitives/range_fold.hpp, and `repeats` if a block goes on to further segments.
+#pragma once
+
+namespace sf {
+
+/// A group has 2^group_bits threads. Each of its warps takes `warp_length` consecutive elements.
+template <class Word>
+struct SmallSegmentArguments {
+  Word segments;
+  Word length;
+  Word group_bits;
+  Word warp_length;
+};
+
+}  // namespace sf

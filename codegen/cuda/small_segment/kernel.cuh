@@ -1,0 +1,42 @@
+#pragma once
+
+#include "codegen/cuda/primitives/range_fold.cuh"
+#include "codegen/cuda/small_segment/config.hpp"
+
+namespace sf {
+
+template <class Problem, class Config>
+SF_DEVICE void small_segment(const u64* words) {
+  using Count = typename RangeFold<Problem, Config>::Count;
+  Thread<Problem> thread{{words}};
+  const auto arguments = arguments_of<SmallSegmentArguments, Problem>(words);
+  const int group = 1 << arguments.group_bits;
+  const u32 rank = thread_index() & (group - 1);
+  const int lanes = minimum(group, warp_size);
+  const Count first = minimum<Count>(rank / warp_size * arguments.warp_length, arguments.length);
+  const Count count = minimum<Count>(arguments.warp_length, arguments.length - first);
+  const int groups = Config::threads >> arguments.group_bits;
+
+  SF_NO_UNROLL for (i64 first_segment = i64(block_index()) * groups;;) {
+    const i64 segment = first_segment + (thread_index() >> arguments.group_bits);
+    const bool stores_results = rank == 0 && segment < arguments.segments;
+    RangeFold<Problem, Config> range(thread, minimum(segment, arguments.segments - 1), lanes);
+    for_each_phase<Problem>([&]<class Phase>(Phase) {
+      auto state = range.template fold<Phase>(first, count);
+      if constexpr (Phase::reduces) {
+        if (group > warp_size && (Config::repeats || !is_first_phase<Problem, Phase>)) sync_block();
+        state = block_reduce(state, thread.template combiner<Phase>(), Config::ordered ? lanes : 1,
+                             group);
+      }
+      if constexpr (is_last_phase<Problem, Phase>) {
+        if (stores_results) range.template finish<Phase>(state, true);
+      } else {
+        range.template finish<Phase>(shuffle(state, 0, lanes), stores_results);
+      }
+    });
+    first_segment += i64(block_count()) * groups;
+    if (!Config::repeats || first_segment >= arguments.segments) break;
+  }
+}
+
+}  // namespace sf
