@@ -94,9 +94,9 @@ class AtomicBins {
   Reader<Problem, Config> reader_{thread_, arguments_.reader};
   const u32 bins_ = u32(thread_.space.segment_extent(0));
   const u32 columns_ = u32(arguments_.reader.columns);
-  const Cells<Phase, u64> global_{u64(arguments_.partials), bins_* columns_};
+  const Cells<Phase, u64> global_{u64(arguments_.partials), u32(bins_* columns_)};
   const Cells<Phase, u32> shared_{tag_bytes(Config::cache_entries),
-                                  cached ? Config::cache_entries : bins_* reader_.width};
+                                  cached ? Config::cache_entries : u32(bins_* reader_.width)};
 };
 
 template <class Problem, class Config>

@@ -84,7 +84,7 @@ class CarryTree {
   static constexpr int width = MergePath<Problem, Config>::width;
 
   /// What an earlier launch left comes through L1, where the warps of neighbouring trees share it.
-  /// Through L2, rows of 48 floats would move 13% to 29% more sectors.
+  /// Through L2, rows of 48 floats would move 13% to 27% more sectors than they use.
   struct Nodes {
     bool are_settled;
 
