@@ -6,8 +6,6 @@
 namespace segfold::codegen::cpu {
 namespace {
 
-constexpr std::int64_t max_chunk = dynamic::ChunkFold::max_chunk;
-
 bool is_paired(const PhaseInfo& phase) {
   const Size cost = phase.element_cost - phase.combine_cost;
   return cost >= tuning::least_paired_cost && cost <= tuning::most_paired_cost &&

@@ -9,6 +9,8 @@
 
 namespace segfold::codegen::cpu {
 
+inline constexpr std::int64_t max_chunk = dynamic::ChunkFold::max_chunk;
+
 struct RegularPlan {
   /// One of a kernel's loops. Each of its `trips` takes `step` along the axis whose prefetch
   /// distance is `distance`.

@@ -165,6 +165,19 @@ TEST_CASE("a map in pairs may gather, loop and convert") {
                       {{1, 33}, {1, 48}, {1, 1100}});
 }
 
+TEST_CASE("a map in pairs takes 64-bit types in registers of every size") {
+  const auto program = jit([](Array<float, 2> rows) {
+    const auto term = [&](Scalar<float> x) {
+      const auto wide = cast<double>(roots_of(x / 8.0F)) * 1000.0 + cast<double>(x);
+      const auto index = cast<std::int64_t>(wide) % 20;
+      const auto chosen = select(index < 9, wide, cast<double>(rows[0][index]));
+      return cast<float>(cast<BFloat16>(cast<float>(chosen))) + cast<float>(cast<int>(index));
+    };
+    return map(rows, [&](auto row) { return map(row, term); });
+  });
+  check_shapes<float>(cpu_up_to(GENERATE(16, 32, 64)), program, {{2, 333}});
+}
+
 TEST_CASE("the code for narrower registers gives the same answers") {
   const Device device = cpu_up_to(GENERATE(16, 32));
   check_shapes<double>(device, sum_and_argmax<double>(1), {{35, 3}, {35, 201}, {2, 9001}});

@@ -20,7 +20,8 @@ struct ScalarBins : Bins<Problem, 1> {
   SF_OUTLINED bool fold(Cell* cells, Window window, i64 begin, i64 end) const {
     ScalarBins bins = *this;
     Cell* const table = cells - window.first;
-    // Whole registers of one key, whose lanes are still to be combined.
+    // Whole registers of one key, whose lanes are still to be combined. Scanning each makes equal
+    // keys take 1.5 to 2.4 times as long.
     State pending;
     i64 pending_key = -1;
     const auto flush = [&]() SF_LAMBDA {

@@ -1,5 +1,4 @@
-// The blocked arrangement: each lane folds consecutive elements by itself, so operand order is
-// kept.
+// The blocked arrangement: each lane folds consecutive elements by itself, in operand order.
 //
 // Where a lane's elements are adjacent in memory, the lanes' chunks are read as whole registers
 // and transposed into the workspace. That is several times faster than gathering them.

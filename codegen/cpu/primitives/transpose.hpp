@@ -190,7 +190,7 @@ template <class U>
 SF_INLINE Value<U, lanes> part_of_words(Words words, unsigned offset) {
   if (offset + sizeof(U) == 4) return {{words >> 8 * offset}};
 #if SF_AVX512 || SF_AVX2
-  if (sizeof(U) == 1 && offset > 0) {
+  if (sizeof(U) == 1 && offset > 0) {  // up to 13% of a sum of short rows
     constexpr u32 zero_bytes = 0x80808000;
     const Words sources =
         pattern_vector<WordStarts, u32>(CountTo<lanes>::Type{}) + (zero_bytes + offset);

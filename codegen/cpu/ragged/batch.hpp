@@ -24,7 +24,7 @@ template <class Problem, int most_groups>
 class Batch {
  public:
   /// If nothing is read or written per segment, it passes over empty ones, and so loses count of
-  /// the others' indices. That halves the time of a softmax whose segments are mostly empty.
+  /// the others' indices. That halves the time where most are empty.
   static constexpr bool drops_empty = Problem::Config::drops_empty;
 
   SF_INLINE explicit Batch(const u64* words) : offsets(words) {}

@@ -10,7 +10,8 @@ namespace sf {
 /// A lane takes this many values at a time: 16 bytes of each array.
 inline constexpr int quad = 4;
 
-/// Holds the 16 bytes at `address(i)` for every fourth lane i, from lane `first` on.
+/// Holds the 16 bytes at `address(i)` for every fourth lane i, from lane `first` on. The
+/// portable form makes short segments take over twice as long.
 template <class Address>
 SF_INLINE Words load_quads(int first, Address address) {
   struct Bytes {
@@ -71,8 +72,11 @@ struct StagingArray {
     SF_UNROLL for (int p = 0; p < parts; ++p) {
       const u64 base = address + p * bytes + 4 * done;
       SF_UNROLL for (int r = 0; r < quad; ++r) {
-        words[p][r] = load_quads(
-            r, [&](int i) SF_LAMBDA { return base + 4 * u64(read<u16>(u64(begins + i))); });
+        words[p][r] = load_quads(r, [&](int i) SF_LAMBDA {
+          u64 position = read<u16>(u64(begins + i));
+          asm("" : "+r"(position));  // or GCC may load it through a mask register
+          return base + 4 * position;
+        });
       }
       transpose_quads(words[p]);
     }

@@ -5,8 +5,6 @@
 namespace segfold::codegen::cpu {
 namespace {
 
-constexpr std::int64_t max_chunk = dynamic::ChunkFold::max_chunk;
-
 /// Gives each task a strip of groups, and returns the runs that it takes at once across that.
 int block_runs(RegularPlan& plan) {
   const CpuStage& stage = plan.stage;
@@ -25,7 +23,7 @@ int block_runs(RegularPlan& plan) {
   const Size runs = stage.runs <= tuning::most_memory_streams
                         ? stage.runs
                         : ceil_divide(tuning::runs_at_once_bytes, strip_segments * run_bytes);
-  // An element meets those of its own runs in the kernel's lanes, and then one state for each turn.
+  // The steps of the runs that are taken at once, then a combine for each such turn.
   plan.depth = smaller(runs, stage.runs) * ceil_divide(stage.run_length, stage.lanes) +
                ceil_divide(stage.runs, runs) + arguments.tiles +
                2 * std::bit_width(unsigned(stage.lanes));
