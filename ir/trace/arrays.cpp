@@ -106,6 +106,7 @@ Value Builder::length(const Value& array, int axis) {
 }
 
 Value Builder::gather(const Value& array, const Value& index) {
+  if (index.type() == Type::boolean && index.rank() > 0) return filter({array}, index)[0];
   const Tracer tracer(*this, "gather");
   const Id source = tracer.array(array);
   return tracer.wrap(tracer.elementwise({tracer.value(index)}, [&](const Ids& one) {
@@ -150,6 +151,42 @@ Value Builder::broadcast(const Value& value, const Value& count, int axis) {
   return tracer.wrap(tracer.map({tracer.value(value)}, depth, [&](const Ids& part) {
     return tracer.tabulate({tracer.count(count)}, [&](const Ids&) { return part; });
   })[0]);
+}
+
+Values Builder::filter(const Values& arrays, const Value& mask, int axis) {
+  const Tracer tracer(*this, "filter");
+  const Ids sources = tracer.arrays(arrays);
+  Id keeps = tracer.value(mask);
+  if (mask.type() != Type::boolean || mask.rank() != 1) {
+    fail("filter: the mask must be bool of rank 1, not {} of rank {}", name_of(mask.type()),
+         mask.rank());
+  }
+  const auto depth = [&](Id source) { return tracer.axis(axis, program_->rank(source)); };
+  Id length = program_->shape(keeps)[0];
+  for (const Id source : sources) {
+    length = tracer.unify(length, program_->shape(source)[depth(source)]);
+  }
+  // The mask carries a check that is left to the device. Otherwise it stays as it is, so that all
+  // that it filters have one length.
+  if (!program_->is_on_host(length) && length != program_->shape(keeps)[0]) {
+    keeps = tracer.tabulate({length}, [&](const Ids& at) { return Ids{tracer.at(keeps, at)}; })[0];
+  }
+  const Id count = program_->add({Op::filter_extent, Type::i64, {keeps}});
+  Ids kept;
+  for (const Id source : sources) {
+    kept.push_back(tracer.map({source}, depth(source), [&](const Ids& row) {
+      return tracer.tabulate({count}, [&](const Ids& index) {
+        return Ids{
+            tracer.at(row[0], program_->add({Op::filter_index, Type::i64, {keeps, index[0]}}))};
+      });
+    })[0]);
+  }
+  return tracer.wrap(kept);
+}
+
+Value Builder::segments_from_lengths(const Value& lengths) {
+  const Tracer tracer(*this, "segments_from_lengths");
+  return tracer.wrap(tracer.segments_from_lengths(tracer.array(lengths)));
 }
 
 Value Builder::split(const Value& array, const Value& segments) {

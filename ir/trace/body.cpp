@@ -70,10 +70,10 @@ void TracedBody::finish() {
 
 void TracedBody::refuse() {
   fail(
-      "a function given to map or to a monoid changes a traced variable from outside it. The "
+      "a function given to map, loop or a monoid changes a traced variable from outside it. The "
       "function is traced once for all elements, so nothing carries from one to the next. For a "
-      "total use a reduction, such as sf::sum or sf::reduce. A running total is a scan, which "
-      "segfold does not have yet");
+      "total use a reduction, such as sf::sum, and for a running total sf::scan. What a loop "
+      "changes belongs in its state");
 }
 
 }  // namespace segfold::ir

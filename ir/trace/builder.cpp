@@ -1,4 +1,4 @@
-// The builder: parameters, scalars and results.
+// The builder: parameters, scalars, loops and results.
 #include <algorithm>
 #include <set>
 
@@ -6,7 +6,7 @@
 #include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 #include "ir/stage.hpp"
-#include "ir/trace/tracer.hpp"
+#include "ir/trace/lambdas.hpp"
 
 namespace segfold::dynamic {
 
@@ -116,6 +116,29 @@ Value Builder::bit_cast(const Value& value, Type type) {
     return program_->add(
         {Op::primitive, type, scalar, static_cast<std::uint32_t>(Primitive::bit_cast)});
   }));
+}
+
+Values Builder::loop(const Values& state, const Condition& condition, const Function& body) {
+  const Tracer tracer(*this, "loop");
+  if (!condition || !body) fail("loop: it lacks a condition or a body");
+  const auto scalars = [](Values values, std::string_view what) {
+    for (const Value& value : values) {
+      if (value.rank() == 0) continue;
+      fail("loop: its {} an array. Put the loop inside a map, or iterate whole arrays on the host",
+           what);
+    }
+    return values;
+  };
+  const Id start = trace_tuple(tracer, scalars(state, "state holds"));
+  const ir::Types types = types_of(program_->graph(), start);
+  const Id goes_on = trace_lambda(tracer, {types}, [&](const std::vector<Values>& arguments) {
+    return scalars({condition(arguments[0])}, "condition returns");
+  });
+  const Id step = trace_lambda(tracer, {types}, [&](const std::vector<Values>& arguments) {
+    return scalars(body(arguments[0]), "body returns");
+  });
+  const Id iterate = program_->add({Op::iterate, Type::record, {start, goes_on, step}});
+  return members(tracer, {Op::result, {}, {iterate}}, state);
 }
 
 void Builder::result(const Value& value) {

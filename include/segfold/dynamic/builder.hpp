@@ -63,6 +63,24 @@ enum class Primitive : std::uint8_t {
   bit_cast
 };
 
+/// Scalar functions that are written over the primitives.
+enum class MathFunction : std::uint8_t {
+  tan,
+  sinh,
+  cosh,
+  asin,
+  acos,
+  atan,
+  asinh,
+  acosh,
+  atanh,
+  log10,
+  hypot,
+  copysign,
+  isinf,
+  isfinite
+};
+
 enum class Reduction : std::uint8_t {
   sum,
   product,
@@ -77,7 +95,7 @@ enum class Reduction : std::uint8_t {
   all
 };
 
-/// A traced scalar, array or `Segments` parameter of one builder. A tuple is a list of values.
+/// A traced scalar, array or `Segments` of one builder. A tuple is a list of values.
 class SEGFOLD_API Value {
  public:
   Value() = default;
@@ -92,6 +110,7 @@ class SEGFOLD_API Value {
 
 using Values = std::vector<Value>;
 using Function = std::function<Values(const Values&)>;
+using Condition = std::function<Value(const Values&)>;
 using Combine = std::function<Values(const Values& left, const Values& right)>;
 
 /// Folds up to `max_chunk` elements, in rising order, in a cheaper state than the monoid's.
@@ -166,6 +185,7 @@ class SEGFOLD_API Builder {
   Value constant(Literal literal, Type type);
   /// Elementwise on arrays of one rank, with scalars broadcast.
   Value apply(Primitive primitive, const Values& operands);
+  Value apply(MathFunction function, const Values& operands);
   Value cast(const Value& value, Type type);
   Value bit_cast(const Value& value, Type type);
 
@@ -173,7 +193,8 @@ class SEGFOLD_API Builder {
   Value iota(const Value& count);
   /// The extent of an axis, or the number of segments.
   Value length(const Value& array, int axis = 0);
-  /// `array[index]`, checked. An array of indices gives an array of elements.
+  /// `array[index]`, checked. An array of indices gives an array of elements, and an array of
+  /// `bool` filters.
   Value gather(const Value& array, const Value& index);
   Value slice(const Value& array, const Value& begin, const Value& end, int axis = 0);
   /// Axis k of the result is axis `permutation[k]`. Axes past the permutation stay.
@@ -184,12 +205,30 @@ class SEGFOLD_API Builder {
   Value stack(const Values& items);
   /// Repeats `value` along a new axis, which becomes axis `axis` of the result.
   Value broadcast(const Value& value, const Value& count, int axis = 0);
+  Value reverse(const Value& array, int axis = 0);
+  Value append(const Value& first, const Value& second, int axis = 0);
+  /// The same elements in row-major order. One extent may be the constant -1, for whatever fits.
+  Value reshape(const Value& array, const Values& extents);
+  /// The places along `axis` where `mask`, of rank 1, is true.
+  Values filter(const Values& arrays, const Value& mask, int axis = 0);
+  /// `destination` with place `indices[i]` replaced by `values[i]`, or by scalar `values`. The last
+  /// of equal indices wins, unless `any_order` lets any.
+  Values scatter(const Values& destination, const Value& indices, const Values& values,
+                 bool any_order = false);
+
+  Value segments_from_lengths(const Value& lengths);
   Value split(const Value& array, const Value& segments);
-  /// Joins the rows of a `split` array. On a regular array it is `flatten`.
+  /// Joins rows of any lengths. On a regular array it is `flatten`.
   Value concat(const Value& rows);
 
   /// Calls `function` once, on the rows of `arrays`.
   Values map(const Values& arrays, const Function& function);
+  /// `while (condition(state)) state = body(state)`, on scalars. Calls each function once.
+  Values loop(const Values& state, const Condition& condition, const Function& body);
+  /// The first place in `sorted` that is not before `x`, or that is after it. Several arrays
+  /// compare lexicographically, and NaN is greatest. Arrays for `x` give an array of places.
+  Value lower_bound(const Values& sorted, const Values& x);
+  Value upper_bound(const Values& sorted, const Values& x);
 
   /// `add`, `multiply`, `minimum`, `maximum` or a bit operation, per component.
   Monoid monoid(Primitive primitive, const std::vector<Type>& types);
@@ -208,7 +247,19 @@ class SEGFOLD_API Builder {
                           const Values& initial = {});
   /// `argmin` and `argmax` give positions in `keys`.
   Values reduce_by_index(const Value& keys, const Values& arrays, const Value& bins,
-                         const Monoid& monoid, bool any_order = false);
+                         const Monoid& monoid, bool any_order = false, const Values& initial = {});
+  /// The `values` at the `argmin` or `argmax` of `keys`, or zeros if there are none.
+  Values min_by(const Value& keys, const Values& values);
+  Values max_by(const Value& keys, const Values& values);
+
+  /// Place i along `axis` holds the reduction of the places through i, or before i. `initial` is as
+  /// for a reduction over that axis.
+  Values scan(const Values& arrays, const Monoid& monoid, const Values& initial = {}, int axis = 0);
+  Values exclusive_scan(const Values& arrays, const Monoid& monoid, const Values& initial = {},
+                        int axis = 0);
+  /// Within ragged runs of the outer axis. The result is flat.
+  Values segmented_scan(const Values& arrays, const Value& segments, const Monoid& monoid,
+                        const Values& initial = {});
 
   /// Results are returned in the order of these calls.
   void result(const Value& value);

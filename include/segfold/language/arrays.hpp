@@ -149,7 +149,49 @@ auto stack(const First& first, const Second& second, const Rest&... rest) {
   return detail::stack_items<Item>(std::vector<Item>{adapt(first), adapt(second), adapt(rest)...});
 }
 
-/// The ragged rows of `array`. They can be mapped and reduced, and leave through `concat`.
+template <Value X>
+auto reverse(const X& array, int axis = 0) {
+  return detail::transform<detail::Traced<X>>(
+      array, [&](const dynamic::Value& value) { return detail::builder().reverse(value, axis); });
+}
+
+/// `first`, then `second`.
+template <Value A, Value B>
+auto append(const A& first, const B& second, int axis = 0) {
+  static_assert(detail::agree<A, B>, "segfold: sf::append takes two arrays of one type");
+  const detail::List tails = detail::values_of(second);
+  auto tail = tails.begin();
+  return detail::transform<detail::Traced<A>>(first, [&](const dynamic::Value& head) {
+    return detail::builder().append(head, *tail++, axis);
+  });
+}
+
+/// The same elements in row-major order. One extent may be the literal -1, for whatever fits.
+template <Value X>
+auto reshape(const X& array, const Index auto&... extents) {
+  const detail::List shape = detail::values_of(std::tie(extents...));
+  return detail::transform<detail::WithRank<X, sizeof...(extents)>>(
+      array, [&](const dynamic::Value& value) { return detail::builder().reshape(value, shape); });
+}
+
+/// The elements or rows where `mask` is true, in order.
+template <Value X, class M>
+auto filter(const X& array, const M& mask, int axis = 0) {
+  static_assert(Mask<M>,
+                "segfold: sf::filter takes an array, then a rank-1 array of bool, as in "
+                "sf::filter(xs, xs > 0)");
+  return detail::rebuild<detail::Traced<X>>(
+      detail::builder().filter(detail::values_of(array), detail::value_of(mask), axis));
+}
+
+/// Runs of these lengths, end to end from 0.
+template <Value X>
+Segments segments_from_lengths(const X& lengths) {
+  static_assert(Index<X, 1>, "segfold: lengths are a rank-1 array of integers");
+  return Segments(detail::builder().segments_from_lengths(detail::value_of(lengths)));
+}
+
+/// The ragged rows of `array`.
 template <Value X>
 auto split(const X& array, const Segments& segments) {
   return detail::transform<detail::WithAddedRank<X, 1>>(array, [&](const dynamic::Value& value) {

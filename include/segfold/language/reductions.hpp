@@ -7,7 +7,8 @@
 namespace segfold {
 
 struct AnyOrder {};
-/// Lets `reduce_by_index` combine in any order, so float results may differ from run to run.
+/// Lets `reduce_by_index` and `scatter` take elements in any order, so results may differ from run
+/// to run.
 inline constexpr AnyOrder any_order;
 
 namespace detail {
@@ -24,6 +25,19 @@ auto reduce_with(const Op& op, const Reduce& reduce, const Initial&... initial) 
   static_assert(sizeof...(Initial) <= 1 && agree<Result, Initial...>,
                 "segfold: the initial value must have the type of the result");
   return rebuild<Result>(reduce(lowered.monoid, List(detail::values_as<Result>(initial)...)));
+}
+
+template <class Keys, class X, class Bins, class Op>
+auto reduce_keyed(const Keys& keys, const X& array, const Bins& bins, const Op& op,
+                  bool in_any_order, const auto&... initial) {
+  static_assert(Index<Keys, 1>,
+                "segfold: sf::reduce_by_index takes the keys first, as a rank-1 array of integers");
+  const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& start) {
+    const dynamic::Values all = repeat_scalars(detail::values_of(std::tie(keys, array)));
+    return builder().reduce_by_index(all.front(), {all.begin() + 1, all.end()},
+                                     detail::value_of(bins), monoid, in_any_order, start);
+  };
+  return detail::reduce_with<Rows<X>, 0>(op, build, initial...);
 }
 
 }  // namespace detail
@@ -75,16 +89,42 @@ auto segmented_reduce(const X& array, const Segments& segments, const Op& op,
 }
 
 /// Combines `array[i]` into bin `keys[i]`. A scalar in place of the array goes with every key.
-template <class Keys, Value X, class Op, std::same_as<AnyOrder>... Order>
+template <Value Keys, Value X, class Op, std::same_as<AnyOrder>... Order>
 auto reduce_by_index(const Keys& keys, const X& array, const Index auto& bins, const Op& op,
                      Order... /*order*/) {
-  static_assert(Index<Keys, 1>, "segfold: keys are a rank-1 array of integers");
-  const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& /*initial*/) {
-    const dynamic::Values all = detail::repeat_scalars(detail::values_of(std::tie(keys, array)));
-    return detail::builder().reduce_by_index(all.front(), {all.begin() + 1, all.end()},
-                                             detail::value_of(bins), monoid, sizeof...(Order) > 0);
-  };
-  return detail::reduce_with<detail::Rows<X>, 0>(op, build);
+  return detail::reduce_keyed(keys, array, bins, op, sizeof...(Order) > 0);
+}
+
+/// The initial value is one for all bins, or one for each.
+template <Value Keys, Value X, class Op, std::same_as<AnyOrder>... Order>
+auto reduce_by_index(const Keys& keys, const X& array, const Index auto& bins, const Op& op,
+                     const Value auto& initial, Order... /*order*/) {
+  return detail::reduce_keyed(keys, array, bins, op, sizeof...(Order) > 0, initial);
+}
+
+/// `destination` with place `indices[i]` replaced by `values[i]`, or by a scalar. The last of equal
+/// indices wins.
+template <Value D, Value Indices, Value X, std::same_as<AnyOrder>... Order>
+auto scatter(const D& destination, const Indices& indices, const X& values, Order... /*order*/) {
+  static_assert(Index<Indices, 1> && detail::agree<D, X>,
+                "segfold: sf::scatter takes a destination, a rank-1 array of integer indices, and "
+                "values of the destination's type");
+  return detail::rebuild<detail::Traced<D>>(
+      detail::builder().scatter(detail::values_of(destination), detail::value_of(indices),
+                                detail::values_as<D>(values), sizeof...(Order) > 0));
+}
+
+/// The element or row of `values` at the `argmin` of `keys`, or zeros if there is none.
+template <Numeric Keys, Value X>
+auto min_by(const Keys& keys, const X& values) {
+  return detail::rebuild<detail::WithAddedRank<X, -1>>(
+      detail::builder().min_by(detail::value_of(keys), detail::values_of(values)));
+}
+
+template <Numeric Keys, Value X>
+auto max_by(const Keys& keys, const X& values) {
+  return detail::rebuild<detail::WithAddedRank<X, -1>>(
+      detail::builder().max_by(detail::value_of(keys), detail::values_of(values)));
 }
 
 namespace detail {
@@ -124,6 +164,12 @@ struct NamedReduction {
                   "segfold: a named reduction takes one array; for the lesser or greater of two "
                   "values use sf::minimum or sf::maximum, and to name axes use sf::axes");
     return a;
+  }
+
+  template <class First, Value X>
+  requires(!Value<First>) auto operator()(const First& /*first*/, const X& /*array*/) const {
+    static_assert(detail::never<X>,
+                  "segfold: a named reduction takes the array first, as in sf::sum(xs, segments)");
   }
 
   template <class X>

@@ -11,6 +11,7 @@ concept Numeric = Number<detail::ElementOf<X>>;
 
 namespace detail {
 
+using dynamic::MathFunction;
 using dynamic::Primitive;
 
 template <class A, class B>
@@ -38,6 +39,18 @@ template <class... Xs>
 auto compute(Primitive primitive, const Xs&... operands) {
   using Result = typename Joined<Xs...>::Type;
   return rebuild<Result>(apply_each(primitive, {detail::values_as<Result>(operands)...}));
+}
+
+template <class... Xs>
+auto compute(MathFunction function, const Xs&... operands) {
+  using Result = typename Joined<Xs...>::Type;
+  return Result(builder().apply(
+      function, detail::values_as<std::array<Result, sizeof...(Xs)>>(std::tie(operands...))));
+}
+
+template <class X>
+auto classify(MathFunction function, const X& x) {
+  return Array<bool, rank_of<X>>(builder().apply(function, detail::values_of(x)));
 }
 
 template <class A, class B>
@@ -212,6 +225,18 @@ auto sin(const Numeric auto& x) { return detail::compute(detail::Primitive::sin,
 auto cos(const Numeric auto& x) { return detail::compute(detail::Primitive::cos, x); }
 auto tanh(const Numeric auto& x) { return detail::compute(detail::Primitive::tanh, x); }
 auto erf(const Numeric auto& x) { return detail::compute(detail::Primitive::erf, x); }
+auto log10(const Numeric auto& x) { return detail::compute(detail::MathFunction::log10, x); }
+auto tan(const Numeric auto& x) { return detail::compute(detail::MathFunction::tan, x); }
+auto sinh(const Numeric auto& x) { return detail::compute(detail::MathFunction::sinh, x); }
+auto cosh(const Numeric auto& x) { return detail::compute(detail::MathFunction::cosh, x); }
+auto asin(const Numeric auto& x) { return detail::compute(detail::MathFunction::asin, x); }
+auto acos(const Numeric auto& x) { return detail::compute(detail::MathFunction::acos, x); }
+auto atan(const Numeric auto& x) { return detail::compute(detail::MathFunction::atan, x); }
+auto asinh(const Numeric auto& x) { return detail::compute(detail::MathFunction::asinh, x); }
+auto acosh(const Numeric auto& x) { return detail::compute(detail::MathFunction::acosh, x); }
+auto atanh(const Numeric auto& x) { return detail::compute(detail::MathFunction::atanh, x); }
+auto isinf(const Numeric auto& x) { return detail::classify(detail::MathFunction::isinf, x); }
+auto isfinite(const Numeric auto& x) { return detail::classify(detail::MathFunction::isfinite, x); }
 auto isnan(const Numeric auto& x) { return detail::compare(detail::Primitive::not_equal, x, x); }
 
 auto pow(const Numeric auto& base, const Numeric auto& exponent) {
@@ -219,6 +244,12 @@ auto pow(const Numeric auto& base, const Numeric auto& exponent) {
 }
 auto atan2(const Numeric auto& y, const Numeric auto& x) {
   return detail::compute(detail::Primitive::atan2, y, x);
+}
+auto hypot(const Numeric auto& x, const Numeric auto& y) {
+  return detail::compute(detail::MathFunction::hypot, x, y);
+}
+auto copysign(const Numeric auto& magnitude, const Numeric auto& sign) {
+  return detail::compute(detail::MathFunction::copysign, magnitude, sign);
 }
 /// `a * b + c`, rounded once.
 auto fma(const Numeric auto& a, const Numeric auto& b, const Numeric auto& c) {

@@ -100,7 +100,9 @@ template <class X, class I>
 auto gather(const X& array, const I& index) {
   static_assert(Tree<X>::lowest_rank > 0,
                 "segfold: only an array takes [index]; use sf::get on a tuple or a struct");
-  static_assert(Index<I, Leaf<I>::rank>, "segfold: an index must be an integer; use sf::cast");
+  static_assert(Index<I, Leaf<I>::rank> || Mask<I>,
+                "segfold: an index must be an integer, an array of integers, or a rank-1 array of "
+                "bool; use sf::cast");
   const dynamic::Value position = detail::value_of(index);
   return detail::transform<WithAddedRank<X, Leaf<I>::rank - 1>>(
       array, [&](const dynamic::Value& value) { return builder().gather(value, position); });

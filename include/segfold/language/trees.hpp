@@ -228,4 +228,7 @@ concept Value = detail::Tree<std::remove_cvref_t<X>>::is_value;
 template <class X, int Rank = 0>
 concept Index = is_integer(type_of<detail::ElementOf<X>>) && detail::Leaf<X>::rank == Rank;
 
+template <class X>
+concept Mask = std::is_same_v<X, Array<bool, 1>>;
+
 }  // namespace segfold

@@ -35,7 +35,8 @@ class Array {
   explicit Array(const dynamic::Value& value) : Array(detail::List(value)) {}
   dynamic::Values handles() const { return detail::values_of(*this); }
 
-  /// An element or a row, or an array of them for an array of indices. Checked when it runs.
+  /// An element or a row, or an array of them for an array of indices or a mask. Indices are
+  /// checked when it runs.
   template <class I>
   auto operator[](const I& index) const {
     return detail::gather(*this, index);
@@ -46,6 +47,15 @@ class Array {
                   "segfold: a traced value is not known while tracing, so it cannot decide an if, "
                   "a while or a ?: -- use sf::select(condition, a, b)");
     return false;
+  }
+
+  /// Only here so that `std::exp(x)` and `int n = x` stop at its message.
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  operator std::conditional_t<std::is_same_v<T, float>, float, double>() const requires Number<T> {
+    static_assert(detail::never<T>,
+                  "segfold: a traced value is not known while tracing, so it cannot become a C++ "
+                  "number -- use segfold's functions, such as sf::exp for std::exp, and sf::cast");
+    return 0;
   }
 
  private:

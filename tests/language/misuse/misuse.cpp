@@ -1,4 +1,5 @@
 // Compiled once for each MISUSE, which must stop at the message that CMakeLists.txt gives.
+#include <cmath>
 #include <segfold/segfold.hpp>
 
 namespace sf = segfold;
@@ -19,7 +20,13 @@ enum Misuse {
   unknown_member,
   untyped_parameter,
   argument_type,
-  const_output
+  const_output,
+  standard_function,
+  operator_first,
+  bins_last,
+  segments_first,
+  mask_first,
+  body_first
 };
 
 template <Misuse Kind, class Ints, class Floats, class Points>
@@ -51,6 +58,19 @@ void misuse(Ints ints, Floats floats, Points points) {
     copy(sf::Device::cpu().empty<float>(0));
   } else if constexpr (Kind == const_output) {
     copy.into(sf::View<const int, 1>(memory))(memory);
+  } else if constexpr (Kind == standard_function) {
+    std::exp(floats[0]);
+  } else if constexpr (Kind == operator_first) {
+    sf::reduce(sf::add, ints);
+  } else if constexpr (Kind == bins_last) {
+    sf::reduce_by_index(ints, floats, sf::sum, 4);
+  } else if constexpr (Kind == segments_first) {
+    sf::sum(sf::Segments(), ints);
+  } else if constexpr (Kind == mask_first) {
+    sf::filter(ints > 0, ints);
+  } else if constexpr (Kind == body_first) {
+    sf::loop(
+        ints[0], [](auto x) { return x + 1; }, [](auto x) { return x < 9; });
   }
 }
 

@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "ir/fail.hpp"
+#include "ir/library/parts.hpp"
 #include "ir/primitives.hpp"
-#include "ir/trace/parts.hpp"
 
 namespace segfold::dynamic {
 namespace {
@@ -42,19 +42,13 @@ Part operator_part(const Math& m, Primitive primitive, Type result) {
 /// without sign, so it loses every tie.
 Part arg_part(const Math& m, Primitive extreme, Type element) {
   const Type type = computed_as(element);
-  const auto beats = [=](const Value& x, const Value& best) {
-    const Value& low = extreme == maximum ? best : x;
-    const Value& high = extreme == maximum ? x : best;
-    if (!is_float(type)) return m(less, low, high);
-    return m(bit_and, m(bit_not, m(less_equal, high, low)), m(equal, best, best));
-  };
 
   Monoid monoid{{identity_of(m, extreme, type), m.number(Type::i64, -1)}, {}, true};
   monoid.prepare = casts_to(m, type);
   monoid.combine = [=](const Values& a, const Values& b) {
     const Value earlier = m(less, m.to(Type::u64, b[1]), m.to(Type::u64, a[1]));
-    const Value wins_tie = m(bit_and, earlier, m(bit_not, beats(a[0], b[0])));
-    const Value right = m(bit_or, beats(b[0], a[0]), wins_tie);
+    const Value wins_tie = m(bit_and, earlier, m(bit_not, beats(m, extreme, a[0], b[0])));
+    const Value right = m(bit_or, beats(m, extreme, b[0], a[0]), wins_tie);
     return Values{m(Primitive::select, right, b[0], a[0]), m(Primitive::select, right, b[1], a[1])};
   };
   monoid.fold.emplace();
@@ -62,7 +56,7 @@ Part arg_part(const Math& m, Primitive extreme, Type element) {
   // Taking the extreme, rather than selecting it, keeps the comparison off the chain of steps.
   monoid.fold->step = [=](const Values& local, const Values& x, const Value& offset) {
     return Values{m(extreme, local[0], x[0]),
-                  m(Primitive::select, beats(x[0], local[0]), offset, local[1])};
+                  m(Primitive::select, beats(m, extreme, x[0], local[0]), offset, local[1])};
   };
   monoid.fold->close = [=](const Values& local, const Value&, const Value& first) {
     return Values{local[0], m(add, first, m.to(Type::i64, local[1]))};

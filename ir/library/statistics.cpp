@@ -3,7 +3,7 @@
 #include <cmath>
 #include <vector>
 
-#include "ir/trace/parts.hpp"
+#include "ir/library/parts.hpp"
 
 namespace segfold::dynamic {
 namespace {
@@ -14,10 +14,6 @@ using enum Type;
 /// Whether the element has the whole range of the type that its mean and product are computed in.
 bool spans_working_type(Type element) { return element == f64 || element == bf16; }
 
-Value is_finite(const Math& m, const Value& x) {
-  return m(less, m(abs, x), m.number(x.type(), infinity));
-}
-
 /// `x / count`. Short rows share the count, and so its reciprocal, whose second rounding is lost in
 /// a `result` type that is narrower.
 Value per_element(const Math& m, const Value& x, const Value& count, Type result) {
@@ -25,18 +21,6 @@ Value per_element(const Math& m, const Value& x, const Value& count, Type result
   if (size_of(result) >= size_of(x.type())) return m(divide, x, divisor);
   return m(multiply, x, m(divide, m.number(x.type(), 1), divisor));
 }
-
-/// Where an IEEE 754 type keeps its exponent.
-struct Format {
-  explicit Format(Type type)
-      : bits(type == f32 ? u32 : u64),
-        fraction_bits(type == f32 ? 23 : 52),
-        bias(type == f32 ? 127 : 1023) {}
-
-  Type bits;
-  int fraction_bits;
-  int bias;
-};
 
 /// Sums each of the `count` terms of an element: in their own type within a chunk, then in `state`.
 Part sums_of(const Math& m, Type item, Type state, std::size_t count, const Function& terms) {
@@ -253,38 +237,6 @@ Part moments_part(const Math& m, Type element, double unit, const std::vector<do
         m.to(real(element), scales.size() == 1 ? variance : m(abs, m(multiply, variance, factor)))};
   };
   return {monoid, local_squares + scales.size() + (pivot_moves ? 1 : 0)};
-}
-
-/// A power of two that brings a normal `x` to between 1/2 and 8 in size. It is itself normal for
-/// any `x`, so zeros, infinities and NaN pass through a multiplication by it.
-Value normaliser(const Math& m, const Value& x) {
-  const Format format(x.type());
-  const auto exponent = [&](std::int64_t biased) {
-    return m.integer(format.bits, biased << format.fraction_bits);
-  };
-  const Value opposite =
-      m(bit_and, m(bit_not, m.bits_as(format.bits, x)), exponent(2 * format.bias - 2));
-  return m.bits_as(x.type(), m(bit_or, opposite, exponent(1)));
-}
-
-Value biased_exponent(const Math& m, const Value& power_of_two) {
-  const Format format(power_of_two.type());
-  return m.to(i32, m(shift_right, m.bits_as(format.bits, power_of_two),
-                     m.integer(format.bits, format.fraction_bits)));
-}
-
-/// `x` times two to the `exponent` (i64), in as many `steps` as it takes normal powers of two.
-Value scaled(const Math& m, Value x, Value exponent, int steps) {
-  const Format format(x.type());
-  const Value reach = m.integer(i64, format.bias - 1);
-  for (; steps > 0; --steps) {
-    const Value part = m(maximum, m(minimum, exponent, reach), m(negate, reach));
-    const Value biased = m.to(format.bits, m(add, part, m.integer(i64, format.bias)));
-    const Value bits = m(shift_left, biased, m.integer(format.bits, format.fraction_bits));
-    x = m(multiply, x, m.bits_as(x.type(), bits));
-    exponent = m(subtract, exponent, part);
-  }
-  return x;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What the built-in monoids are made of.
+// What the library's scalar code is made of.
 #pragma once
 
 #include <limits>
@@ -33,24 +33,34 @@ class Math {
   mutable Builder builder_;
 };
 
-/// The monoid of one component.
-struct Part {
-  Monoid monoid;
-  std::size_t local_size = 1;
-};
-
 inline Type computed_as(Type type) { return ir::class_of(type) == ir::halves ? Type::f32 : type; }
 inline Type real(Type type) { return is_float(type) ? type : Type::f64; }
 
-inline Function casts_to(const Math& m, Type type) {
-  return [=](const Values& x) { return Values{m.to(type, x[0])}; };
-}
+/// Where an IEEE 754 type keeps its exponent.
+struct Format {
+  explicit Format(Type type)
+      : bits(type == Type::f32 ? Type::u32 : Type::u64),
+        fraction_bits(type == Type::f32 ? 23 : 52),
+        bias(type == Type::f32 ? 127 : 1023) {}
 
-Part sum_part(const Math& m, Type element);
+  Type bits;
+  int fraction_bits;
+  int bias;
+};
 
-// In statistics.cpp.
-Part mean_part(const Math& m, Type element);
-Part variance_part(const Math& m, Type element);
-Part float_product_part(const Math& m, Type element);
+Value is_finite(const Math& m, const Value& x);
+/// Whether `x` is strictly nearer than `best` to the `extreme`, which is `minimum` or `maximum`. A
+/// NaN beats every number, and the two zeros are equal.
+Value beats(const Math& m, Primitive extreme, const Value& x, const Value& best);
+
+/// A power of two that brings a normal `x` to between 1/2 and 8 in size. It is itself normal for
+/// any `x`, so zeros, infinities and NaN pass through a multiplication by it.
+Value normaliser(const Math& m, const Value& x);
+/// Of an `x` without a sign, as an i32.
+Value biased_exponent(const Math& m, const Value& x);
+/// For an integer `exponent` that gives a normal number.
+Value power_of_two(const Math& m, Type type, const Value& exponent);
+/// `x` times two to the `exponent` (i64), in as many `steps` as it takes normal powers of two.
+Value scaled(const Math& m, Value x, Value exponent, int steps);
 
 }  // namespace segfold::dynamic
