@@ -108,6 +108,7 @@ Launch CpuStage::launch(const Problem& problem, Kernel kernel) const {
       bytes_of(info, Access::Role::input) > 2 * static_cast<double>(cpu.l2_bytes);
   kernel.config.insert(kernel.config.end(), {{"lanes", lanes},
                                              {"prefetches", prefetches},
+                                             {"state_bytes", bytes(info.total.state, lanes)},
                                              {"outlined_phases", phases_where(is_outlined)}});
   kernel.arguments.insert(
       kernel.arguments.begin(),

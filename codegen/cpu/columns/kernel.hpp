@@ -22,6 +22,8 @@ SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group
   const i64 rows_at_once = task.given.rows_at_once;
   auto* totals = array_after<StateOf<Phase, W>>(segments, size);
   auto* chunks = array_after<Chunk<Phase, W>>(totals, size);
+  static_assert(sizeof(*segments) + sizeof(*totals) + sizeof(*chunks) <=
+                Problem::Config::group_bytes);
   auto start = Addresses<Problem>::of(group);
 
   const auto fold_chunk = [&](i64 run, i64 begin, int length) SF_LAMBDA {

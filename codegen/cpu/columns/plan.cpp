@@ -27,9 +27,10 @@ StagePlan plan_columns(const CpuStage& stage) {
   auto& arguments = plan.arguments;
   const PhaseInfo& total = stage.info.total;
   const Problem& problem = plan.problem.emplace(print_problem(stage.info, {.depth = stage.length}));
-  const Size local_bytes = CpuStage::bytes(total.local, stage.lanes);
-  const Size group_bytes = 8 * stage.lanes * (problem.segment_members + 1) + local_bytes +
-                           CpuStage::bytes(total.state, stage.lanes);
+  const int local_bytes = CpuStage::bytes(total.local, stage.lanes);
+  const int group_bytes = 8 * stage.lanes * (problem.segment_members + 1) + local_bytes +
+                          CpuStage::bytes(total.state, stage.lanes);
+  plan.kernel.config.emplace_back("group_bytes", group_bytes);
   // Several phases read a strip again, so it should stay in the cache. What the inner loop does not
   // touch only has to be bounded.
   const Size cached_groups =

@@ -9,7 +9,8 @@
 namespace sf {
 
 /// What kernels call `Problem`: the generated type, and what its planner compiled in. Every
-/// `Config` has `lanes`, `prefetches`, and a bit per phase in `outlined_phases`.
+/// `Config` has `lanes`, `prefetches`, the room for a state in `state_bytes`, and a bit per phase
+/// in `outlined_phases`.
 template <class Generated, class Choices>
 struct Configured : Generated {
   using Config = Choices;
@@ -134,6 +135,7 @@ struct Task {
 
   template <class Phase, int width = W>
   SF_INLINE auto identity() const {
+    static_assert(sizeof(StateOf<Phase, W>) <= Config::state_bytes);
     return Phase::template identity<width>(context);
   }
   template <class Phase, template <int> class State, int width>
