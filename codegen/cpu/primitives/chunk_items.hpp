@@ -8,7 +8,7 @@ namespace sf {
 
 /// A costly map is mostly one long chain of dependent operations, and the processor cannot look
 /// past its end to the next. Run on a pair of registers, each operation stands beside its twin, and
-/// the two overlap. Without this, Black-Scholes takes 15 to 32% longer on a Zen 5.
+/// the two overlap. Without this, Black-Scholes takes 22 to 31% longer on a Zen 5.
 template <class Problem, class Phase>
 inline constexpr bool is_paired = Problem::Config::paired_phases >> phase_number<Problem, Phase>() &
                                   1;

@@ -1,6 +1,6 @@
 // A software write-combining buffer. Only whole, aligned registers can bypass the cache, and rows
 // seldom consist of those. So a large output is written here, chunk by chunk, and sent on.
-// Without it, RMS norm on 256 MiB in rows of 23 to 5,283 floats takes 22 to 52% longer on a Zen 5.
+// Without it, RMS norm in uneven rows of 25 to 5,283 floats takes 20 to 75% longer on a Zen 5.
 #pragma once
 
 #include "codegen/cpu/primitives/regular_task.hpp"
