@@ -13,11 +13,10 @@
     result.part[p] = __VA_ARGS__;                  \
   }
 /// Returns the `Value<T, W>` whose part `p` is the expression.
-#define SF_RETURN_PARTS(T, W, ...)                        \
-  Value<T, W> result;                                     \
-  SF_SET_PART(0, __VA_ARGS__)                             \
-  SF_SET_PART(1, __VA_ARGS__) SF_SET_PART(2, __VA_ARGS__) \
-      SF_SET_PART(3, __VA_ARGS__) return result
+#define SF_RETURN_PARTS(T, W, ...) \
+  Value<T, W> result;              \
+  SF_SET_PART(0, __VA_ARGS__)      \
+  SF_SET_PART(1, __VA_ARGS__) SF_SET_PART(2, __VA_ARGS__) SF_SET_PART(3, __VA_ARGS__) return result
 
 namespace sf {
 
