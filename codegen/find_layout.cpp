@@ -6,7 +6,7 @@
 #include "codegen/stage_index.hpp"
 #include "ir/accumulators.hpp"
 #include "ir/lower/linear.hpp"
-#include "ir/lower/scalars.hpp"
+#include "ir/lower/monoids.hpp"
 
 namespace segfold::codegen {
 namespace {
@@ -40,20 +40,21 @@ struct Pattern {
 
 class AccessFinder {
  public:
-  AccessFinder(StageIndex& index, const ir::Schedule& schedule, const ir::Call& call)
+  AccessFinder(StageIndex& index, const ir::Schedule& schedule)
       : index_(index),
         stage_(index.stage()),
         graph_(schedule.graph),
         schedule_(schedule),
-        linear_(schedule, call) {}
+        linear_(schedule) {}
 
   std::vector<Access> run() {
     for (std::size_t number = 0; number < stage_.phases.size(); ++number) {
       const ir::Phase& phase = stage_.phases[number];
       phase_bit_ = 1U << number;
       Ids roots = index_.element_roots(phase);
-      const Ids more = StageIndex::segment_roots(phase);
-      roots.insert(roots.end(), more.begin(), more.end());
+      for (const Ids& more :
+           {index_.element_roots(StageIndex::scan_of(phase)), ir::segment_roots(phase)})
+        roots.insert(roots.end(), more.begin(), more.end());
       ir::walk(graph_, roots, [&](Id id) { return !is_input(id); });
       for (const ir::Store& store : phase.element_stores)
         add(Role::output, true, store.place, linear_.address(store.place));
@@ -69,7 +70,8 @@ class AccessFinder {
   /// Whether the kernel supplies this value, so that its operands are not needed.
   bool is_input(Id id) {
     const Op op = graph_[id].op;
-    if (op == Op::fold || id == index_.begin || id == index_.length) return true;
+    if (op == Op::fold || index_.is_stage_scan(id) || id == index_.begin || id == index_.length)
+      return true;
     if (graph_.free(id).empty()) return graph_[id].type != Type::record && !graph_.has_loop(id);
     if (!index_.is_outside_loops(id)) return false;
     const bool per_element = index_.level(id) == Level::element;
@@ -142,7 +144,7 @@ class AccessFinder {
           (end - record_begin > record->bytes && end - record_begin > most)) {
         record = &accesses.emplace_back(blank);
         record_begin = begin;
-        record->base = index_.base_of(field.node);
+        record->base = index_.base_of(load.index);
         record->base.offset += begin;
         record->misalignment = static_cast<int>(((memory.misalignment + begin) & 15).specialise());
       }
@@ -228,44 +230,36 @@ Axis unit_axis(const Layout& layout, Along kind, const Axes& inner) {
 }
 
 bool is_order_free(const ir::Graph& graph, const ir::Stage& stage) {
-  bool is_free = true;
-  for (const ir::Phase& phase : stage.phases) {
-    for (const Id fold : phase.folds) {
-      const Id monoid = graph[fold].operands[2];
-      is_free = is_free && ir::is_commutative(graph, monoid);
-      // Indices are counted in the order that the program wrote.
-      for (const ir::MonoidPart part : {ir::step_part, ir::close_part}) {
-        ir::walk(graph, ir::results_of(graph, monoid, part), [&](Id id) {
-          is_free = is_free && (graph[id].op != Op::component || graph[id].index != 2);
-          return is_free;
-        });
-      }
-    }
-  }
-  return is_free;
+  return std::ranges::all_of(stage.phases, [&](const ir::Phase& phase) {
+    return phase.scans.empty() && std::ranges::all_of(phase.folds, [&](Id fold) {
+             // Positions are counted in the order that the program wrote.
+             const Id monoid = ir::as_fold(graph, fold).monoid;
+             return ir::is_commutative(graph, monoid) && !ir::uses_positions(graph, monoid);
+           });
+  });
 }
 
 }  // namespace
 
-Layout find_layout(StageIndex& index, const ir::Schedule& schedule, const ir::Call& call) {
+Layout find_layout(StageIndex& index, const ir::Schedule& schedule) {
   const ir::Stage& stage = index.stage();
   const ir::Graph& graph = schedule.graph;
-  Layout layout{{}, {}, AccessFinder(index, schedule, call).run()};
+  Layout layout{{}, {}, AccessFinder(index, schedule).run()};
   for (const Id axis : stage.segment_axes)
     layout.segment_extents.push_back(ir::volume(graph, {axis}));
   for (const Id axis : stage.element_axes) {
     const ir::Offsets* offsets =
-        stage.segments ? &call.arguments[*stage.segments].offsets : nullptr;
+        stage.segments ? &*schedule.memories[*stage.segments].offsets : nullptr;
     layout.element_extents.push_back(offsets != nullptr ? offsets->last - offsets->first
                                                         : ir::volume(graph, {axis}));
   }
   layout.segment_count();  // these throw if the counts overflow
   layout.segment_length();
 
-  const bool reduces = !stage.phases[0].folds.empty();
+  const bool has_segments = !stage.phases[0].folds.empty() || !stage.phases[0].scans.empty();
   std::optional<std::size_t> leader;
   if (const Access* largest = layout.largest_access()) leader = largest - layout.accesses.data();
-  for (std::size_t access = 0; access < layout.accesses.size() && !reduces; ++access) {
+  for (std::size_t access = 0; access < layout.accesses.size() && !has_segments; ++access) {
     if (layout.accesses[access].role == Role::output) leader = access;
   }
 
@@ -280,7 +274,7 @@ Layout find_layout(StageIndex& index, const ir::Schedule& schedule, const ir::Ca
     segments = simplify(segments, leader);
     elements = simplify(elements, is_order_free(graph, stage) ? leader : std::nullopt);
     if (elements.empty()) elements = {unit_axis(layout, Along::elements, {})};
-    if (!reduces) {
+    if (!has_segments) {
       segments.assign(elements.begin(), elements.end() - 1);
       elements.erase(elements.begin(), elements.end() - 1);
     }

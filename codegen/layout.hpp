@@ -46,7 +46,7 @@ struct Access {
 
 /// Each list of extents has at least one, outermost first. Axes that every access crosses evenly
 /// are merged, and the rest are ordered by the strides of the largest access (element axes only
-/// if operand order is free). A stage that reduces nothing has one element axis.
+/// if operand order is free). A stage with no fold and no scan has one element axis.
 ///
 /// Ragged and keyed: the first segment axis stays apart, and at least one kept axis follows it
 /// (of extent 1 for scalar values). Per-element accesses do not move along the first. A ragged

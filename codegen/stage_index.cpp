@@ -4,9 +4,8 @@
 #include <unordered_set>
 
 #include "ir/accumulators.hpp"
-#include "ir/lower/passes.hpp"
+#include "ir/lower/cost.hpp"
 #include "ir/lower/scalars.hpp"
-#include "ir/primitives.hpp"
 
 namespace segfold::codegen {
 
@@ -24,8 +23,9 @@ StageIndex::StageIndex(ir::Schedule& schedule, const ir::Stage& stage, const ir:
     for (const Id fold : stage.phases[phase].folds) ready_after_[fold] = phase;
   }
   if (!stage.segments) return;
-  length = graph_[stage.element_axes[0]].operands[0];
-  begin = graph_[length].operands[1];
+  const ir::RaggedAxis ragged = *ir::as_ragged(schedule, stage.element_axes[0]);
+  length = ragged.length;
+  begin = ragged.begin;
   position = ir::Scalars(graph_).apply(ir::Primitive::add, {begin, stage.element_axes[0]});
 }
 
@@ -39,71 +39,62 @@ Level StageIndex::level(Id id) {
                                                                         : Level::call;
 }
 
-int StageIndex::ready_after(Id id) {
-  if (!graph_.has_loop(id)) return -1;
-  if (const auto found = ready_after_.find(id); found != ready_after_.end()) return found->second;
-  int phase = -1;
-  for (const Id operand : graph_[id].operands) {
-    phase = std::max(phase, ir::deeper([&] { return ready_after(operand); }));
-  }
-  return ready_after_[id] = phase;
+int StageIndex::ready_after(Id value) {
+  const auto known = [&](Id id) { return graph_.has_loop(id) ? ready_after_.at(id) : -1; };
+  ir::walk_up(
+      graph_, value, [&](Id id) { return !graph_.has_loop(id) || ready_after_.contains(id); },
+      [&](Id id) {
+        int phase = -1;
+        for (const Id operand : graph_[id].operands) phase = std::max(phase, known(operand));
+        ready_after_[id] = phase;
+      });
+  return known(value);
 }
 
 Ids StageIndex::items(const ir::Phase& phase) {
   Ids found;
   std::unordered_set<Id> seen;
   for (const Id fold : phase.folds) {
-    for (const Id item : graph_[graph_[fold].operands[1]].operands) {
+    for (const Id item : ir::as_fold(graph_, fold).elements) {
       if (level(item) != Level::call && seen.insert(item).second) found.push_back(item);
     }
   }
   if (found.empty() && !phase.folds.empty() && stage_.key == ir::no_node) {
-    const Ids& constants = graph_[graph_[phase.folds[0]].operands[1]].operands;
+    const Ids& constants = ir::as_fold(graph_, phase.folds[0]).elements;
     if (!constants.empty()) found.push_back(constants[0]);
   }
   return found;
 }
 
-Ids StageIndex::element_roots(const ir::Phase& phase) {
-  Ids roots = items(phase);
-  roots.insert(roots.end(), {stage_.key, phase.element_fault, phase.key_fault});
-  for (const ir::Store& store : phase.element_stores) roots.push_back(store.value);
-  return roots;
+ir::Phase StageIndex::scan_of(const ir::Phase& phase) {
+  ir::Phase scan;
+  scan.folds = phase.scans;
+  return scan;
 }
 
-Ids StageIndex::segment_roots(const ir::Phase& phase) {
-  Ids roots{phase.segment_fault};
-  for (const ir::Store& store : phase.segment_stores) roots.push_back(store.value);
-  return roots;
+bool StageIndex::is_stage_scan(Id id) const {
+  return graph_[id].op == Op::running && is_stage_axis(ir::as_fold(graph_, id).axes[0]);
 }
 
 Id StageIndex::monoid(Id fold, Size depth) const {
-  const Id written = graph_[fold].operands[2];
+  const Id written = ir::as_fold(graph_, fold).monoid;
   return stage_.any_order ? written : ir::widen(graph_, written, depth);
 }
 
 std::vector<SavedValue> StageIndex::saved_values() {
-  const auto is_costly = [&](Id root) {
-    int cost = 0;
-    ir::walk(graph_, {root}, [&](Id id) {
-      if (level(id) != Level::element) return false;
-      const ir::Node& node = graph_[id];
-      cost += node.op == Op::primitive ? ir::primitives()[node.index].cost
-              : node.op == Op::loop    ? ir::costly
-                                       : 0;
-      return cost < ir::costly && node.op != Op::load;
-    });
-    return cost >= ir::costly;
+  const auto is_given = [&](Id id) {
+    return level(id) != Level::element || graph_[id].op == Op::load || is_stage_scan(id);
   };
   std::vector<SavedValue> saved;
   std::unordered_map<Id, int> computed_in;
   for (int phase = 0; phase < std::ssize(stage_.phases) && stage_.phases.size() > 1; ++phase) {
     ir::walk(graph_, element_roots(stage_.phases[phase]), [&](Id id) {
-      if (level(id) != Level::element) return false;
+      if (level(id) != Level::element || is_stage_scan(id)) return false;
       if (graph_[id].type == Type::record || !is_outside_loops(id)) return true;
       const int first = computed_in.try_emplace(id, phase).first->second;
       if (first == phase) return true;
-      if (std::ranges::count(saved, id, &SavedValue::node) == 0 && is_costly(id))
+      if (std::ranges::count(saved, id, &SavedValue::node) == 0 &&
+          ir::is_costly(graph_, id, is_given))
         saved.push_back({id, first});
       return false;
     });
@@ -111,8 +102,8 @@ std::vector<SavedValue> StageIndex::saved_values() {
   return saved;
 }
 
-Word StageIndex::base_of(Id load) const {
-  const ir::Memory& memory = this->memory(load);
+Word StageIndex::base_of(std::uint32_t number) const {
+  const ir::Memory& memory = schedule_.memories[number];
   switch (memory.kind) {
     case ir::Memory::Kind::argument: return {slot::argument(memory.index)};
     case ir::Memory::Kind::result:

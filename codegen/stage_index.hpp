@@ -24,8 +24,8 @@ class StageIndex {
   ir::Graph& graph() const { return graph_; }
   const ir::Stage& stage() const { return stage_; }
   const ir::Memory& memory(ir::Id load) const { return schedule_.memories[graph_[load].index]; }
-  /// Where the memory of a load starts.
-  Word base_of(ir::Id load) const;
+  /// Where a memory starts.
+  Word base_of(std::uint32_t memory) const;
   bool is_stage_axis(ir::Id id) const { return ir::contains(axes_, id); }
   /// Whether it depends on no axis or variable of an inner loop.
   bool is_outside_loops(ir::Id id) const;
@@ -37,9 +37,13 @@ class StageIndex {
   /// The distinct values that a phase's folds take from each element. Those of the whole call are
   /// left out where others remain.
   ir::Ids items(const ir::Phase& phase);
-  /// Everything that a phase computes per element, and per segment. Some may be `no_node`.
-  ir::Ids element_roots(const ir::Phase& phase);
-  static ir::Ids segment_roots(const ir::Phase& phase);
+  ir::Ids element_roots(const ir::Phase& phase) const {
+    return ir::element_roots(graph_, stage_, phase);
+  }
+  /// The scans of a phase, as a phase that would reduce their elements.
+  static ir::Phase scan_of(const ir::Phase& phase);
+  /// Whether it is a scan that the kernel runs, and not one in an inner loop.
+  bool is_stage_scan(ir::Id id) const;
   /// A fold's monoid, as the kernel runs it.
   ir::Id monoid(ir::Id fold, Size depth = ir::unbounded_depth) const;
   std::vector<SavedValue> saved_values();
@@ -58,6 +62,6 @@ class StageIndex {
   std::unordered_map<ir::Id, int> ready_after_;
 };
 
-Layout find_layout(StageIndex& index, const ir::Schedule& schedule, const ir::Call& call);
+Layout find_layout(StageIndex& index, const ir::Schedule& schedule);
 
 }  // namespace segfold::codegen

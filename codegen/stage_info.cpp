@@ -5,9 +5,9 @@
 
 #include "codegen/stage_index.hpp"
 #include "ir/accumulators.hpp"
+#include "ir/lower/cost.hpp"
 #include "ir/lower/direction.hpp"
-#include "ir/lower/scalars.hpp"
-#include "ir/primitives.hpp"
+#include "ir/lower/monoids.hpp"
 
 namespace segfold::codegen {
 namespace {
@@ -45,9 +45,9 @@ PhaseInfo total_of(const std::vector<PhaseInfo>& phases) {
   PhaseInfo total = phases.front();
   for (const PhaseInfo& phase : std::span(phases).subspan(1)) {
     using P = PhaseInfo;
-    for (const auto flag :
-         {&P::reduces, &P::chunked, &P::multiplies, &P::uses_segment, &P::uses_positions,
-          &P::writes_elements, &P::writes_segments, &P::may_fault, &P::gathers}) {
+    for (const auto flag : {&P::reduces, &P::scans, &P::scatters, &P::chunked, &P::multiplies,
+                            &P::uses_segment, &P::uses_positions, &P::writes_elements,
+                            &P::writes_segments, &P::may_fault, &P::gathers}) {
       total.*flag |= phase.*flag;
     }
     for (const auto flag : {&P::commutative, &P::exact, &P::atomic})
@@ -71,17 +71,19 @@ bool runs_across(const Layout& layout) {
   return direction.runs_across();
 }
 
-class Describer {
+class PhaseMeasure {
  public:
-  Describer(StageIndex& index, const Layout& layout) : index_(index), graph_(index.graph()) {
+  PhaseMeasure(StageIndex& index, const Layout& layout) : index_(index), graph_(index.graph()) {
     for (const Access& access : layout.accesses) {
       for (const AccessField& field : access.fields) supplied_.insert(field.node);
     }
   }
 
-  PhaseInfo facts_of(const ir::Phase& phase) {
+  PhaseInfo of(const ir::Phase& phase) {
     PhaseInfo facts;
     facts.reduces = facts.exact = facts.atomic = !phase.folds.empty();
+    facts.scans = !phase.scans.empty();
+    facts.gathers = facts.scatters = !phase.scatters.empty();
     facts.writes_elements = !phase.element_stores.empty();
     facts.writes_segments = !phase.segment_stores.empty() || phase.segment_fault != ir::no_node;
     facts.may_fault = phase.element_fault != ir::no_node || phase.key_fault != ir::no_node ||
@@ -115,11 +117,7 @@ class Describer {
   void note_monoid(Id monoid, PhaseInfo& facts) const {
     facts.commutative &= ir::is_commutative(graph_, monoid);
     facts.chunked |= (graph_[monoid].index & ir::chunked_flag) != 0;
-    constexpr unsigned first_parameter = 2;  // of `close`
-    ir::walk(graph_, ir::results_of(graph_, monoid, ir::close_part), [&](Id id) {
-      facts.uses_positions |= graph_[id].op == Op::component && graph_[id].index == first_parameter;
-      return !facts.uses_positions;
-    });
+    facts.uses_positions |= ir::uses_positions(graph_, monoid);
     const auto operators = ir::operators_of(graph_, monoid);
     for (std::size_t member = 0; member < operators.size(); ++member) {
       const Type type = graph_[ir::results_of(graph_, monoid, ir::identity_part)[member]].type;
@@ -133,6 +131,7 @@ class Describer {
 
   Size cost_of(const Ids& roots, PhaseInfo& facts) {
     Real cost = 0;
+    Ids loop_variables;
     ir::walk(graph_, roots, [&](Id id) {
       const ir::Node& node = graph_[id];
       if (index_.is_outside_loops(id) && index_.level(id) != Level::element) {
@@ -140,20 +139,24 @@ class Describer {
         return node.op == Op::tuple;
       }
       const bool is_index =
-          node.op == Op::axis || node.op == Op::flat_index || id == index_.position;
+          node.op == Op::axis || node.op == Op::flat_index || node.op == Op::position;
       if (!is_index) facts.widest_bytes = std::max(facts.widest_bytes, size_of(node.type));
-      if (supplied_.contains(id)) return false;
+      if (supplied_.contains(id) || index_.is_stage_scan(id)) return false;
+      if (node.op == Op::iterate) {
+        loop_variables.push_back(ir::as_lambda(graph_, ir::as_iterate(node).body).variable);
+        facts.gathers = true;
+      }
 
       Real repeats = 1;
       for (const Id axis : graph_.free(id)) {
-        if (graph_[axis].op != Op::axis || index_.is_stage_axis(axis)) continue;
+        if (graph_[axis].op == Op::axis ? index_.is_stage_axis(axis)
+                                        : !ir::contains(loop_variables, axis))
+          continue;
         repeats *= Real(ir::extent_of(graph_, axis).value_or(typical_loop_length));
       }
       const bool gathers = node.op == Op::load && index_.level(id) != Level::call;
       facts.gathers |= gathers;
-      cost += repeats * (node.op == Op::primitive ? ir::primitives()[node.index].cost
-                         : gathers                ? gather_cost
-                                                  : 0);
+      cost += repeats * (gathers ? gather_cost : node.op == Op::loop ? 0 : ir::own_cost(node));
       return true;
     });
     return smaller(cost.truncated(), largest_cost);
@@ -183,14 +186,18 @@ StageInfo describe(ir::Schedule& schedule, const ir::Stage& stage, const ir::Cal
                    bool plain_values) {
   StageInfo info;
   info.index = std::make_shared<StageIndex>(schedule, stage, call);
-  info.layout = find_layout(*info.index, schedule, call);
-  Describer describer(*info.index, info.layout);
-  for (const ir::Phase& phase : stage.phases) info.phases.push_back(describer.facts_of(phase));
+  info.layout = find_layout(*info.index, schedule);
+  PhaseMeasure measure(*info.index, info.layout);
+  for (const ir::Phase& phase : stage.phases) {
+    info.phases.push_back(measure.of(phase));
+    info.scans.push_back(measure.of(StageIndex::scan_of(phase)));
+  }
+  info.total_scan = total_of(info.scans);
   info.total = total_of(info.phases);
   info.runs_across = runs_across(info.layout);
   for (const SavedValue& saved : info.index->saved_values())
     info.saved_bytes += size_of(schedule.graph[saved.node].type);
-  if (stage.segments) info.offsets = call.arguments[*stage.segments].offsets;
+  if (stage.segments) info.offsets = schedule.memories[*stage.segments].offsets;
   info.is_keyed = stage.key != ir::no_node;
   info.any_order = stage.any_order;
   info.key_per_column =

@@ -1,6 +1,7 @@
 // The one description of a stage. It is worked out before fusion is settled, and never changed.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -39,11 +40,16 @@ struct PhaseInfo {
   bool uses_segment = false;
   /// A state depends on where its elements stand, as that of `argmax` does.
   bool uses_positions = false;
+  /// Its map reads the running values of a scan: see `StageInfo::scans`.
+  bool scans = false;
+  /// Its map stores to addresses that it computes.
+  bool scatters = false;
+  /// It has per-element output accesses.
   bool writes_elements = false;
   /// `finish` stores or reports something, so even an empty segment leaves a trace.
   bool writes_segments = false;
   bool may_fault = false;
-  /// The map loads from addresses that it computes.
+  /// The map loads from addresses that it computes, or loops, so it must see real elements only.
   bool gathers = false;
   /// A keyed item's last member is its key.
   RecordLayout item;
@@ -65,6 +71,9 @@ struct StageInfo {
   /// All phases together: the sums of their costs, their largest records, and the flags that hold
   /// for any of them. `commutative`, `exact` and `atomic` hold for every one that reduces.
   PhaseInfo total;
+  /// For each phase, its scans as a phase that would reduce their elements, and their total.
+  std::vector<PhaseInfo> scans;
+  PhaseInfo total_scan;
   /// Neighbouring segments are nearer in memory than neighbouring elements are. In a ragged or
   /// keyed stage, neighbouring columns.
   bool runs_across = false;
@@ -82,7 +91,10 @@ struct StageInfo {
 
   bool is_ragged() const { return offsets.has_value(); }
   /// Whether a GPU keeps its records in scratch memory.
-  bool uses_arena() const { return plain_values && total.state.bytes() > register_file_bytes; }
+  bool uses_arena() const {
+    return plain_values &&
+           std::max(total.state.bytes(), total_scan.state.bytes()) > register_file_bytes;
+  }
   /// There is nothing to launch. No back end sees such a stage.
   bool is_empty() const {
     return layout.segment_count() == 0 || (!total.reduces && layout.segment_length() == 0);

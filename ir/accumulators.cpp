@@ -20,10 +20,16 @@ class Retyper {
   Retyper(Graph& graph, bool wide_arguments)
       : graph_(graph), scalars_(graph), wide_arguments_(wide_arguments) {}
 
-  Id operator()(Id id) {
-    if (const auto found = done_.find(id); found != done_.end()) return found->second;
-    const Id retyped = deeper([&] { return compute(id); });
-    return done_[id] = retyped;
+  Id operator()(Id root) {
+    walk_up(
+        graph_, root,
+        [&](Id id) {
+          if (graph_.free(id).empty() || graph_[id].op == Op::component)
+            done_.try_emplace(id, compute(id));
+          return done_.contains(id);
+        },
+        [&](Id id) { done_[id] = compute(id); });
+    return done_.at(root);
   }
 
  private:
@@ -39,7 +45,8 @@ class Retyper {
                                     class_of(graph_[node.operands[0]].type) == halves;
     for (Id& operand : node.operands) {
       if (node.op == Op::component) break;
-      operand = is_rigid ? scalars_.cast((*this)(operand), graph_[operand].type) : (*this)(operand);
+      operand =
+          is_rigid ? scalars_.cast(done_.at(operand), graph_[operand].type) : done_.at(operand);
     }
     if (!is_rigid) node.type = type;
     return scalars_.cast(scalars_.add(node), type);
@@ -133,7 +140,7 @@ std::vector<std::optional<Primitive>> operators_of(const Graph& graph, Id monoid
     operators[member] = operator_of(graph, combined[member], member);
     if (!operators[member]) others.push_back(combined[member]);
   }
-  const Id variable = graph[graph[monoid].operands[combine_part]].operands[0];
+  const Id variable = as_lambda(graph, part_of(graph, monoid, combine_part)).variable;
   walk(graph, others, [&](Id id) {
     if (!contains(graph.free(id), variable)) return false;
     if (graph[id].op == Op::component && graph[id].operands[0] == variable)
@@ -152,20 +159,24 @@ std::optional<Id> start_of_float_sum(const Graph& graph, Id monoid, std::size_t 
 
 bool is_commutative(const Graph& graph, Id monoid) {
   if ((graph[monoid].index & commutative_flag) != 0) return true;
+  return !may_round(graph, monoid) &&
+         std::ranges::count(operators_of(graph, monoid), std::optional<Primitive>()) == 0;
+}
+
+bool may_round(const Graph& graph, Id monoid) {
   const Ids& state = results_of(graph, monoid, identity_part);
   const auto operators = operators_of(graph, monoid);
   for (std::size_t member = 0; member < state.size(); ++member) {
-    const bool rounds =
-        is_float(graph[state[member]].type) &&
-        (operators[member] == Primitive::add || operators[member] == Primitive::multiply);
-    if (!operators[member] || rounds) return false;
+    if (is_float(graph[state[member]].type) && operators[member] != Primitive::minimum &&
+        operators[member] != Primitive::maximum)
+      return true;
   }
-  return true;
+  return false;
 }
 
 Id widen(Graph& graph, Id monoid, Size depth) {
   if (depth <= deepest_f32_sum) return monoid;
-  const Id variable = graph[graph[monoid].operands[combine_part]].operands[0];
+  const Id variable = as_lambda(graph, part_of(graph, monoid, combine_part)).variable;
   Parts parts;
   for (int part = identity_part; part <= narrow_part; ++part) {
     parts.push_back(results_of(graph, monoid, static_cast<MonoidPart>(part)));

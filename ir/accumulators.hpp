@@ -16,6 +16,9 @@ std::vector<std::optional<Primitive>> operators_of(const Graph& graph, Id monoid
 /// which decides the sign of a sum of -0, so every result must add it once more.
 std::optional<Id> start_of_float_sum(const Graph& graph, Id monoid, std::size_t member);
 
+/// Whether the bits of a result may depend on how its elements are grouped.
+bool may_round(const Graph& graph, Id monoid);
+
 /// Declared so, or made of such operators that do not round, so that any order gives the same bits.
 bool is_commutative(const Graph& graph, Id monoid);
 

@@ -127,7 +127,7 @@ Size checked_product(std::span<const Size> factors) {
 }
 
 Sizes::Sizes(const Program& program, const std::vector<Operand>& arguments)
-    : program_(program), values_(program.graph().size()) {
+    : program_(program), arguments_(arguments), values_(program.graph().size()) {
   const std::vector<bool> is_shape = shape_parameters(program);
   const Ids firsts = first_equals(program);
   const DefaultFloatMode mode;
@@ -160,6 +160,11 @@ Sizes::Sizes(const Program& program, const std::vector<Operand>& arguments)
       default: value = primitive(node);
     }
     if (value && is_known(firsts[id])) unify(*value, (*this)[firsts[id]]);
+  }
+  for (const Requirement& requirement : program.requirements) {
+    const Id most = requirement.values.back();
+    if (requirement.kind == Requirement::Kind::at_most && is_known(most))
+      limit(requirement.values.front(), (*this)[most]);
   }
 }
 

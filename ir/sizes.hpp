@@ -1,12 +1,14 @@
 // What the host works out before a call: extents, slice bounds and the requirements on them.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "ir/call.hpp"
 #include "ir/program.hpp"
+#include "ir/views.hpp"
 
 namespace segfold::ir {
 
@@ -26,6 +28,18 @@ std::optional<Literal> fold_constants(const Graph& graph, const Node& node);
 std::int64_t checked_product(std::span<const std::int64_t> factors);
 Size checked_product(std::span<const Size> factors);
 
+/// One step to an extent that is at least as large, such as from a filter to its source.
+std::optional<Id> enclosing_extent(const Program& program, Id extent);
+
+/// Lowering needs a host bound for this extent, which depends on data and on no variable.
+struct UnboundedSize : Error {
+  explicit UnboundedSize(Id of)
+      : Error("an array has to be stored whose length depends on data, and has no bound"),
+        extent(of) {}
+
+  Id extent;
+};
+
 /// The values that follow from the shapes of a call's arguments and from its shape parameters.
 /// Extents that the program requires to be equal are unified.
 class Sizes {
@@ -36,6 +50,13 @@ class Sizes {
   /// The bits of the node's type.
   Size operator[](Id id) const { return *values_[id]; }
 
+  /// For an extent that is known or depends on data: the most that it can be, whatever its
+  /// variables are. Whether there is one does not depend on the call.
+  std::optional<Size> bound(Id extent) const;
+  std::optional<Size> bound_of_total(Id segments) const;
+  /// Adds a bound that the device checks.
+  void limit(Id extent, Size most);
+
   bool is_checked_on_host(const Requirement& requirement) const;
   /// `segment_past` finds the first segment of a parameter that ends past a length.
   void check_requirements(
@@ -44,8 +65,15 @@ class Sizes {
 
  private:
   Size primitive(const Node& node) const;
+  /// With `rows`, a bound on the sum over them.
+  std::optional<Size> bound(Id id, const Generate* rows, int depth) const;
+  std::optional<Size> bound_of_total(Id segments, int depth) const;
+  std::optional<Size> limit_of(Id id) const;
 
   const Program& program_;
+  std::vector<Operand> arguments_;
+  /// By extent, or by Segments for their total.
+  std::map<Id, Size> limits_;
   std::vector<std::optional<Size>> values_;
 };
 

@@ -31,21 +31,29 @@ struct Memory {
   Kind kind = Kind::argument;
   int index = 0;  // of the argument or result
   int element_bytes = 0;
-  std::vector<Size> extents;
-  std::vector<Size> strides;  // in bytes
+  std::vector<Size> extents = {};
+  std::vector<Size> strides = {};  // in bytes
   int misalignment = 0;
   Size offset = 0;  // of a temporary, from the first
+  /// If it holds the offsets of some Segments.
+  std::optional<Offsets> offsets = {};
 };
 
 struct Store {
-  Id place;  // the `load` that would read the value back
-  Id value;
+  /// The `load` that would read the value back. Nothing is stored where its guard is false.
+  Id place = no_node;
+  Id value = no_node;
 };
 
 /// One pass over a segment's elements. It may use the results of earlier phases.
 struct Phase {
   std::vector<Id> folds;
+  /// The `running` nodes that its elements use. None uses another.
+  std::vector<Id> scans;
+  /// Unguarded, at addresses that are affine in the stage's axes.
   std::vector<Store> element_stores;
+  /// Stores of an element that are not. No two go to one address.
+  std::vector<Store> scatters;
   std::vector<Store> segment_stores;
   /// Booleans that raise an error where they are true.
   Id element_fault = no_node;
@@ -54,19 +62,34 @@ struct Phase {
 };
 
 /// In a ragged stage the first segment axis counts the segments, and in a keyed one the bins. The
-/// other segment axes are then kept axes, and there is one element axis.
+/// other segment axes are then its columns, and there is one element axis.
 struct Stage {
   Ids segment_axes;
   Ids element_axes;
-  std::optional<int> segments;  // the parameter, if ragged
+  std::optional<int> segments;  // the memory of the offsets, if ragged
   Id key = no_node;             // always in range
   bool any_order = false;
   std::vector<Phase> phases;
 };
 
+/// Everything that a phase computes for an element, apart from its scans' elements. Some may be
+/// `no_node`.
+Ids element_roots(const Graph& graph, const Stage& stage, const Phase& phase);
+/// The same for a segment.
+Ids segment_roots(const Phase& phase);
+
+/// A value to write at every point of some axes, and the condition under which it is a fault. A
+/// check has no store.
+struct Output {
+  Ids axes;
+  Store store;
+  Id fault = no_node;
+};
+
 struct Schedule {
   Graph graph;
   std::vector<Memory> memories;  // arguments, then results, then temporaries
+  std::vector<Output> outputs;   // until there are stages
   std::vector<Stage> stages;     // in running order
   Size temporary_bytes = 0;
 };
@@ -74,8 +97,18 @@ struct Schedule {
 /// Says whether the phases of a stage, which depend on each other, should share a kernel.
 using FusionRule = std::function<bool(Schedule&, const Stage&)>;
 
-/// The call must meet the program's requirements.
-Schedule lower(const Program& program, const Call& call, const FusionRule& fuses);
+enum class Pass : std::uint8_t { scalarise, place_folds, form_stages, pack_temporaries };
+using Observer = std::function<void(Pass, const Schedule&)>;
+
+/// The call must meet the requirements that the host can check. Where a result's extent depends on
+/// data, the call has a capacity. `observe` sees the schedule after each pass.
+Schedule lower(const Program& program, const Call& call, const FusionRule& fuses,
+               const Observer& observe = {});
+
+/// For people to read.
+std::string print(const Schedule& schedule);
+/// Throws `std::logic_error` unless the schedule is as that pass must leave it.
+void verify(Pass pass, const Schedule& schedule);
 
 /// Throws the `Error` that lowering would, whatever the shapes.
 void check_lowers(const Program& program);

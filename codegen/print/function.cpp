@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/accumulators.hpp"
+#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
 #include "ir/lower/scalars.hpp"
 #include "ir/primitives.hpp"
@@ -73,9 +73,8 @@ std::string to_memory(Type type, const std::string& value) {
   return type == Type::boolean ? fmt::format("cast<u8>({})", value) : value;
 }
 
-FunctionPrinter::FunctionPrinter(const StageInfo& info, StageIndex& index,
-                                 Surroundings surroundings)
-    : info_(info), index_(index), graph_(index.graph()), surroundings_(std::move(surroundings)) {}
+FunctionPrinter::FunctionPrinter(const StageInfo& info, StageIndex& index, Externals externals)
+    : info_(info), index_(index), graph_(index.graph()), externals_(std::move(externals)) {}
 
 void FunctionPrinter::assign(const std::string& target, const std::string& value) {
   body_.text += fmt::format("  {} = {};\n", target, value);
@@ -122,7 +121,7 @@ std::string FunctionPrinter::name(Id id, Block& from) {
   Block& home = home_of(id, from);
   if (const auto found = home.names.find(id); found != home.names.end()) return found->second;
   if (&home == &body_) {
-    if (std::optional<std::string> text = surroundings_.value(id)) return *std::move(text);
+    if (std::optional<std::string> text = externals_.value(id)) return *std::move(text);
   }
   std::string text = ir::deeper([&] { return define(id, home); });
   return home.names[id] = std::move(text);
@@ -146,12 +145,26 @@ std::string FunctionPrinter::define(Id id, Block& block) {
   switch (node.op) {
     case Op::size:
       return fmt::format("constant<{}>({})", type_name(node.type),
-                         surroundings_.word({slot::zero, graph_.value_of(id)}));
+                         externals_.word({slot::zero, graph_.value_of(id)}));
     case Op::parameter: return parameter(node, block);
     case Op::primitive: return let(block, primitive(id, block));
     case Op::component: return (*block.arguments)[node.index][node.immediate];
-    case Op::load: return let(block, from_memory(node.type, load(id, block)));
-    case Op::result: return loop(node.operands[0], block)[node.index];
+    case Op::load: {
+      const bool wide = is_wide(id, block);
+      const std::string place = address(id, block, wide);
+      const std::string guard = widened(ir::as_load(node).guard, block, wide);
+      return let(block, from_memory(node.type, fmt::format("load_at{}, {})", place, guard)));
+    }
+    case Op::result: {
+      const Names& all = results(node.operands[0], block);
+      return all[node.index + node.immediate * all.size() / 2];
+    }
+    case Op::position: {
+      const bool wide = is_wide(id, block);
+      const Names parts{widened(node.operands[0], block, wide),
+                        widened(node.operands[1], block, wide)};
+      return let(block, apply(Primitive::add, Type::i64, parts));
+    }
     case Op::segment_begin:
     case Op::segment_length: return same_as(node.operands.back());
     case Op::flat_index:
@@ -190,7 +203,7 @@ std::string FunctionPrinter::apply(Primitive primitive, Type type, const Names& 
 
 std::string FunctionPrinter::parameter(const ir::Node& node, Block& block) {
   const auto index = static_cast<int>(node.index);
-  const std::string address = surroundings_.word({slot::argument(index)});
+  const std::string address = externals_.word({slot::argument(index)});
   const std::string in_memory = let(block, fmt::format("constant<bool>({} != 0)", address));
   const std::string zero = constant(Type::i64, 0);
   const std::string loaded =
@@ -198,20 +211,28 @@ std::string FunctionPrinter::parameter(const ir::Node& node, Block& block) {
                   zero, in_memory);
   return let(block, fmt::format("sf::select({}, {}, constant<{}>({}))", in_memory,
                                 from_memory(node.type, loaded), type_name(node.type),
-                                surroundings_.word({slot::scalar(index)})));
+                                externals_.word({slot::scalar(index)})));
 }
 
-std::string FunctionPrinter::load(Id id, Block& block) {
+void FunctionPrinter::scatter(const ir::Store& store, const std::string& mask) {
+  const ir::Node& place = graph_[store.place];
+  const Names arguments{address(store.place, body_, true), mask, wide(ir::as_load(place).guard),
+                        to_memory(place.type, wide(store.value))};
+  body_.text += fmt::format("  store_at{}, sf::bit_and({}, {}), {});\n", arguments[0], arguments[1],
+                            arguments[2], arguments[3]);
+}
+
+std::string FunctionPrinter::address(Id id, Block& block, bool wide) {
   const ir::Node& node = graph_[id];
   const ir::Memory& memory = index_.memory(id);
   const ir::Scalars scalars(graph_);
-  const bool wide = is_wide(id, block);
+  const std::span<const Id> indices = ir::as_load(node).indices;
   const auto bytes_of = [&](std::size_t axis) {
     const Id stride =
         memory.strides[axis] == memory.element_bytes
             ? scalars.constant(std::int64_t{memory.element_bytes})
             : scalars.size(memory.strides[axis], Type::i64, ir::no_node - 1 - node.index);
-    return scalars.apply(Primitive::multiply, {node.operands[axis + 1], stride});
+    return scalars.apply(Primitive::multiply, {indices[axis], stride});
   };
 
   // What all lanes share goes into the offset, and the rest into the index.
@@ -219,7 +240,7 @@ std::string FunctionPrinter::load(Id id, Block& block) {
   Id index = scalars.constant(std::int64_t{0});
   std::vector<std::size_t> varying;
   for (std::size_t axis = 0; axis < memory.strides.size(); ++axis) {
-    const bool varies = is_wide(node.operands[axis + 1], block);
+    const bool varies = is_wide(indices[axis], block);
     Id& sum = varies ? index : offset;
     sum = scalars.apply(Primitive::add, {sum, bytes_of(axis)});
     if (varies) varying.push_back(axis);
@@ -227,94 +248,28 @@ std::string FunctionPrinter::load(Id id, Block& block) {
   int scale = 1;
   if (varying.size() == 1 && memory.strides[varying[0]] == size_of(node.type)) {
     scale = size_of(node.type);
-    index = node.operands[varying[0] + 1];
+    index = indices[varying[0]];
     // An index that passes the guard then fits in 32 bits, which halves a gather's work.
     if (memory.extents[varying[0]] <= INT32_MAX) index = scalars.cast(index, Type::i32);
   }
   // Named one by one, since the order in which arguments are evaluated would change the text.
-  const Names arguments{surroundings_.word(index_.base_of(id)), name(offset, block),
-                        widened(index, block, wide), widened(node.operands[0], block, wide)};
-  return fmt::format("load_at<{}, {}>({})", memory_type_name(node.type), scale,
-                     fmt::join(arguments, ", "));
+  const Names arguments{externals_.word(index_.base_of(node.index)), name(offset, block),
+                        widened(index, block, wide)};
+  return fmt::format("<{}, {}>({}", memory_type_name(node.type), scale, fmt::join(arguments, ", "));
 }
 
 Names FunctionPrinter::call(Id lambda, const std::vector<Names>& arguments, Block& from, bool wide,
                             const Names* targets) {
-  Block inside{&from, {graph_[lambda].operands[0]}, wide};
+  Block inside{&from, {ir::as_lambda(graph_, lambda).variable}, wide};
   inside.arguments = &arguments;
   Names results;
-  for (const Id result : graph_[graph_[lambda].operands[1]].operands) {
+  for (const Id result : ir::as_lambda(graph_, lambda).results) {
     results.push_back(widened(result, inside, wide));
     if (targets != nullptr)
       inside.text += fmt::format("  {} = {};\n", (*targets)[results.size() - 1], results.back());
   }
   from.text += inside.text;
   return results;
-}
-
-const Names& FunctionPrinter::loop(Id id, Block& block) {
-  if (const auto found = block.loops.find(id); found != block.loops.end()) return found->second;
-  const ir::Node& node = graph_[id];
-  const Ids& axes = graph_[node.operands[0]].operands;
-  const bool wide = is_wide(id, block);
-  const Id monoid =
-      ir::widen(graph_, node.operands[2],
-                ir::is_rectangular(graph_, axes) ? ir::volume(graph_, axes) : ir::unbounded_depth);
-  const Ids& parts = graph_[monoid].operands;
-
-  Names state;
-  std::string head;
-  for (const Id identity : ir::results_of(graph_, monoid, ir::identity_part)) {
-    const std::string value = widened(identity, block, wide);
-    state.push_back(fmt::format("v{}", next_name_++));
-    head += fmt::format("  Value<{}, {}> {} = {};\n", type_name(graph_[identity].type),
-                        wide ? "W" : "1", state.back(), value);
-  }
-
-  // Lanes whose range has ended, or whose key is another bin's, keep their state.
-  const ir::Scalars scalars(graph_);
-  Block inside{&block, axes};
-  Id active = node.operands.size() == 3
-                  ? scalars.constant(true)
-                  : scalars.apply(Primitive::equal,
-                                  {scalars.cast(node.operands[3], Type::i64), node.operands[4]});
-  const std::string position = fmt::format("v{}", next_name_++);
-  head += fmt::format("  i64 {} = 0;\n", position);
-  for (const Id axis : axes) {
-    const Id extent = graph_[axis].operands[0];
-    const std::string counter = fmt::format("v{}", next_name_++);
-    const std::string value = fmt::format("constant<i64>({})", counter);
-    const Names bounds{splat_if(is_wide(extent, block), value), name(extent, block)};
-    head += fmt::format("  for (i64 {0} = 0; any({1}); ++{0})\n", counter,
-                        apply(Primitive::less, Type::boolean, bounds));
-    inside.names[axis] = splat_if(is_wide(axis, inside), value);
-    if (is_wide(extent, block)) {
-      active = scalars.apply(Primitive::bit_and,
-                             {active, scalars.apply(Primitive::less, {axis, extent})});
-    }
-  }
-
-  Names item;
-  for (const Id element : graph_[node.operands[1]].operands)
-    item.push_back(widened(element, inside, wide));
-  const Names local = call(parts[ir::start_part], {item}, inside, wide);
-  const Names one = call(parts[ir::close_part],
-                         {local,
-                          {splat_if(wide, constant(Type::i32, 1))},
-                          {splat_if(wide, fmt::format("constant<i64>({})", position))}},
-                         inside, wide);
-  Names next = call(parts[ir::combine_part], {state, one}, inside, wide);
-  const std::string mask = widened(active, inside, wide);
-  for (std::size_t member = 0; member < state.size(); ++member) {
-    next[member] =
-        let(inside, ir::is_constant(graph_, active, 1)
-                        ? next[member]
-                        : fmt::format("sf::select({}, {}, {})", mask, next[member], state[member]));
-  }
-  for (std::size_t member = 0; member < state.size(); ++member)
-    inside.text += fmt::format("  {} = {};\n", state[member], next[member]);
-  block.text += fmt::format("{}  {{\n{}  ++{};\n  }}\n", head, inside.text, position);
-  return block.loops[id] = call(parts[ir::narrow_part], {state}, block, wide);
 }
 
 }  // namespace segfold::codegen

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "codegen/stage_index.hpp"
+#include "ir/views.hpp"
 
 namespace segfold::codegen {
 
@@ -21,7 +22,7 @@ std::string from_memory(Type type, const std::string& value);
 std::string to_memory(Type type, const std::string& value);
 
 /// What a function does not compute itself.
-struct Surroundings {
+struct Externals {
   /// The text for a value that depends on no inner loop, if it is computed elsewhere.
   std::function<std::optional<std::string>(ir::Id)> value;
   /// The text for a kernel argument, as a u64.
@@ -32,7 +33,7 @@ struct Surroundings {
 /// axes or with a wide argument of a lambda, and otherwise 1.
 class FunctionPrinter {
  public:
-  FunctionPrinter(const StageInfo& info, StageIndex& index, Surroundings surroundings);
+  FunctionPrinter(const StageInfo& info, StageIndex& index, Externals externals);
 
   std::string narrow(ir::Id id) { return name(id, body_); }
   std::string wide(ir::Id id) { return widened(id, body_, true); }
@@ -44,6 +45,8 @@ class FunctionPrinter {
   /// an argument.
   void assign_call(const Names& targets, ir::Id lambda, const std::vector<Names>& arguments);
   void assign(const std::string& target, const std::string& value);
+  /// In the lanes where `mask` and the place's guard hold.
+  void scatter(const ir::Store& store, const std::string& mask);
 
   const std::string& text() const { return body_.text; }
   int statements() const { return next_name_; }
@@ -58,6 +61,8 @@ class FunctionPrinter {
     std::unordered_map<ir::Id, std::string> names = {};
     std::unordered_map<ir::Id, Names> loops = {};
     const std::vector<Names>* arguments = nullptr;
+    /// Of a loop: what must be declared before it.
+    std::string declarations = {};
   };
 
   std::string constant(Type type, std::uint64_t bits) const;
@@ -70,16 +75,28 @@ class FunctionPrinter {
   std::string let(Block& block, const std::string& expression);
   std::string primitive(ir::Id id, Block& block);
   std::string apply(ir::Primitive primitive, Type type, const Names& operands) const;
-  std::string load(ir::Id id, Block& block);
+  /// The template arguments of `load_at` or `store_at`, and their first three arguments.
+  std::string address(ir::Id load, Block& block, bool wide);
   std::string parameter(const ir::Node& node, Block& block);
   Names call(ir::Id lambda, const std::vector<Names>& arguments, Block& from, bool wide,
              const Names* targets = nullptr);
-  const Names& loop(ir::Id id, Block& block);
+  // loops.cpp
+  /// The results of a loop. A scan has those after this element, then those before it.
+  const Names& results(ir::Id id, Block& block);
+  Names declare(const ir::Ids& values, Block& from, bool wide, std::string& declarations);
+  /// Where `mask` holds, unless it is empty.
+  void update(const Names& state, Names next, const std::string& mask, Block& block);
+  ir::Id monoid_of(const ir::Fold& fold) const;
+  Names with_element(const Names& state, const ir::Fold& fold, const std::string& position,
+                     Block& block, bool wide);
+  Names fold(ir::Id id, Block& block);
+  Names scan(ir::Id id, Block& block);
+  Names iterate(ir::Id id, Block& block);
 
   const StageInfo& info_;
   StageIndex& index_;
   ir::Graph& graph_;
-  Surroundings surroundings_;
+  Externals externals_;
   Block body_;
   int next_name_ = 0;
 };

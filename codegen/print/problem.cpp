@@ -64,13 +64,15 @@ class ProblemPrinter {
         graph_(index_.graph()),
         segment_(info.uses_arena()),
         element_(info.uses_arena()) {
-    for (const PhaseInfo& facts : info.phases) {
-      const auto record = [&](int bytes) {
-        return Record(info.uses_arena() && bytes > most_stack_bytes);
+    const auto blank = [&](const ir::Phase& phase, const PhaseInfo& facts) {
+      const auto record = [&](const RecordLayout& layout) {
+        return Record(info.uses_arena() && layout.bytes() > most_stack_bytes);
       };
-      phases_.push_back({.item = record(facts.item.bytes()),
-                         .local = record(facts.local.bytes()),
-                         .state = record(facts.state.bytes())});
+      return PhaseText{phase, facts, record(facts.item), record(facts.local), record(facts.state)};
+    };
+    for (const ir::Phase& phase : stage_.phases) {
+      scans_.push_back(blank(StageIndex::scan_of(phase), info.scans[scans_.size()]));
+      phases_.push_back(blank(phase, info.phases[phases_.size()]));
     }
   }
 
@@ -88,11 +90,17 @@ class ProblemPrinter {
     }
     element_.add(Type::boolean, "index_fault");
     element_.add(Type::boolean, "key_fault");
+    if (info_.total.scatters) element_.add(Type::boolean, "is_real");
     segment_.add(Type::boolean, "fault");
 
     const auto count = static_cast<int>(phases_.size());
-    for (int phase = 0; phase < count; ++phase) print_map(phase);
-    for (int phase = 0; phase < count; ++phase) print_monoid(phase);
+    for (int phase = 0; phase < count; ++phase) {
+      read_accesses_.clear();
+      if (info_.phases[phase].scans) print_map(scans_[phase], phase);
+      print_map(phases_[phase], phase);
+      print_monoid(phases_[phase], options_.depth);
+      if (info_.phases[phase].scans) print_scan(phase);
+    }
     for (int phase = count - 1; phase >= 0; --phase) print_finish(phase);
     FunctionPrinter enter = printer([&](Id id) { return outer_value(id, -1); });
     assign_hoisted(enter, -1);
@@ -116,9 +124,11 @@ class ProblemPrinter {
           phase, phases_[phase].text);
     }
     int arena_rows = std::max(segment_.arena_rows(), element_.arena_rows());
-    for (const PhaseText& phase : phases_) {
-      for (const Record* record : {&phase.item, &phase.local, &phase.state})
-        arena_rows = std::max(arena_rows, record->arena_rows());
+    for (const auto* texts : {&phases_, &scans_}) {
+      for (const PhaseText& phase : *texts) {
+        for (const Record* record : {&phase.item, &phase.local, &phase.state})
+          arena_rows = std::max(arena_rows, record->arena_rows());
+      }
     }
     return {text + "};\n}\n", std::move(words_), arena_rows, int(segment_.size())};
   }
@@ -137,10 +147,12 @@ class ProblemPrinter {
   };
 
   struct PhaseText {
-    std::string text = {};
+    ir::Phase phase;
+    const PhaseInfo& facts;
     Record item;
     Record local;
     Record state;
+    std::string text = {};
     /// Each fold's monoid, and where its members start in the state.
     std::vector<std::pair<Id, std::size_t>> monoids = {};
     std::map<Id, std::string> items = {};
@@ -212,7 +224,7 @@ class ProblemPrinter {
     std::string text =
         fmt::format("using Offset = {};\nstatic constexpr int offsets_word = {};\n{}",
                     name_of(offsets.type), words_.size(), flags({{"checked", offsets.checked}}));
-    words_.push_back({slot::argument(*stage_.segments)});
+    words_.push_back(index_.base_of(*stage_.segments));
     add_words({offsets.first, offsets.last});
     return text;
   }
@@ -243,7 +255,10 @@ class ProblemPrinter {
     }
     const int ready = index_.ready_after(id);
     const bool is_hoisted = hoisted_members_.contains(id);
-    if (!for_map && (ready == phase || (ready < 0 && !is_hoisted))) return std::nullopt;
+    // A loop might not end on the padding that `finish` may see, so `enter` runs it.
+    const bool loops =
+        graph_[id].op == Op::result && graph_[graph_[id].operands[0]].op == Op::iterate;
+    if (!for_map && (ready == phase || (ready < 0 && !is_hoisted && !loops))) return std::nullopt;
     if (!is_hoisted) {
       hoisted_members_[id] = segment_.add(graph_[id].type);
       hoisted_.push_back({id, ready, hoisted_members_[id]});
@@ -267,20 +282,27 @@ class ProblemPrinter {
     }
   }
 
-  void print_map(int number) {
-    const ir::Phase& phase = stage_.phases[number];
-    PhaseText& out = phases_[number];
-    read_accesses_.clear();
+  /// Of a phase or of its scans, which see no saved values and store nothing.
+  void print_map(PhaseText& out, int number) {
+    const ir::Phase& phase = out.phase;
+    const bool is_scan = &out == &scans_[number];
+    const std::size_t saved_count = is_scan ? 0 : saved_.size();
+    const unsigned phase_bit = is_scan ? 0 : 1U << number;
     std::set<std::string> reuses;
     const auto visit_saved = [&](std::size_t saved) {
       return fmt::format("Tag<{}>{{}}, records.{}...", saved, saved_[saved].member);
     };
     FunctionPrinter body = printer([&](Id id) -> Text {
       if (index_.level(id) != Level::element) return outer_value(id, number, true);
-      for (std::size_t saved = 0; saved < saved_.size(); ++saved) {
+      for (std::size_t saved = 0; saved < saved_count; ++saved) {
         if (saved_[saved].node != id || saved_[saved].phase >= number) continue;
         reuses.insert(visit_saved(saved));
         return "element." + saved_[saved].member;
+      }
+      if (graph_[id].op == Op::result && index_.is_stage_scan(graph_[id].operands[0])) {
+        const auto [entry, is_new] = running_.try_emplace(id);
+        if (is_new) entry->second = element_.add(graph_[id].type);
+        return "element." + entry->second;
       }
       const auto field = fields_.find(id);
       if (field == fields_.end()) return std::nullopt;
@@ -295,27 +317,30 @@ class ProblemPrinter {
     if (info_.is_keyed)
       body.assign("result." + out.item.add(graph_[stage_.key].type, "key"), body.wide(stage_.key));
     assign_stores(body, "element", phase.element_stores);
+    for (const ir::Store& store : phase.scatters) body.scatter(store, "element.is_real");
     if (phase.element_fault != ir::no_node)
       body.assign("element.index_fault", body.wide(phase.element_fault));
     if (phase.key_fault != ir::no_node)
       body.assign("element.key_fault", body.wide(phase.key_fault));
     Names saves;
-    for (std::size_t saved = 0; saved < saved_.size(); ++saved) {
+    for (std::size_t saved = 0; saved < saved_count; ++saved) {
       if (saved_[saved].phase != number) continue;
       body.assign("element." + saved_[saved].member, body.wide(saved_[saved].node));
       saves.push_back(visit_saved(saved));
     }
 
-    const PhaseInfo& facts = info_.phases[number];
+    const PhaseInfo& facts = out.facts;
     out.text += flags({{"reduces", facts.reduces},
+                       {"scans", facts.scans},
+                       {"scatters", facts.scatters},
                        {"commutative", facts.commutative},
                        {"uses_segment", facts.uses_segment},
                        {"index_faults", phase.element_fault != ir::no_node},
                        {"key_faults", phase.key_fault != ir::no_node},
                        {"segment_faults", phase.segment_fault != ir::no_node}});
     out.text += print_accesses("inputs", true, false, ~0U) +
-                print_accesses("outputs", true, true, 1U << number) +
-                print_accesses("results", false, true, 1U << number);
+                print_accesses("outputs", true, true, phase_bit) +
+                print_accesses("results", false, true, phase_bit);
     out.text +=
         print_visitor("saves", saves) + print_visitor("reuses", {reuses.begin(), reuses.end()});
     out.text += out.item.print("Item");
@@ -323,9 +348,54 @@ class ProblemPrinter {
                               body, out.item.is_huge());
   }
 
+  void print_scan(int number) {
+    PhaseText& out = scans_[number];
+    print_monoid(out, options_.scan_depth);
+    const auto of_call = [&](Id id) { return context_value(id); };
+    FunctionPrinter empty = printer(of_call);
+    FunctionPrinter join = printer(of_call);
+    FunctionPrinter narrow = printer(of_call);
+    FunctionPrinter emit = printer(of_call);
+    std::array<bool, 2> is_used{};
+    std::size_t first_local = 0;
+    for (std::size_t scan = 0; scan < out.monoids.size(); ++scan) {
+      const auto [widened, first_state] = out.monoids[scan];
+      const Id monoid = ir::as_fold(graph_, out.phase.folds[scan]).monoid;
+      const Ids& identity = ir::results_of(graph_, monoid, ir::identity_part);
+      const auto local_of = [&](std::string_view object) {
+        return out.local.members_of(object, first_local, identity.size());
+      };
+      for (std::size_t member = 0; member < identity.size(); ++member)
+        empty.assign(local_of("result")[member], empty.wide(identity[member]));
+      join.assign_call(local_of("result"), ir::part_of(graph_, monoid, ir::combine_part),
+                       {local_of("left"), local_of("right")});
+      narrow.assign_call(
+          local_of("result"), ir::part_of(graph_, widened, ir::narrow_part),
+          {out.state.members_of("state", first_state,
+                                ir::results_of(graph_, widened, ir::identity_part).size())});
+      for (const auto& [id, member] : running_) {
+        const ir::Node& result = graph_[id];
+        if (result.operands[0] != out.phase.folds[scan]) continue;
+        is_used.at(result.immediate) = true;
+        emit.assign("element." + member,
+                    local_of(result.immediate == 0 ? "after" : "before")[result.index]);
+      }
+      first_local += identity.size();
+    }
+    const bool is_huge = out.state.is_huge();
+    out.text += flags({{"uses_after", is_used[0]}, {"uses_before", is_used[1]}});
+    out.text += wide_function("Local", "empty", "", empty, is_huge);
+    out.text += wide_function("Local", "join", ", const Local<W>& left, const Local<W>& right",
+                              join, is_huge);
+    out.text += wide_function("Local", "narrow", ", const State<W>& state", narrow, is_huge);
+    out.text += wide_function(
+        "", "emit", ", Element<W>& element, const Local<W>& before, const Local<W>& after", emit,
+        is_huge);
+    phases_[number].text += fmt::format("struct Scan {{\n{}}};\n", out.text);
+  }
+
   /// The folds of a phase run side by side, as one monoid.
-  void print_monoid(int number) {
-    PhaseText& out = phases_[number];
+  void print_monoid(PhaseText& out, Size depth) {
     const auto of_call = [&](Id id) { return context_value(id); };
     FunctionPrinter identity = printer(of_call);
     FunctionPrinter combine = printer(of_call);
@@ -335,8 +405,8 @@ class ProblemPrinter {
     Record& local = out.local;
     Names operators;
     bool chunked = false;
-    for (const Id fold : stage_.phases[number].folds) {
-      const Id monoid = index_.monoid(fold, options_.depth);
+    for (const Id fold : out.phase.folds) {
+      const Id monoid = index_.monoid(fold, depth);
       const Ids& parts = graph_[monoid].operands;
       const Ids& identities = ir::results_of(graph_, monoid, ir::identity_part);
       const Ids& locals = ir::results_of(graph_, monoid, ir::start_part);
@@ -362,7 +432,7 @@ class ProblemPrinter {
       };
       const auto item_in = [&](FunctionPrinter& body) {
         Names names;
-        for (const Id item : graph_[graph_[fold].operands[1]].operands) {
+        for (const Id item : ir::as_fold(graph_, fold).elements) {
           names.push_back(out.items.contains(item) ? "item." + out.items[item] : body.wide(item));
         }
         return names;
@@ -443,6 +513,9 @@ class ProblemPrinter {
   StageIndex& index_;
   ir::Graph& graph_;
   std::vector<PhaseText> phases_;
+  std::vector<PhaseText> scans_;
+  /// The members of `Element` that hold the results of scans.
+  std::map<Id, std::string> running_;
   std::vector<Word> words_;
   Record segment_;
   Record element_;

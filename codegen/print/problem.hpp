@@ -14,6 +14,8 @@ struct ProblemOptions {
   /// No element passes through more steps and combines. Float sums keep their own type if that is
   /// few enough, and otherwise their `State` is wider.
   Size depth = ir::unbounded_depth;
+  /// The same for the scans.
+  Size scan_depth = ir::unbounded_depth;
   /// Every phase gets the same `Element`, in which `map` then leaves costly values for later ones.
   bool save_values = false;
   /// Compiled in as each access's `alignment`, which is otherwise 1.

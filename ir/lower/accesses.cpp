@@ -43,9 +43,9 @@ Id Accesses::load(std::uint32_t memory, int offset, Type type, const Ids& indice
       {Op::load, type, operands, memory, static_cast<std::uint64_t>(offset)});
 }
 
-Id Accesses::offset(std::uint32_t parameter, Id position) {
-  const Offsets& offsets = call_.arguments[parameter].offsets;
-  Id loaded = load(parameter, 0, offsets.type, {position});
+Id Accesses::offset(std::uint32_t memory, Id position) {
+  const Offsets& offsets = *schedule_.memories[memory].offsets;
+  Id loaded = load(memory, 0, offsets.type, {position});
   if (!offsets.checked && offsets.type == Type::u64) {
     loaded = scalars_.apply(Primitive::minimum, {loaded, scalars_.size(offsets.last, Type::u64)});
   }
@@ -55,24 +55,24 @@ Id Accesses::offset(std::uint32_t parameter, Id position) {
   return scalars_.apply(Primitive::minimum, {above, scalars_.size(offsets.last)});
 }
 
-Id Accesses::segment_begin(std::uint32_t parameter, Id segment) {
+Id Accesses::segment_begin(std::uint32_t memory, Id segment) {
   return schedule_.graph.add(
-      {Op::segment_begin, Type::i64, {segment, offset(parameter, segment)}, parameter});
+      {Op::segment_begin, Type::i64, {segment, offset(memory, segment)}, memory});
 }
 
-Id Accesses::segment_length(std::uint32_t parameter, Id segment) {
+Id Accesses::segment_length(std::uint32_t memory, Id segment) {
   const Id zero = scalars_.constant(std::int64_t{0});
-  const Id begin = segment_begin(parameter, segment);
+  const Id begin = segment_begin(memory, segment);
   const Id next = scalars_.apply(Primitive::add, {segment, scalars_.constant(std::int64_t{1})});
-  const Id difference = scalars_.apply(Primitive::subtract, {offset(parameter, next), begin});
+  const Id difference = scalars_.apply(Primitive::subtract, {offset(memory, next), begin});
   const Id length = scalars_.apply(Primitive::select,
-                                   {segment_exists(parameter, segment),
+                                   {segment_exists(memory, segment),
                                     scalars_.apply(Primitive::maximum, {difference, zero}), zero});
-  return schedule_.graph.add({Op::segment_length, Type::i64, {segment, begin, length}, parameter});
+  return schedule_.graph.add({Op::segment_length, Type::i64, {segment, begin, length}, memory});
 }
 
-Id Accesses::segment_exists(std::uint32_t parameter, Id segment) {
-  return in_range(segment, scalars_.size(call_.arguments[parameter].extents[0] - 1));
+Id Accesses::segment_exists(std::uint32_t memory, Id segment) {
+  return in_range(segment, scalars_.size(schedule_.memories[memory].extents[0] - 1));
 }
 
 }  // namespace segfold::ir

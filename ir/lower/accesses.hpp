@@ -9,8 +9,8 @@ namespace segfold::ir {
 
 class Accesses {
  public:
-  Accesses(Schedule& schedule, const Call& call)
-      : schedule_(schedule), call_(call), scalars_(schedule.graph), linear_(schedule, call) {}
+  explicit Accesses(Schedule& schedule)
+      : schedule_(schedule), scalars_(schedule.graph), linear_(schedule) {}
 
   /// 0 <= index < extent, which is the constant `true` where that can be shown.
   Id in_range(Id index, Id extent);
@@ -19,15 +19,14 @@ class Accesses {
 
   /// The operands of a lowered `segment_begin` are the segment and an expression for the value;
   /// those of `segment_length` are the segment, its begin, and an expression.
-  Id segment_begin(std::uint32_t parameter, Id segment);
-  Id segment_length(std::uint32_t parameter, Id segment);
-  Id segment_exists(std::uint32_t parameter, Id segment);
+  Id segment_begin(std::uint32_t memory, Id segment);
+  Id segment_length(std::uint32_t memory, Id segment);
+  Id segment_exists(std::uint32_t memory, Id segment);
 
  private:
-  Id offset(std::uint32_t parameter, Id position);
+  Id offset(std::uint32_t memory, Id position);
 
   Schedule& schedule_;
-  const Call& call_;
   Scalars scalars_;
   LinearAnalysis linear_;
 };

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
 #include "ir/lower/direction.hpp"
 #include "ir/lower/linear.hpp"
@@ -25,28 +26,24 @@ using Unfused = std::set<std::pair<Ids, Ids>>;
 
 class StageFormer {
  public:
-  StageFormer(const Call& call, const Unfused& unfused, Schedule& schedule)
-      : call_(call),
-        unfused_(unfused),
-        schedule_(schedule),
-        graph_(schedule.graph),
-        linear_(schedule, call) {}
+  StageFormer(Schedule& schedule, const Unfused& unfused)
+      : unfused_(unfused), schedule_(schedule), graph_(schedule.graph), linear_(schedule) {}
 
-  void run(const std::vector<Output>& outputs) {
-    // Folds come first, so that an output can join any of their stages.
-    for (const Output& output : outputs) needs({output.store.value, output.fault});
-    for (std::size_t first = 0, end = 0; first < outputs.size(); first = end) {
-      // The fields of a record are written together.
-      Ids roots;
-      const std::uint32_t memory = graph_[outputs[first].store.place].index;
-      for (; end < outputs.size() && graph_[outputs[end].store.place].index == memory; ++end) {
-        roots.insert(roots.end(), {outputs[end].store.value, outputs[end].fault});
+  void run() {
+    std::vector<std::span<Output>> results;
+    for (const std::span<Output> record : records_of(schedule_)) {
+      const Id place = record[0].store.place;
+      if (place == no_node || !schedule_.memories[graph_[place].index].offsets) {
+        results.push_back(record);
+        continue;
       }
-      const Site site = site_for_stores(outputs[first].axes, roots);
-      for (std::size_t field = first; field < end; ++field) {
-        add_store(site, outputs[field].store, outputs[field].fault);
-      }
+      const Site site = add_stores(record);
+      producers_[place] = {site.draft, site.phase};
+      offsets_writes_[graph_[place].index].push_back(place);
     }
+    // Folds come first, so that an output can join any of their stages.
+    for (const std::span<Output> record : results) needs_of(record);
+    for (const std::span<Output> record : results) add_stores(record);
 
     std::vector<Stage> stages;
     for (Draft& draft : drafts_) stages.push_back(std::move(draft.stage));
@@ -59,7 +56,9 @@ class StageFormer {
   struct Draft {
     Stage stage;
     int depth = 0;
-    bool reduces = false;
+    /// It has folds or scans, so that its segments are more than a way to cut up the work.
+    bool has_segments = false;
+    bool has_folds = false;
     bool runs_across = false;
     /// Whether later phases may use the results of earlier ones.
     bool fuses = false;
@@ -72,19 +71,63 @@ class StageFormer {
     bool per_element = true;
   };
 
-  /// The folds and tables that `roots` read directly. Each has its stage when this returns.
-  Ids needs(const Ids& roots) {
-    Ids found;
-    walk(graph_, roots, [&](Id id) {
-      const bool is_staged = graph_[id].op == Op::fold || graph_[id].op == Op::table;
-      if (is_staged) found.push_back(id);
-      return !is_staged && graph_.has_loop(id);
-    });
-    for (const Id id : found) {
-      if (producers_.contains(id)) continue;
-      deeper([&] { graph_[id].op == Op::fold ? add_fold(id) : add_table(id); });
+  /// What some work reads directly.
+  struct Needs {
+    /// Folds, which an earlier phase of the same stage may run.
+    Ids folds;
+    /// The rest, which an earlier stage must have finished.
+    Ids earlier;
+    /// A scan along the work's own axes, if it has any.
+    Id scan = no_node;
+  };
+
+  /// All that it names has its stage when this returns.
+  Needs needs_of(Ids roots, const Ids& axes) {
+    Needs needs;
+    roots.insert(roots.end(), axes.begin(), axes.end());
+    // A monoid belongs to no segment, and a loop must not run on the results of padding lanes.
+    Ids closed;
+    const auto collect = [&](const Ids& from, bool is_closed) {
+      walk(graph_, from, [&](Id id) {
+        const Node& node = graph_[id];
+        if (node.op == Op::fold || node.op == Op::table) {
+          (node.op == Op::fold && !is_closed ? needs.folds : needs.earlier).push_back(id);
+          return false;
+        }
+        if (node.op == Op::load && offsets_writes_.contains(node.index)) {
+          const Ids& writes = offsets_writes_[node.index];
+          needs.earlier.insert(needs.earlier.end(), writes.begin(), writes.end());
+        }
+        const bool is_scan = node.op == Op::running && contains(axes, as_fold(graph_, id).axes[0]);
+        if (is_scan) needs.scan = id;
+        if (!is_closed && (is_scan || node.op == Op::iterate))
+          closed.push_back(is_scan ? as_fold(graph_, id).monoid : id);
+        return graph_.has_loop(id) || !offsets_writes_.empty();
+      });
+    };
+    for (const Id root : roots) {
+      if (root != no_node && graph_[root].op == Op::monoid) closed.push_back(root);
     }
-    return found;
+    collect(roots, false);
+    collect(closed, true);
+    for (const Ids* list : {&needs.folds, &needs.earlier}) {
+      for (const Id id : *list) {
+        if (producers_.contains(id)) continue;
+        deeper([&] { graph_[id].op == Op::fold ? add_fold(id) : add_table(id); });
+      }
+    }
+    return needs;
+  }
+
+  Needs needs_of(std::span<const Output> record) {
+    Ids roots;
+    for (const auto& [axes, store, fault] : record) {
+      roots.insert(roots.end(), {store.value, fault});
+      if (store.place == no_node) continue;
+      const Ids& address = graph_[store.place].operands;
+      roots.insert(roots.end(), address.begin(), address.end());
+    }
+    return needs_of(roots, record[0].axes);
   }
 
   /// Outermost first.
@@ -99,8 +142,9 @@ class StageFormer {
     stage.segment_axes = by_level(segment_axes);
     stage.element_axes = element_axes;
     if (!is_rectangular(graph_, element_axes)) {
-      leader = *ragged_parent(graph_, call_, element_axes[0]);
-      stage.segments = graph_[graph_[element_axes[0]].operands[0]].index;
+      const RaggedAxis ragged = *as_ragged(schedule_, element_axes[0]);
+      leader = ragged.segment;
+      stage.segments = ragged.offsets;
     }
     std::stable_partition(stage.segment_axes.begin(), stage.segment_axes.end(),
                           [&](Id axis) { return axis == leader; });
@@ -109,7 +153,7 @@ class StageFormer {
 
   /// Of all segments together, if they are ragged or keyed.
   Size length_of(const Stage& stage) const {
-    return stage.segments ? call_.arguments[*stage.segments].offsets.span()
+    return stage.segments ? schedule_.memories[*stage.segments].offsets->span()
                           : volume(graph_, stage.element_axes);
   }
 
@@ -128,7 +172,8 @@ class StageFormer {
   }
 
   bool runs_across(Id fold) {
-    const Ids& axes = graph_[graph_[fold].operands[0]].operands;
+    const Ids& axes = as_fold(graph_, fold).axes;
+    const Ids others = set_difference(graph_.free(fold), sorted(axes));
     const auto least_stride = [&](const Linear& address, const Ids& among) {
       Size least = 0;
       for (const Id axis : among) {
@@ -139,11 +184,11 @@ class StageFormer {
       return least;
     };
     Direction direction;
-    walk(graph_, {graph_[fold].operands[1]}, [&](Id id) {
+    walk(graph_, as_fold(graph_, fold).elements, [&](Id id) {
       if (!intersects(graph_.free(id), axes)) return false;
       if (const auto address = graph_[id].op == Op::load ? linear_.address(id) : std::nullopt) {
         direction.add(size_of(graph_[id].type), least_stride(*address, axes),
-                      least_stride(*address, graph_.free(fold)));
+                      least_stride(*address, others));
       }
       return true;
     });
@@ -151,13 +196,14 @@ class StageFormer {
   }
 
   /// The phase of `draft` that can first run work with these needs, if one can.
-  std::optional<int> first_phase(int draft, const Ids& needed, bool per_element) const {
+  std::optional<int> first_phase(int draft, const Needs& needs, bool per_element) const {
+    if (deepest(needs.earlier) >= drafts_[draft].depth) return std::nullopt;
     int phase = 0;
-    for (const Id id : needed) {
+    for (const Id id : needs.folds) {
       const Producer& producer = producers_.at(id);
       if (producer.stage != draft) {
         if (drafts_[producer.stage].depth >= drafts_[draft].depth) return std::nullopt;
-      } else if (graph_[id].op == Op::table || (per_element && !drafts_[draft].fuses)) {
+      } else if (per_element && !drafts_[draft].fuses) {
         return std::nullopt;
       } else {
         phase = std::max(phase, producer.phase + (per_element ? 1 : 0));
@@ -176,8 +222,8 @@ class StageFormer {
   /// Finds the first draft that `fits` and can meet the needs, or else adds `fresh` after them.
   /// `fits` says whether the work would be per element.
   template <class Fits>
-  Site find_site(const Ids& needed, Draft fresh, Fits fits) {
-    fresh.depth = deepest(needed) + 1;
+  Site find_site(const Needs& needed, Draft fresh, Fits fits) {
+    fresh.depth = std::max(deepest(needed.folds), deepest(needed.earlier)) + 1;
     const auto end = by_depth_.upper_bound(fresh.depth + most_phases);
     for (auto entry = by_depth_.lower_bound(fresh.depth - 1); entry != end; ++entry) {
       const std::optional<bool> per_element = fits(drafts_[entry->second]);
@@ -197,83 +243,111 @@ class StageFormer {
     return phases[site.phase];
   }
 
-  Draft draft_for(Id fold) {
-    const Node& node = graph_[fold];
-    const bool keyed = node.operands.size() > 3;
-    Draft draft{stage_over(graph_.free(fold), graph_[node.operands[0]].operands,
-                           keyed ? node.operands[4] : no_node)};
+  /// For a fold or a scan, inside these axes.
+  Draft draft_for(Id id, const Ids& segment_axes) {
+    const Fold fold = as_fold(graph_, id);
+    Draft draft{stage_over(segment_axes, fold.axes, fold.bin)};
     Stage& stage = draft.stage;
-    stage.key = keyed ? node.operands[3] : no_node;
-    stage.any_order = (node.index & any_order_flag) != 0;
-    draft.reduces = true;
-    draft.runs_across = !keyed && !stage.segments && runs_across(fold);
+    stage.key = fold.key;
+    stage.any_order = (graph_[id].index & any_order_flag) != 0;
+    draft.has_segments = true;
+    draft.runs_across = !fold.is_keyed() && !stage.segments && runs_across(id);
     check_size(stage, true);
-    draft.fuses = !keyed && !unfused_.contains({stage.segment_axes, stage.element_axes});
+    draft.fuses = !fold.is_keyed() && !unfused_.contains({stage.segment_axes, stage.element_axes});
     return draft;
   }
 
-  void add_fold(Id fold) {
-    const Node& node = graph_[fold];
-    const Draft own = draft_for(fold);
-    Ids needed = needs({node.operands[1], own.stage.key});
-    // A monoid belongs to no segment, so what it reads must come from an earlier stage.
-    const Ids for_monoid = needs({node.operands[2]});
-    needed.insert(needed.end(), for_monoid.begin(), for_monoid.end());
-    const int monoid_depth = deepest(for_monoid);
-    const bool reports = (node.index & reports_flag) != 0;
+  static bool has_same_range(const Draft& a, const Draft& b) {
+    return a.has_segments == b.has_segments && a.stage.segment_axes == b.stage.segment_axes &&
+           a.stage.element_axes == b.stage.element_axes && a.stage.key == b.stage.key &&
+           a.stage.any_order == b.stage.any_order;
+  }
+
+  void add_fold(Id id) {
+    const Fold fold = as_fold(graph_, id);
+    const Draft own = draft_for(id, graph_.free(id));
+    Ids roots = fold.elements;
+    roots.insert(roots.end(), {fold.key, fold.monoid});
+    const bool reports = (graph_[id].index & reports_flag) != 0;
     int bytes = 0;
-    for (const Id member : results_of(graph_, node.operands[2], identity_part))
+    for (const Id member : results_of(graph_, fold.monoid, identity_part))
       bytes += size_of(graph_[member].type);
 
-    const Site site = find_site(needed, own, [&](const Draft& other) {
-      const bool fits =
-          other.reduces && other.stage.segment_axes == own.stage.segment_axes &&
-          other.stage.element_axes == own.stage.element_axes && other.stage.key == own.stage.key &&
-          other.stage.any_order == own.stage.any_order && other.depth > monoid_depth &&
-          (reports || (other.runs_across == own.runs_across &&
-                       other.state_bytes + bytes <= most_shared_state_bytes));
+    const Site site = find_site(needs_of(roots, fold.axes), own, [&](const Draft& other) {
+      const bool fits = has_same_range(own, other) &&
+                        (reports || (other.runs_across == own.runs_across &&
+                                     other.state_bytes + bytes <= most_shared_state_bytes));
       return fits ? std::optional(true) : std::nullopt;
     });
     drafts_[site.draft].state_bytes += bytes;
-    phase_at(site).folds.push_back(fold);
-    producers_[fold] = {site.draft, site.phase};
+    drafts_[site.draft].has_folds = true;
+    phase_at(site).folds.push_back(id);
+    producers_[id] = {site.draft, site.phase};
   }
 
-  Site site_for_stores(const Ids& axes, const Ids& roots) {
+  /// Whether kernels can step through the place, without computing each address.
+  bool is_affine(Id place, const Ids& axes) {
+    const std::optional<Linear> address = linear_.address(place);
+    if (!address) return false;
+    Id begin = no_node;
+    for (const Id axis : axes) {
+      const std::optional<RaggedAxis> ragged = as_ragged(schedule_, axis);
+      if (!ragged) continue;
+      begin = ragged->begin;
+      if ((*address)[begin] != (*address)[axis] || (*address)[ragged->segment] != 0) return false;
+    }
+    return std::ranges::all_of(address->terms, [&](const auto& term) {
+      return term.first == begin || contains(axes, term.first);
+    });
+  }
+
+  /// The outputs have the same axes.
+  Site add_stores(std::span<const Output> record) {
+    const Ids& axes = record[0].axes;
+    const Needs needs = needs_of(record);
+    const bool scatters = std::ranges::any_of(record, [&](const Output& output) {
+      return output.store.place != no_node && !is_affine(output.store.place, axes);
+    });
     Ids along = by_level(axes);
     const auto ragged =
         std::ranges::find_if(axes, [&](Id axis) { return !extent_of(graph_, axis); });
     if (ragged != axes.end()) along = {*ragged};
-    const Draft own{stage_over(set_difference(axes, sorted(along)), along)};
+    if (needs.scan != no_node) along = as_fold(graph_, needs.scan).axes;
+    const Ids others = set_difference(axes, sorted(along));
+    const Draft own =
+        needs.scan != no_node ? draft_for(needs.scan, others) : Draft{stage_over(others, along)};
     check_size(own.stage, false);
-    return find_site(needs(roots), own, [&](const Draft& other) -> std::optional<bool> {
+
+    const Site site = find_site(needs, own, [&](const Draft& other) -> std::optional<bool> {
+      if (needs.scan != no_node)
+        return has_same_range(own, other) ? std::optional(true) : std::nullopt;
       const Ids segment_axes = sorted(other.stage.segment_axes);
-      if (other.reduces && segment_axes == axes) return false;
+      if (other.has_folds && segment_axes == axes && !scatters) return false;
       if (other.stage.key != no_node) return std::nullopt;
       if (set_union(segment_axes, sorted(other.stage.element_axes)) == axes) return true;
       return std::nullopt;
     });
-  }
-
-  void add_store(const Site& site, Store store, Id fault) {
     Phase& phase = phase_at(site);
-    (site.per_element ? phase.element_stores : phase.segment_stores).push_back(store);
-    add_fault(graph_, site.per_element ? phase.element_fault : phase.segment_fault, fault);
+    for (const Output& output : record) {
+      add_fault(graph_, site.per_element ? phase.element_fault : phase.segment_fault, output.fault);
+      if (output.store.place == no_node) continue;
+      (scatters           ? phase.scatters
+       : site.per_element ? phase.element_stores
+                          : phase.segment_stores)
+          .push_back(output.store);
+    }
+    return site;
   }
 
-  void add_table(Id table) {
-    const Node& node = graph_[table];
-    const Site site =
-        site_for_stores(set_union(graph_.free(table), sorted(graph_[node.operands[0]].operands)),
-                        {node.operands[1]});
+  void add_table(Id id) {
+    const Table table = as_table(graph_, id);
     const Id place =
-        new_temporary(schedule_, graph_[node.operands[1]].type, by_level(graph_.free(table)),
-                      graph_[node.operands[2]].operands, graph_[node.operands[3]].operands);
-    add_store(site, {place, node.operands[1]}, no_node);
-    producers_[table] = {site.draft, site.phase, place};
+        new_temporary(schedule_, graph_[table.value].type, by_level(graph_.free(id)), &table);
+    const Output output{set_union(graph_.free(id), sorted(table.axes)), {place, table.value}};
+    const Site site = add_stores({&output, 1});
+    producers_[id] = {site.draft, site.phase, place};
   }
 
-  const Call& call_;
   const Unfused& unfused_;
   Schedule& schedule_;
   Graph& graph_;
@@ -281,19 +355,20 @@ class StageFormer {
   std::deque<Draft> drafts_;
   std::multimap<int, int> by_depth_;
   Producers producers_;
+  /// By memory: the places at which computed offsets are stored.
+  std::unordered_map<std::uint32_t, Ids> offsets_writes_;
 };
 
 }  // namespace
 
-void form_stages(const std::vector<Output>& outputs, const Call& call, const FusionRule& fuses,
-                 Schedule& schedule) {
+void form_stages(Schedule& schedule, const FusionRule& fuses) {
   // Everything is fused first, so that the rule sees the very stage that it decides on.
   const std::size_t given_memories = schedule.memories.size();
   Unfused unfused;
   for (bool settled = false; !settled;) {
     schedule.stages.clear();
     schedule.memories.resize(given_memories);
-    StageFormer(call, unfused, schedule).run(outputs);
+    StageFormer(schedule, unfused).run();
     settled = true;
     for (const Stage& stage : schedule.stages) {
       if (stage.phases.size() == 1 || fuses(schedule, stage)) continue;
@@ -301,6 +376,7 @@ void form_stages(const std::vector<Output>& outputs, const Call& call, const Fus
       settled = false;
     }
   }
+  schedule.outputs.clear();
 }
 
 }  // namespace segfold::ir

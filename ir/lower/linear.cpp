@@ -25,21 +25,30 @@ std::optional<Linear> plus(std::optional<Linear> sum, Size factor,
 }  // namespace
 
 const std::optional<Linear>& LinearAnalysis::of(Id index) {
-  if (const auto found = forms_.find(index); found != forms_.end()) return found->second;
-  std::optional<Linear> form = deeper([&] { return compute(index); });
-  return forms_[index] = std::move(form);
+  const auto add = [&](Id id) { forms_[id] = compute(id); };
+  const auto done = [&](Id id) {
+    const Node& node = schedule_.graph[id];
+    const bool is_arithmetic = node.op == Op::flat_index || node.op == Op::position ||
+                               (node.op == Op::primitive && node.type == Type::i64);
+    if (!is_arithmetic && !forms_.contains(id)) add(id);
+    return forms_.contains(id);
+  };
+  walk_up(schedule_.graph, index, done, add);
+  return forms_.at(index);
 }
 
 std::optional<Linear> LinearAnalysis::compute(Id index) {
   const Graph& graph = schedule_.graph;
   const Node& node = graph[index];
-  const auto operand = [&](int position) -> const auto& { return of(node.operands[position]); };
+  const auto operand = [&](int position) -> const auto& {
+    return forms_.at(node.operands[position]);
+  };
   if (node.type != Type::i64) return std::nullopt;
   if (const auto value = known_value(graph, index)) return Linear{*value};
   if (node.op == Op::axis || node.op == Op::segment_begin) return Linear{0, {{index, 1}}};
   if (node.op == Op::flat_index)
     return plus(operand(1), *known_value(graph, node.operands[2]), operand(0));
-  if (node.is(Primitive::add)) return plus(operand(0), 1, operand(1));
+  if (node.is(Primitive::add) || node.op == Op::position) return plus(operand(0), 1, operand(1));
   if (node.is(Primitive::subtract)) return plus(operand(0), -1, operand(1));
   if (node.is(Primitive::negate)) return plus(Linear{}, -1, operand(0));
   for (int side = 0; side < 2 && node.is(Primitive::multiply); ++side) {
@@ -51,12 +60,11 @@ std::optional<Linear> LinearAnalysis::compute(Id index) {
 }
 
 std::optional<Linear> LinearAnalysis::address(Id load) {
-  const Node& node = schedule_.graph[load];
-  if (!is_constant(schedule_.graph, node.operands[0], 1)) return std::nullopt;
-  std::optional<Linear> sum = Linear{node.immediate};
-  for (std::size_t axis = 0; axis + 1 < node.operands.size(); ++axis) {
-    sum = plus(sum, schedule_.memories[node.index].strides[axis], of(node.operands[axis + 1]));
-  }
+  const auto [guard, indices, memory, offset] = as_load(schedule_.graph[load]);
+  if (!is_constant(schedule_.graph, guard, 1)) return std::nullopt;
+  std::optional<Linear> sum = Linear{offset};
+  for (std::size_t axis = 0; axis < indices.size(); ++axis)
+    sum = plus(sum, schedule_.memories[memory].strides[axis], of(indices[axis]));
   return sum;
 }
 
@@ -87,8 +95,8 @@ bool LinearAnalysis::is_within(Id index, Size extent) {
                length.op == Op::segment_length) {
       // A segment's begin plus an index along it lies between the first offset and the last.
       unpaired[length.operands[1]] -= coefficient;
-      begin = call_.arguments[length.index].offsets.first;
-      end = call_.arguments[length.index].offsets.last;
+      begin = schedule_.memories[length.index].offsets->first;
+      end = schedule_.memories[length.index].offsets->last;
     } else {
       return false;
     }

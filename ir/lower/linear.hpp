@@ -19,7 +19,7 @@ struct Linear {
 
 class LinearAnalysis {
  public:
-  LinearAnalysis(const Schedule& schedule, const Call& call) : schedule_(schedule), call_(call) {}
+  explicit LinearAnalysis(const Schedule& schedule) : schedule_(schedule) {}
 
   const std::optional<Linear>& of(Id index);
   /// The bytes from the start of its memory to what an unguarded load reads.
@@ -31,7 +31,6 @@ class LinearAnalysis {
   std::optional<Linear> compute(Id index);
 
   const Schedule& schedule_;
-  const Call& call_;
   std::unordered_map<Id, std::optional<Linear>> forms_;
 };
 

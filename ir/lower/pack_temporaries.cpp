@@ -12,11 +12,12 @@ constexpr std::int64_t temporary_alignment = 256;
 constexpr std::int64_t most_temporary_bytes = std::int64_t{1} << 58;
 
 Ids memories_of(const Graph& graph, const Stage& stage) {
-  Ids roots{stage.key};
+  Ids roots = stage.element_axes;
+  roots.push_back(stage.key);
   for (const Phase& phase : stage.phases) {
     roots.insert(roots.end(), phase.folds.begin(), phase.folds.end());
     roots.insert(roots.end(), {phase.element_fault, phase.key_fault, phase.segment_fault});
-    for (const auto* stores : {&phase.element_stores, &phase.segment_stores}) {
+    for (const auto* stores : {&phase.element_stores, &phase.scatters, &phase.segment_stores}) {
       for (const Store& store : *stores) roots.insert(roots.end(), {store.place, store.value});
     }
   }

@@ -1,36 +1,32 @@
 // The passes of lowering, in order.
 #pragma once
 
+#include <set>
+
 #include "ir/sizes.hpp"
 #include "ir/stage.hpp"
 
 namespace segfold::ir {
 
-/// A value to write at every point of some axes, and the condition under which it is a fault.
-struct Output {
-  Ids axes;
-  Store store;
-  Id fault = no_node;
-};
-
 /// Treats each array as a function of its indices, which fuses maps and views away. An array that
-/// would be computed several times over becomes a `table`.
-std::vector<Output> scalarise(const Program& program, const Call& call, const Sizes& sizes,
-                              Schedule& schedule);
+/// would be computed several times over becomes a `table`. Makes the outputs, in which the writes
+/// to a temporary come before its uses.
+void scalarise(const Program& program, const Sizes& sizes, Schedule& schedule);
 
 /// Decides where each fold runs: in a stage, as a `loop`, or unrolled. Stores costly values that
-/// would be recomputed along an axis that they do not depend on.
-void place_folds(std::vector<Output>& outputs, const Call& call, Schedule& schedule);
+/// would be recomputed along an axis that they do not depend on, scans that are not read in their
+/// own order, and those whose names are in `stored_scans`.
+void place_folds(Schedule& schedule, const std::set<std::uint64_t>& stored_scans);
 
 /// Groups folds, tables and outputs into stages, and passes values between those in temporaries.
-void form_stages(const std::vector<Output>& outputs, const Call& call, const FusionRule& fuses,
-                 Schedule& schedule);
+void form_stages(Schedule& schedule, const FusionRule& fuses);
 
 /// Gives each temporary its offset. Those that are never needed together share memory.
 void pack_temporaries(Schedule& schedule);
 
-/// Work of this many instructions per element is stored rather than repeated: about what writing
-/// an element and reading it back costs.
-inline constexpr int costly = 16;
+/// The outputs, in runs that are written together: the fields of one result.
+std::vector<std::span<Output>> records_of(Schedule& schedule);
+/// Their places, values and faults.
+Ids roots_of(std::span<const Output> outputs);
 
 }  // namespace segfold::ir

@@ -1,10 +1,13 @@
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "ir/accumulators.hpp"
+#include "ir/deeper.hpp"
+#include "ir/lower/cost.hpp"
+#include "ir/lower/monoids.hpp"
 #include "ir/lower/passes.hpp"
 #include "ir/lower/scalars.hpp"
-#include "ir/primitives.hpp"
 
 namespace segfold::ir {
 namespace {
@@ -13,8 +16,8 @@ namespace {
 constexpr std::int64_t short_length = 64;
 /// Unrolling stops here, to keep compile times near those of other kernels.
 constexpr std::int64_t most_unrolled_nodes = 2048;
-/// Independent chains in an unrolled sum, which hide the four cycles of each addition.
-constexpr std::int64_t unrolled_chains = 4;
+/// Independent accumulators in an unrolled sum, which hide the four cycles of each addition.
+constexpr std::int64_t unrolled_accumulators = 4;
 
 /// Where an expression is evaluated.
 struct Context {
@@ -22,10 +25,11 @@ struct Context {
   std::vector<Ids> scopes;
   /// The axes of the reductions around it.
   Ids reduced = {};
+  /// What each loop around it binds, outermost first. The first is the stage's element axes, if a
+  /// scan can run along them, and otherwise empty.
+  std::vector<Ids> loops = {{}};
 
-  bool operator<(const Context& other) const {
-    return std::tie(scopes, reduced) < std::tie(other.scopes, other.reduced);
-  }
+  auto operator<=>(const Context&) const = default;
 };
 
 /// What a fold does for each element.
@@ -34,15 +38,27 @@ struct Body {
   bool has_loop = false;
   /// It reads about as much memory as it has elements, so a stage would run at memory speed, and
   /// its results would be small beside its input.
-  bool streams = false;
+  bool reads_memory = false;
 };
 
-class Placer {
+class FoldPlacer {
  public:
-  Placer(const Call& call, Schedule& schedule)
-      : call_(call), schedule_(schedule), graph_(schedule.graph), scalars_(graph_) {}
+  FoldPlacer(Schedule& schedule, const std::set<std::uint64_t>& stored_scans)
+      : schedule_(schedule),
+        graph_(schedule.graph),
+        scalars_(graph_),
+        stored_scans_(stored_scans) {}
 
-  Id place(Id id, Context context) { return place_at(id, site_of(std::move(context))); }
+  void place(std::span<Output> record) {
+    Site& site = site_of(storing(record[0].axes, roots_of(record)));
+    for (Output& output : record) {
+      // A place is no value, and so is never stored itself.
+      Store& store = output.store;
+      if (store.place != no_node)
+        store = {place_operands(store.place, site), place_at(store.value, site)};
+      output.fault = place_at(output.fault, site);
+    }
+  }
 
  private:
   using Placed = std::map<Context, std::unordered_map<Id, Id>>;
@@ -64,22 +80,43 @@ class Placer {
 
   Ids axes_of(Id loop) const { return sorted(graph_[graph_[loop].operands[0]].operands); }
 
+  /// The context of a store. Its stage runs along the first scan that has all its axes.
+  Context storing(const Ids& axes, const Ids& roots) const {
+    Context context{{axes}};
+    walk(graph_, roots, [&](Id id) {
+      const Op op = graph_[id].op;
+      if (op == Op::running && context.loops[0].empty() && graph_.free(id) == axes &&
+          is_rectangular(graph_, set_difference(axes, axes_of(id)))) {
+        context.loops[0] = as_fold(graph_, id).axes;
+      }
+      return graph_.has_loop(id) && op != Op::fold && op != Op::table && op != Op::running;
+    });
+    return context;
+  }
+
   Id compute(Id id, Site& site) {
     const Node& node = graph_[id];
     const Ids& free = graph_.free(id);
-    if (node.op == Op::table) return place_operands(id, site_of({{set_union(free, axes_of(id))}}));
+    if (node.op == Op::table)
+      return place_operands(id, site_of(storing(set_union(free, axes_of(id)), node.operands)));
+    if (node.op == Op::lambda && graph_.has_loop(id)) {
+      Context inside = site.first;
+      inside.loops.push_back({as_lambda(graph_, id).variable});
+      return place_operands(id, site_of(std::move(inside)));
+    }
     const bool repeats = is_repeated(free, site.first);
-    if (node.op != Op::result) {
-      return repeats && graph_.is_array(id) && is_costly(id) ? stored(id)
-                                                             : place_operands(id, site);
+    if (node.op != Op::result || graph_[node.operands[0]].op == Op::iterate) {
+      return repeats && graph_.is_array(id) && is_worth_storing(id) ? stored(id)
+                                                                    : place_operands(id, site);
     }
 
     const Id fold = node.operands[0];
+    if (graph_[fold].op == Op::running) return place_scan(id, site, repeats);
     if (!runs_inline(fold, site.first, repeats)) {
-      Ids elements = set_union(free, axes_of(fold));
-      if (graph_[fold].operands.size() > 3)
-        elements = set_difference(elements, {graph_[fold].operands[4]});
-      return place_operands(id, site_of({{free, elements}, axes_of(fold)}));
+      const Fold parts = as_fold(graph_, fold);
+      const Ids elements = set_difference(set_union(free, axes_of(fold)), {parts.bin});
+      return place_operands(
+          id, site_of({{free, elements}, axes_of(fold), {parts.is_keyed() ? Ids() : parts.axes}}));
     }
     if (repeats) return stored(id);
     const Id inlined = inline_fold(fold);
@@ -88,7 +125,65 @@ class Placer {
     Context inside = site.first;
     inside.scopes.push_back(set_union(free, axes_of(inlined)));
     inside.reduced = set_union(inside.reduced, axes_of(inlined));
-    return scalars_.rebuild(id, {place(inlined, std::move(inside))});
+    inside.loops.push_back(as_fold(graph_, inlined).axes);
+    return scalars_.rebuild(id, {place_at(inlined, site_of(std::move(inside)))});
+  }
+
+  /// A scan runs in the loop over its axes, unless it depends on a loop inside that one.
+  Id place_scan(Id result, Site& site, bool repeats) {
+    const Id scan = graph_[result].operands[0];
+    const Fold parts = as_fold(graph_, scan);
+    const Ids& free = graph_.free(scan);
+    const std::vector<Ids>& loops = site.first.loops;
+    const auto innermost = std::find_if(loops.rbegin(), loops.rend(),
+                                        [&](const Ids& axes) { return intersects(axes, free); });
+    const bool is_in_order = innermost != loops.rend() && *innermost == parts.axes;
+    const bool can_store = can_stage(schedule_, free) && graph_.free(parts.monoid).empty() &&
+                           is_rectangular(graph_, set_difference(free, sorted(parts.axes)));
+    const bool in_stage = is_in_order && innermost + 1 == loops.rend();
+    if (can_store && (!is_in_order || repeats || stored_scans_.contains(graph_[scan].immediate)))
+      return in_table(run_scan(result, {{free}}));
+    if (in_stage && graph_.free(parts.monoid).empty()) return run_scan(result, site.first);
+    if (is_in_order && !in_stage) return place_operands(result, site);
+    return place_at(as_own_fold(result), site);
+  }
+
+  /// The scans of a phase run side by side, so those that they use must be stored.
+  Id run_scan(Id result, Context context) {
+    context.loops = {{}};
+    return place_operands(result, site_of(std::move(context)));
+  }
+
+  /// Axes of its own keep what is inside a loop apart from equal expressions outside.
+  std::unordered_map<Id, Id> renamed_axes(Id loop) const {
+    std::unordered_map<Id, Id> renamed;
+    for (const Id axis : axes_of(loop)) {
+      Node own = graph_[axis];
+      own.immediate = loop;
+      renamed[axis] = graph_.add(own);
+    }
+    return renamed;
+  }
+
+  /// The last resort for one prefix of a scan: a fold of the elements up to it.
+  Id as_own_fold(Id result) const {
+    const Node& node = graph_[result];
+    const Id scan = node.operands[0];
+    const Fold parts = as_fold(graph_, scan);
+    const std::unordered_map<Id, Id> renamed = renamed_axes(scan);
+    Ids axes;
+    Id precedes = scalars_.constant(node.immediate == 0);
+    for (const Id axis : parts.axes | std::views::reverse) {
+      const Id own = *axes.insert(axes.begin(), renamed.at(axis));
+      precedes = scalars_.apply(Primitive::select,
+                                {scalars_.apply(Primitive::equal, {own, axis}), precedes,
+                                 scalars_.apply(Primitive::less, {own, axis})});
+    }
+    Ids elements = scalars_.substitute(parts.elements, parts.axes, renamed);
+    const Id monoid = masked(graph_, parts.monoid, elements, precedes, no_node);
+    const Id fold = graph_.add(
+        {Op::fold, Type::record, {scalars_.tuple(axes), scalars_.tuple(elements), monoid}});
+    return graph_.add({Op::result, node.type, {fold}, node.index});
   }
 
   /// Whether a value over these axes would be recomputed along another, and could be stored.
@@ -102,38 +197,43 @@ class Placer {
   }
 
   /// What follows from a reduction is left to `form_stages`, which keeps it with that reduction.
-  bool is_costly(Id root) const {
-    int cost = 0;
-    bool has_result = false;
+  bool is_worth_storing(Id root) const {
+    const auto is_given = [&](Id id) {
+      return graph_.free(id) != graph_.free(root) || graph_[id].op == Op::lookup;
+    };
+    bool has_fold = false;
     walk(graph_, {root}, [&](Id id) {
-      const Node& node = graph_[id];
-      if (graph_.free(id) != graph_.free(root) || node.op == Op::lookup) return false;
-      has_result |= node.op == Op::result;
-      if (node.op == Op::primitive) cost += primitives()[node.index].cost;
-      return node.op != Op::result && cost < 4 * costly;
+      if (has_fold || is_given(id) || !graph_.has_loop(id)) return false;
+      has_fold = graph_[id].op == Op::fold;
+      return true;
     });
-    return cost >= costly && !has_result;
+    return !has_fold && is_costly(graph_, root, is_given);
   }
 
   Id stored(Id value) {
+    return in_table(place_at(value, site_of(storing(graph_.free(value), {value}))));
+  }
+
+  Id in_table(Id placed) const {
     const Id none = scalars_.tuple({});
-    const Id table = graph_.add(
-        {Op::table, Type::record, {none, place(value, {{graph_.free(value)}}), none, none}});
-    return graph_.add({Op::lookup, graph_[value].type, {table, scalars_.constant(true)}});
+    const Id always = scalars_.constant(true);
+    const Id table = graph_.add({Op::table, Type::record, {none, placed, none, none, always}});
+    return graph_.add({Op::lookup, graph_[placed].type, {table, always}});
   }
 
   Body body_of(Id fold) const {
     const Ids axes = axes_of(fold);
     const Ids all = set_union(graph_.free(fold), axes);
-    Body body;
-    walk(graph_, {graph_[fold].operands[1]}, [&](Id id) {
+    Body body{.nodes = 1};
+    walk(graph_, as_fold(graph_, fold).elements, [&](Id id) {
       const Node& node = graph_[id];
       if (!intersects(graph_.free(id), axes)) return false;
       ++body.nodes;
-      body.has_loop |= node.op == Op::fold || node.op == Op::table;
+      body.has_loop |= node.op == Op::fold || node.op == Op::table || node.op == Op::running ||
+                       node.op == Op::iterate;
       if ((node.op == Op::load || node.op == Op::lookup) && is_rectangular(graph_, all) &&
           set_difference(all, graph_.free(id)).empty()) {
-        body.streams |=
+        body.reads_memory |=
             node.op == Op::lookup ||
             checked_product(schedule_.memories[node.index].extents) > volume(graph_, all) / 2;
       }
@@ -142,25 +242,23 @@ class Placer {
     return body;
   }
 
-  bool can_be_staged(Id fold) const {
-    const Node& node = graph_[fold];
-    const Ids axes = axes_of(fold);
-    if (!is_rectangular(graph_, graph_.free(fold)) || !graph_.free(node.operands[2]).empty())
-      return false;
-    if (node.operands.size() == 3) {
-      return is_rectangular(graph_, axes) || ragged_parent(graph_, call_, axes[0]).has_value();
-    }
-    const Id bin = node.operands[4];
-    return is_rectangular(graph_, {axes[0], bin}) &&
-           !contains(graph_.free(node.operands[1]), bin) &&
-           !contains(graph_.free(node.operands[3]), bin);
+  bool can_be_staged(Id id) const {
+    const Fold fold = as_fold(graph_, id);
+    if (!is_rectangular(graph_, graph_.free(id)) || !graph_.free(fold.monoid).empty()) return false;
+    if (!fold.is_keyed()) return can_stage(schedule_, fold.axes);
+    return is_rectangular(graph_, {fold.axes[0], fold.bin}) &&
+           !contains(graph_.free(scalars_.tuple(fold.elements)), fold.bin) &&
+           !contains(graph_.free(fold.key), fold.bin);
   }
 
+  /// A fold is a stage, unless that would store more than it saves: one inside another reduction
+  /// runs there if it is short or reads little, and any other if it is short, reads little, and
+  /// either has a fixed length, so that it unrolls, or holds a reduction that should be the stage.
   /// The first answer stands for every use, so that all of them see the same bits.
   bool runs_inline(Id fold, const Context& context, bool repeats) {
     const auto [entry, is_new] = runs_inline_.try_emplace(fold, !can_be_staged(fold));
     const Node& node = graph_[fold];
-    if (!is_new || entry->second || node.operands.size() > 3 ||
+    if (!is_new || entry->second || as_fold(graph_, fold).is_keyed() ||
         !is_rectangular(graph_, axes_of(fold)) || graph_.free(fold).empty()) {
       return entry->second;
     }
@@ -168,8 +266,8 @@ class Placer {
     const bool is_short = volume(graph_, axes_of(fold)) <= short_length;
     const bool is_inner = !repeats && intersects(graph_.free(fold), context.reduced);
     const bool is_fixed = (node.index & fixed_flag) != 0;
-    return entry->second = is_inner ? is_short || !body.streams
-                                    : is_short && !body.streams && (body.has_loop || is_fixed);
+    return entry->second = is_inner ? is_short || !body.reads_memory
+                                    : is_short && !body.reads_memory && (body.has_loop || is_fixed);
   }
 
   /// A tuple of the unrolled results, or a `loop`.
@@ -177,27 +275,19 @@ class Placer {
     if (const auto found = inlined_.find(fold); found != inlined_.end()) return found->second;
     const Node& node = graph_[fold];
     const Ids axes = axes_of(fold);
-    if (node.operands.size() == 3 && is_rectangular(graph_, axes) &&
-        !graph_.has_loop(node.operands[2])) {
+    const Fold parts = as_fold(graph_, fold);
+    if (!parts.is_keyed() && is_rectangular(graph_, axes) && !graph_.has_loop(parts.monoid)) {
       const Size length = volume(graph_, axes);
       const Body body = body_of(fold);
       std::int64_t nodes = body.nodes;
-      walk(graph_, results_of(graph_, node.operands[2], step_part),
-           [&](Id) { return ++nodes > 0; });
+      walk(graph_, results_of(graph_, parts.monoid, step_part), [&](Id) { return ++nodes > 0; });
       if (length <= short_length && !body.has_loop && length * nodes <= most_unrolled_nodes) {
-        return inlined_[fold] = scalars_.tuple(unroll(node, length.specialise()));
+        return inlined_[fold] = scalars_.tuple(unroll(parts, length.specialise()));
       }
     }
-    // Axes of its own keep what is inside a loop apart from equal expressions outside.
-    std::unordered_map<Id, Id> renamed;
-    for (const Id axis : axes) {
-      Node own = graph_[axis];
-      own.immediate = fold;
-      renamed[axis] = graph_.add(own);
-    }
-    return inlined_[fold] =
-               graph_.add({Op::loop, Type::record,
-                           scalars_.substitute(node.operands, axes, renamed), node.index});
+    return inlined_[fold] = graph_.add(
+               {Op::loop, Type::record,
+                scalars_.substitute(node.operands, axes, renamed_axes(fold)), node.index});
   }
 
   /// How a sum rounds is ours to choose, so its terms' products may go unrounded.
@@ -210,15 +300,15 @@ class Placer {
                : sum;
   }
 
-  Ids unroll(const Node& fold, std::int64_t length) const {
-    const Ids& axes = graph_[fold.operands[0]].operands;
-    const Ids& monoid = graph_[fold.operands[2]].operands;
+  Ids unroll(const Fold& fold, std::int64_t length) const {
+    const Ids& axes = fold.axes;
+    const Ids& monoid = graph_[fold.monoid].operands;
     if (length == 0) return graph_[monoid[identity_part]].operands;
-    const auto operators = operators_of(graph_, fold.operands[2]);
-    const bool is_plain = (graph_[fold.operands[2]].index & chunked_flag) == 0;
+    const auto operators = operators_of(graph_, fold.monoid);
+    const bool is_plain = (graph_[fold.monoid].index & chunked_flag) == 0;
     const bool interleaves =
-        is_plain && length >= 4 * unrolled_chains && is_commutative(graph_, fold.operands[2]);
-    std::vector<Ids> chains(interleaves ? unrolled_chains : 1);
+        is_plain && length >= 4 * unrolled_accumulators && is_commutative(graph_, fold.monoid);
+    std::vector<Ids> accumulators(interleaves ? unrolled_accumulators : 1);
     for (std::int32_t position = 0; position < length; ++position) {
       std::unordered_map<Id, Id> indices;
       std::int64_t rest = position;
@@ -227,9 +317,9 @@ class Placer {
         indices[*axis] = scalars_.constant(rest % extent);
         rest /= extent;
       }
-      const Ids item = scalars_.substitute(graph_[fold.operands[1]].operands, axes, indices);
-      Ids& local = chains[position % chains.size()];
-      if (position < std::ssize(chains)) {
+      const Ids item = scalars_.substitute(fold.elements, axes, indices);
+      Ids& local = accumulators[position % accumulators.size()];
+      if (position < std::ssize(accumulators)) {
         local = scalars_.call(monoid[start_part], {item});
         continue;
       }
@@ -239,19 +329,19 @@ class Placer {
       }
       local = next;
     }
-    for (std::size_t chain = 1; chain < chains.size(); ++chain) {
-      chains[0] = scalars_.call(monoid[combine_part], {chains[0], chains[chain]});
+    for (std::size_t other = 1; other < accumulators.size(); ++other) {
+      accumulators[0] = scalars_.call(monoid[combine_part], {accumulators[0], accumulators[other]});
     }
     return scalars_.call(monoid[close_part],
-                         {chains[0],
+                         {accumulators[0],
                           {scalars_.constant(static_cast<std::int32_t>(length))},
                           {scalars_.constant(std::int64_t{0})}});
   }
 
-  const Call& call_;
   Schedule& schedule_;
   Graph& graph_;
   Scalars scalars_;
+  const std::set<std::uint64_t>& stored_scans_;
   Placed placed_;
   std::unordered_map<Id, bool> runs_inline_;
   std::unordered_map<Id, Id> inlined_;
@@ -259,12 +349,10 @@ class Placer {
 
 }  // namespace
 
-void place_folds(std::vector<Output>& outputs, const Call& call, Schedule& schedule) {
-  Placer placer(call, schedule);
-  for (Output& output : outputs) {
-    output.store.value = placer.place(output.store.value, {{output.axes}});
-    output.fault = placer.place(output.fault, {{output.axes}});
-  }
+void place_folds(Schedule& schedule, const std::set<std::uint64_t>& stored_scans) {
+  FoldPlacer placer(schedule, stored_scans);
+  // The fields of a record are stored by one stage, so they must agree on the axes of its scans.
+  for (const std::span<Output> record : records_of(schedule)) placer.place(record);
 }
 
 }  // namespace segfold::ir

@@ -1,7 +1,8 @@
 #include <algorithm>
 
-#include "ir/accumulators.hpp"
+#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
+#include "ir/lower/monoids.hpp"
 #include "ir/lower/scalariser.hpp"
 
 namespace segfold::ir {
@@ -17,7 +18,7 @@ struct Stacking {
 
 std::optional<Stacking> find_stacking(const Program& program, Id array) {
   std::ptrdiff_t axis = 0;
-  for (; program[array].op == Op::generate; ++axis) array = program[array].operands[2];
+  for (; program[array].op == Op::generate; ++axis) array = as_generate(program[array]).body;
   const std::int64_t items = std::ssize(program[array].operands);
   if (program[array].op != Op::stack || items > most_separate_items) return std::nullopt;
   return Stacking{axis, items};
@@ -25,88 +26,178 @@ std::optional<Stacking> find_stacking(const Program& program, Id array) {
 
 }  // namespace
 
-std::vector<Output> scalarise(const Program& program, const Call& call, const Sizes& sizes,
-                              Schedule& schedule) {
-  return Scalariser(program, call, sizes, schedule).run();
+void scalarise(const Program& program, const Sizes& sizes, Schedule& schedule) {
+  schedule.outputs = Scalariser(program, sizes, schedule).run();
 }
 
-Scalariser::Scalariser(const Program& program, const Call& call, const Sizes& sizes,
-                       Schedule& schedule)
+Scalariser::Scalariser(const Program& program, const Sizes& sizes, Schedule& schedule)
     : program_(program),
-      call_(call),
       sizes_(sizes),
+      schedule_(schedule),
       graph_(schedule.graph),
       scalars_(graph_),
-      accesses_(schedule, call),
+      accesses_(schedule),
       survey_(survey(program)),
       stored_(survey_.size()),
-      no_fault_(scalars_.constant(false)) {}
+      no_fault_(scalars_.constant(false)),
+      always_(scalars_.constant(true)) {}
 
 std::vector<Output> Scalariser::run() {
   // An array is found worth storing at its second use, so its first must then be done again.
-  std::vector<Output> outputs;
   do {
     newly_stored_.clear();
     lowered_.clear();
     first_uses_.clear();
-    outputs = lower_results();
+    ranges_.clear();
+    written_offsets_.clear();
+    outputs_.clear();
+    auto memory = static_cast<std::uint32_t>(program_.parameters.size());
+    for (const Result& result : program_.results) lower_result(result, memory++);
+    for (const Requirement& requirement : program_.requirements) {
+      if (!sizes_.is_checked_on_host(requirement)) check_on_device(requirement);
+    }
   } while (!newly_stored_.empty());
-  return outputs;
+  return std::move(outputs_);
 }
 
-std::vector<Output> Scalariser::lower_results() {
-  std::vector<Output> outputs;
-  auto memory = static_cast<std::uint32_t>(program_.parameters.size());
-  for (const Result& result : program_.results) {
-    // Each item of a stack is stored by itself, so that it can come straight from a finish step.
-    Ids shape = program_.shape(result.values[0]);
-    const std::optional<Stacking> stacking = find_stacking(program_, result.values[0]);
-    if (stacking) shape.erase(shape.begin() + stacking->axis);
-    const Nest nest = nest_over(shape, {}, 0, true);
-    for (std::int64_t item = 0; item < (stacking ? stacking->items : 1); ++item) {
-      Ids indices = nest.indices;
-      if (stacking) indices.insert(indices.begin() + stacking->axis, scalars_.constant(item));
-      Ids guarded = indices;
-      guarded.insert(guarded.begin(), scalars_.constant(true));
-      for (std::size_t field = 0; field < result.fields.size(); ++field) {
-        const auto [type, offset] = result.fields[field];
-        const Lowered element = lower(result.values[field], {}, indices);
-        const Id place = graph_.add({Op::load, type, guarded, memory, std::uint64_t(offset)});
-        outputs.push_back({sorted(nest.axes), {place, element.value}, element.fault});
-      }
-    }
-    ++memory;
+void Scalariser::lower_result(const Result& result, std::uint32_t memory) {
+  // Each item of a stack is stored by itself, so that it can come straight from a finish step.
+  Ids shape = program_.shape(result.values[0]);
+  std::vector<Size> capacities = schedule_.memories[memory].extents;
+  const std::optional<Stacking> stacking = find_stacking(program_, result.values[0]);
+  if (stacking) {
+    shape.erase(shape.begin() + stacking->axis);
+    capacities.erase(capacities.begin() + stacking->axis);
   }
-  return outputs;
+  Id array = result.values[0];
+  while (program_[array].op == Op::generate &&
+         !survey_[as_generate(program_[array]).variable].is_sequential)
+    array = as_generate(program_[array]).body;
+  const std::vector<Range> ranges =
+      ranges_over(shape, {}, 0, {.bound = true, .by_segment = program_[array].op != Op::generate});
+  Range all = joined(ranges);
+  if (!can_stage(schedule_, all.axes)) fail("a result has too many ragged axes. Split it in two");
+  const Scope scope = assuming({}, all.active);
+  Id guard = all.active;
+  Ids places;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const Range& range = ranges[axis];
+    places.push_back(range.index);
+    if (sizes_.is_known(shape[axis])) continue;
+    const Id capacity = scalars_.size(capacities[axis]);
+    if (range.sources.size() != 1) {
+      add_check(scalars_.apply(Primitive::less, {capacity, lower(shape[axis], {}).value}));
+    } else if (capacities[axis] < volume(graph_, range.axes)) {
+      // A filter finds that it has no room on its way, and so needs no count.
+      const Id fits = accesses_.in_range(range.index, capacity);
+      guard = scalars_.both(guard, fits);
+      all.point_fault =
+          scalars_.either(all.point_fault, scalars_.both(range.active, scalars_.negated(fits)));
+    }
+  }
+  add_check(all.fault);
+
+  for (std::int64_t item = 0; item < (stacking ? stacking->items : 1); ++item) {
+    Ids indices = places;
+    if (stacking) indices.insert(indices.begin() + stacking->axis, scalars_.constant(item));
+    Ids guarded = indices;
+    guarded.insert(guarded.begin(), guard);
+    std::vector<Output> fields;
+    for (std::size_t field = 0; field < result.fields.size(); ++field) {
+      const auto [type, offset] = result.fields[field];
+      const Lowered element = lower(result.values[field], scope, indices);
+      const Id place = graph_.add({Op::load, type, guarded, memory, std::uint64_t(offset)});
+      fields.push_back(
+          {sorted(all.axes),
+           {place, element.value},
+           scalars_.either(scalars_.both(all.active, element.fault), all.point_fault)});
+    }
+    outputs_.insert(outputs_.end(), fields.begin(), fields.end());
+  }
+}
+
+void Scalariser::check_on_device(const Requirement& requirement) {
+  using enum Primitive;
+  using Kind = Requirement::Kind;
+  Ids values;
+  for (const Id id : requirement.values) {
+    values.push_back(lower(id, {}).value);
+    add_check(lower(id, {}).fault);
+  }
+  const Id a = values.front();
+  const Id b = values[values.size() / 2];
+  const Id zero = scalars_.constant(std::int64_t{0});
+  const auto apply = [&](Primitive primitive, Id x, Id y) {
+    return scalars_.apply(primitive, {x, y});
+  };
+  switch (requirement.kind) {
+    case Kind::equal_extents: return add_check(apply(not_equal, a, b));
+    case Kind::non_negative: return add_check(apply(less, a, zero));
+    case Kind::slice_in_range:
+      add_check(apply(less, apply(minimum, a, b), zero));
+      return add_check(apply(less, values.back(), apply(maximum, a, b)));
+    case Kind::segments_fit:
+    case Kind::at_most: return add_check(apply(less, b, a));
+    case Kind::bins_hold_keys:
+      return add_check(scalars_.both(apply(less_equal, a, zero), apply(not_equal, b, zero)));
+  }
+}
+
+void Scalariser::add_check(Id fault) {
+  if (fault != no_fault_) outputs_.push_back({graph_.free(fault), {}, fault});
 }
 
 Ids Scalariser::instance(Id id, const Scope& scope) const {
   Ids key{id};
   for (const Id variable : program_.graph().free(id)) {
-    key.push_back(std::find_if(scope.rbegin(), scope.rend(), [&](auto& entry) {
+    key.push_back(std::find_if(scope.bindings.rbegin(), scope.bindings.rend(), [&](auto& entry) {
                     return entry.first == variable;
                   })->second);
   }
   return key;
 }
 
-Ids Scalariser::surroundings(Id id, const Scope& scope) const {
+Ids Scalariser::enclosing_axes(Id id, const Scope& scope) const {
   const Ids key = instance(id, scope);
   return graph_.free(scalars_.tuple({key.begin() + 1, key.end()}));
 }
 
 std::uint32_t Scalariser::level_inside(Id id, const Scope& scope) const {
+  return level_above(enclosing_axes(id, scope));
+}
+
+std::uint32_t Scalariser::level_above(const Ids& axes) const {
   std::uint32_t level = 0;
-  for (const Id outer : surroundings(id, scope)) level = std::max(level, graph_[outer].index + 1);
+  for (const Id axis : axes) level = std::max(level, graph_[axis].index + 1);
   return level;
 }
 
-Scalariser::Lowered Scalariser::lower(Id id, const Scope& scope, const Ids& indices) {
-  Ids key = instance(id, scope);
+Scalariser::Scope Scalariser::scope_of(Id id, const Scope& scope, const Ids& indices) const {
+  Ids values = instance(id, scope);
   Scope own;
   for (const Id variable : program_.graph().free(id))
-    own.emplace_back(variable, key[own.size() + 1]);
+    own.bindings.emplace_back(variable, values[own.bindings.size() + 1]);
+  if (scope.conditions.empty()) return own;
+  // A condition on other axes would have the node computed again for each of their points.
+  values.erase(values.begin());
+  values.insert(values.end(), indices.begin(), indices.end());
+  const Ids& axes = graph_.free(scalars_.tuple(values));
+  for (const Id condition : scope.conditions) {
+    if (set_difference(graph_.free(condition), axes).empty()) own.conditions.push_back(condition);
+  }
+  return own;
+}
+
+Scalariser::Scope Scalariser::assuming(Scope scope, Id condition) const {
+  if (condition != always_) scope.conditions = set_union(scope.conditions, {condition});
+  return scope;
+}
+
+Scalariser::Lowered Scalariser::lower(Id id, const Scope& scope, const Ids& indices) {
+  const Scope own = scope_of(id, survey_[id].iterates ? scope : Scope{scope.bindings}, indices);
+  Ids key = instance(id, own);
   key.insert(key.end(), indices.begin(), indices.end());
+  key.insert(key.end(), own.conditions.begin(), own.conditions.end());
   if (const auto found = lowered_.find(key); found != lowered_.end()) return found->second;
   if (++steps_ > 4 * std::size_t{max_nodes}) {
     fail("fusing the program takes more than {} steps, which is the limit. Split it in two",
@@ -128,39 +219,49 @@ Scalariser::Lowered Scalariser::compute(Id id, const Scope& scope, const Ids& in
       return {accesses_.load(node.index, offset, node.type, indices), no_fault_};
     }
     case Op::primitive: return primitive(node, scope);
-    case Op::variable: return {scope[0].second, no_fault_};
+    case Op::variable: return {scope.bindings[0].second, no_fault_};
     case Op::component:
-      return {scalars_.component(scope[0].second, node.index, node.immediate, node.type),
+      return {scalars_.component(scope.bindings[0].second, node.index, node.immediate, node.type),
               no_fault_};
-    case Op::result: {
-      const Lowered fold = operand(0);
-      const Id result = graph_.add({Op::result, node.type, {fold.value}, node.index});
-      const auto start = start_of_float_sum(graph_, graph_[fold.value].operands[2], node.index);
-      return {start ? scalars_.apply(Primitive::add, {*start, result}) : result, fold.fault};
-    }
+    case Op::result: return {member(operand(0).value, node.index), operand(0).fault};
     case Op::reduce: return reduce(id, scope);
+    case Op::prefix: return prefix(id, scope);
+    case Op::iterate: return iterate(id, scope);
+    case Op::filter_extent: {
+      const Range range = filtered_range(node.operands[0], scope, level_inside(id, scope), {});
+      const Type type = count_type(range.axes);
+      const Lowered count = fold(id, range, {scalars_.cast(always_, type)},
+                                 operator_monoid(graph_, Primitive::add, {type}), no_fault_);
+      return {scalars_.cast(member(count.value, 0), Type::i64), count.fault};
+    }
+    case Op::filter_index: {
+      const Id extent = survey_[node.operands[0]].filter_extent;
+      if (extent == no_node) fail("filter_index: its mask has no filter_extent");
+      return at_index(extent, scope, extent, operand(1).value, [&](const auto& ranges, auto&) {
+        return Lowered{ranges[0].sources[0], no_fault_};
+      });
+    }
     case Op::generate:
-    case Op::concat:
-      return is_stored(id, scope, indices) ? look_up(id, scope, indices)
-                                           : element(id, scope, indices);
+    case Op::concat: return array(id, scope, indices);
     case Op::at:
     case Op::gather: {
       const Lowered index = operand(1);
       Ids all = indices;
       all.insert(all.begin(), index.value);
-      const Lowered result = faulty(lower(node.operands[0], scope, all), index.fault);
-      if (node.op == Op::at) return result;
-      const Id length = lower(program_.shape(node.operands[0])[0], scope).value;
-      return only_if(result, accesses_.in_range(index.value, length));
+      const Id fits =
+          node.op == Op::at
+              ? always_
+              : accesses_.in_range(index.value,
+                                   lower(program_.shape(node.operands[0])[0], scope).value);
+      return only_if(faulty(lower(node.operands[0], assuming(scope, fits), all), index.fault),
+                     fits);
     }
     case Op::stack: return stack(node, scope, indices);
     case Op::guard: return only_if(faulty(operand(0), operand(1).fault), operand(1).value);
     case Op::segment_begin:
-      return {accesses_.segment_begin(parameter_of(id), operand(1).value), operand(1).fault};
     case Op::segment_length:
-      return only_if(
-          {accesses_.segment_length(parameter_of(id), operand(1).value), operand(1).fault},
-          accesses_.segment_exists(parameter_of(id), operand(1).value));
+    case Op::segments_total:
+    case Op::segments_last: return segments_value(id, scope);
     case Op::flat_extent:
     case Op::outer_index:
     case Op::inner_index: return flat_arithmetic(node.op, operand(0), operand(1));
@@ -173,7 +274,7 @@ Scalariser::Lowered Scalariser::faulty(Lowered value, Id fault) const {
 }
 
 Scalariser::Lowered Scalariser::only_if(Lowered value, Id condition) const {
-  return faulty(value, scalars_.apply(Primitive::bit_not, {condition}));
+  return faulty(value, scalars_.negated(condition));
 }
 
 Scalariser::Lowered Scalariser::select(Lowered condition, Lowered a, Lowered b) const {
@@ -183,9 +284,14 @@ Scalariser::Lowered Scalariser::select(Lowered condition, Lowered a, Lowered b) 
 }
 
 Scalariser::Lowered Scalariser::primitive(const Node& node, const Scope& scope) {
+  if (node.is(Primitive::select)) {
+    const Lowered condition = lower(node.operands[0], scope);
+    const Lowered a = lower(node.operands[1], assuming(scope, condition.value));
+    return select(condition, a,
+                  lower(node.operands[2], assuming(scope, scalars_.negated(condition.value))));
+  }
   std::vector<Lowered> operands;
   for (const Id operand : node.operands) operands.push_back(lower(operand, scope));
-  if (node.is(Primitive::select)) return select(operands[0], operands[1], operands[2]);
   Ids values;
   Id fault = no_fault_;
   for (const Lowered& operand : operands) {

@@ -1,57 +1,12 @@
-// Scalarising: the axes of arrays, and whether to fuse an array or store it.
+// Scalarising: whether to fuse an array or store it.
 #include <algorithm>
 #include <limits>
 
 #include "ir/fail.hpp"
+#include "ir/lower/cost.hpp"
 #include "ir/lower/scalariser.hpp"
 
 namespace segfold::ir {
-
-Scalariser::Nest Scalariser::nest_over(const Ids& extents, const Scope& scope, std::uint32_t level,
-                                       bool by_segment) {
-  Nest nest{no_fault_};
-  for (const Id extent : extents) {
-    const Node& node = program_[extent];
-    if (!by_segment || node.op != Op::segments_total) {
-      nest.indices.push_back(add_axes(extent, scope, level, max_rank, nest));
-      continue;
-    }
-    by_segment = false;
-    const Operand& offsets = call_.arguments[parameter_of(extent)];
-    const Id segment = add_axis(scalars_.size(offsets.extents[0] - 1), level, nest);
-    const Id along = add_axis(accesses_.segment_length(parameter_of(extent), segment), level, nest);
-    const Id position = scalars_.apply(
-        Primitive::add, {accesses_.segment_begin(parameter_of(extent), segment), along});
-    nest.indices.push_back(scalars_.apply(
-        Primitive::subtract, {position, scalars_.size(offsets.offsets.first, Type::i64, no_node)}));
-    ragged_indices_[{parameter_of(extent), nest.indices.back()}] = {segment, along};
-  }
-  return nest;
-}
-
-Id Scalariser::add_axes(Id extent, const Scope& scope, std::uint32_t level, int depth, Nest& nest) {
-  const Node& node = program_[extent];
-  if (node.op == Op::flat_extent && sizes_.is_known(extent) && depth > 0) {
-    const Id outer = add_axes(node.operands[0], scope, level, depth - 1, nest);
-    const Id inner = add_axes(node.operands[1], scope, level, depth - 1, nest);
-    return graph_.add(
-        {Op::flat_index, Type::i64, {outer, inner, scalars_.size(sizes_[node.operands[1]])}});
-  }
-  const Lowered lowered = lower(extent, scope);
-  nest.fault = scalars_.either(nest.fault, lowered.fault);
-  return add_axis(lowered.value, level, nest);
-}
-
-Id Scalariser::add_axis(Id extent, std::uint32_t level, Nest& nest) const {
-  if (const auto value = known_value(graph_, extent)) extent = scalars_.size(or_zero(*value));
-  level += nest.axes.size();
-  return nest.axes.emplace_back(graph_.add({Op::axis, Type::i64, {extent}, level}));
-}
-
-const Ids* Scalariser::ragged_index(Id concat, Id index) const {
-  const auto found = ragged_indices_.find({parameter_of(program_.shape(concat)[0]), index});
-  return found == ragged_indices_.end() ? nullptr : &found->second;
-}
 
 Scalariser::Lowered Scalariser::stack(const Node& node, const Scope& scope, const Ids& indices) {
   const Ids rest(indices.begin() + 1, indices.end());
@@ -59,34 +14,85 @@ Scalariser::Lowered Scalariser::stack(const Node& node, const Scope& scope, cons
       index.op == Op::constant && index.immediate < node.operands.size()) {
     return lower(node.operands[index.immediate], scope, rest);
   }
-  Lowered chosen = lower(node.operands[0], scope, rest);
-  for (std::int64_t item = 1; item < std::ssize(node.operands); ++item) {
+  Lowered chosen;
+  for (std::int64_t item = 0; item < std::ssize(node.operands); ++item) {
     const Id matches = scalars_.apply(Primitive::equal, {indices[0], scalars_.constant(item)});
-    chosen = select({matches, no_fault_}, lower(node.operands[item], scope, rest), chosen);
+    const Lowered value = lower(node.operands[item], assuming(scope, matches), rest);
+    chosen = item == 0 ? value : select({matches, no_fault_}, value, chosen);
   }
   return chosen;
+}
+
+Scalariser::Lowered Scalariser::array(Id id, const Scope& scope, const Ids& indices) {
+  const Node& node = program_[id];
+  const Ids& shape = program_.shape(id);
+  const bool is_concat = node.op == Op::concat;
+  const NodeSurvey variable = is_concat ? NodeSurvey() : survey_[as_generate(node).variable];
+  // Some arrays give their elements only along a range of their own kind.
+  bool is_in_order = true;
+  if (is_concat || variable.is_sequential || variable.is_bin) {
+    const Range* range = find_range(indices[0], shape[0], id, scope);
+    const std::size_t sources = range == nullptr ? 0 : range->sources.size();
+    is_in_order = range != nullptr && (is_concat         ? sources == 2
+                                       : variable.is_bin ? graph_[range->index].op == Op::axis
+                                                         : sources < 2);
+  }
+  const bool is_regular =
+      std::ranges::none_of(shape, [&](Id extent) { return program_[extent].op == Op::ragged; });
+  if (is_regular && (!is_in_order || (!is_concat && is_worth_storing(id, scope, indices)))) {
+    // This round will be repeated. Going on would count a second use of every array beneath.
+    if (newly_stored_.contains(id)) return {scalars_.size(0, node.type), no_fault_};
+    const Needs needs{.plain_axis = variable.is_bin,
+                      .by_segment = !variable.is_sequential && !variable.is_bin};
+    const auto found =
+        stored(id, scope, shape, needs, indices, [&](const auto& ranges, const Scope& inside) {
+          Ids own;
+          for (const Range& range : ranges) own.push_back(range.index);
+          return element(id, inside, own);
+        });
+    if (found) return *found;
+  }
+  return element(id, scope, indices);
 }
 
 Scalariser::Lowered Scalariser::element(Id id, Scope scope, const Ids& indices) {
   const Node& node = program_[id];
   Ids rest(indices.begin() + 1, indices.end());
-  if (node.op == Op::concat) {
-    const Ids& pair = *ragged_index(id, indices[0]);
-    rest.insert(rest.begin(), pair.begin(), pair.end());
-    return lower(node.operands[0], scope, rest);
+  if (node.op == Op::generate) {
+    scope.bindings.emplace_back(as_generate(node).variable, indices[0]);
+    const Lowered result = lower(as_generate(node).body, scope, rest);
+    graph_.mark_as_array(result.value);
+    return result;
   }
-  scope.emplace_back(node.operands[1], indices[0]);
-  const Lowered result = lower(node.operands[2], scope, rest);
-  graph_.mark_as_array(result.value);
-  return result;
+  const Id total = program_.shape(id)[0];
+  const Range* range = find_range(indices[0], total, id, scope);
+  Ids sources = range != nullptr ? range->sources : Ids();
+  for (std::size_t part = sources.size() == 2 ? 2 : 0; part < 2; ++part) {
+    sources.resize(part);
+    bool has_sources = false;
+    const auto found =
+        stored(id, scope, {total}, {.by_segment = true}, {indices[0]},
+               [&](const auto& ranges, const Scope&) {
+                 has_sources = ranges[0].sources.size() == 2;
+                 return Lowered{has_sources ? ranges[0].sources[part] : ranges[0].index, no_fault_};
+               });
+    if (!found || !has_sources) {
+      fail(
+          "concat: its result has to be stored, which cannot be done inside a monoid or a map over "
+          "ragged or data-dependent ranges. Move it outside");
+    }
+    sources.push_back(found->value);
+  }
+  rest.insert(rest.begin(), sources.begin(), sources.end());
+  return lower(node.operands[0], scope, rest);
 }
 
 Real Scalariser::evaluations(const Ids& axes) const {
   Real count = 1;
   for (const Id axis : axes) {
-    if (const auto parent = ragged_parent(graph_, call_, axis)) {
-      count *= Real(call_.arguments[graph_[graph_[axis].operands[0]].index].offsets.span()) /
-               Real(larger(volume(graph_, {*parent}), 1));
+    if (const auto ragged = as_ragged(schedule_, axis)) {
+      count *= Real(schedule_.memories[ragged->offsets].offsets->span()) /
+               Real(larger(volume(graph_, {ragged->segment}), 1));
     } else {
       count *= Real(extent_of(graph_, axis).value_or(std::numeric_limits<std::int32_t>::max()));
     }
@@ -94,26 +100,15 @@ Real Scalariser::evaluations(const Ids& axes) const {
   return count;
 }
 
-bool Scalariser::is_stored(Id id, const Scope& scope, const Ids& indices) {
-  const Node& node = program_[id];
-  const Ids outer = surroundings(id, scope);
+bool Scalariser::is_worth_storing(Id id, const Scope& scope, const Ids& indices) {
+  const Ids outer = enclosing_axes(id, scope);
   const Ids& shape = program_.shape(id);
-  const bool can_store =
-      is_rectangular(graph_, outer) &&
-      std::ranges::all_of(shape, [&](Id extent) { return sizes_.is_known(extent); });
-  if (node.op == Op::concat) {
-    if (ragged_index(id, indices[0]) != nullptr) return false;
-    if (can_store) return true;
-    fail(
-        "concat: its result has to be stored, which cannot be done inside a monoid or a map over "
-        "ragged or data-dependent ranges. Move it outside");
+  // Storing would run the loops of the elements that are dropped.
+  if (!is_rectangular(graph_, outer) || scope.conditions != scope_of(id, scope).conditions ||
+      !std::ranges::all_of(shape, [&](Id extent) { return sizes_.is_known(extent); })) {
+    return false;
   }
-  if (!can_store) return false;
   if (stored_[id] || survey_[id].ends_chain) return true;
-  if (survey_[node.operands[1]].is_bin) {
-    const std::optional<Size> bins = extent_of(graph_, indices[0]);
-    if (!bins || bins->identity() != sizes_[shape[0]].identity()) return true;
-  }
   const Ids& moving = graph_.free(scalars_.tuple(indices));
   if (survey_[id].needs_rectangle && !is_rectangular(graph_, moving)) return true;
   if (survey_[id].cost < costly) return false;
@@ -130,28 +125,85 @@ bool Scalariser::is_stored(Id id, const Scope& scope, const Ids& indices) {
   return true;
 }
 
-Scalariser::Lowered Scalariser::look_up(Id id, const Scope& scope, const Ids& indices) {
-  // This round will be repeated. Going on would count a second use of every array beneath.
-  if (newly_stored_.contains(id)) return {scalars_.size(0, program_[id].type), no_fault_};
-  const Ids& shape = program_.shape(id);
-  const Nest nest = nest_over(shape, scope, level_inside(id, scope), true);
-  const Lowered body = element(id, scope, nest.indices);
-  std::vector<Size> extents;
+std::optional<Scalariser::Lowered> Scalariser::stored(Id id, const Scope& outside,
+                                                      const Ids& extents, Needs needs,
+                                                      const Ids& indices, const Body& body) {
+  const Ids outer = enclosing_axes(id, outside);
+  if (!can_stage(schedule_, outer)) return std::nullopt;
+  const Scope scope = scope_of(id, outside);
+  needs.bound = true;
+  needs.by_segment = needs.by_segment && is_rectangular(graph_, outer);
+  const std::vector<Range> ranges = ranges_over(extents, scope, level_inside(id, scope), needs);
+  const Range all = joined(ranges);
+  if (!can_stage(schedule_, set_union(outer, sorted(all.axes)))) return std::nullopt;
+
+  Ids writes;
+  Ids reads;
   Ids sizes;
-  for (const Id extent : shape) {
-    sizes.push_back(scalars_.size(extents.emplace_back(or_zero(sizes_[extent]))));
+  Id is_written = always_;
+  for (std::size_t axis = 0; axis < ranges.size(); ++axis) {
+    const Range& range = ranges[axis];
+    Id base = scalars_.constant(std::int64_t{0});
+    const auto ragged =
+        range.sources.size() == 2 ? std::nullopt : as_ragged(schedule_, range.axes[0]);
+    Size size = 0;
+    if (ragged) {
+      // Each row lies where its segment does.
+      const Offsets& offsets = *schedule_.memories[ragged->offsets].offsets;
+      base = scalars_.apply(Primitive::subtract,
+                            {ragged->begin, scalars_.size(offsets.first, Type::i64, no_node)});
+      size = offsets.last - offsets.first;
+    } else {
+      size = range.sources.size() == 2 ? *sizes_.bound(extents[axis]) : volume(graph_, range.axes);
+    }
+    writes.push_back(scalars_.apply(Primitive::add, {base, range.index}));
+    reads.push_back(scalars_.apply(Primitive::add, {base, indices[axis]}));
+    sizes.push_back(scalars_.size(size));
+    is_written = scalars_.both(is_written, accesses_.in_range(reads.back(), sizes.back()));
+    if (ragged || (!all.is_dense && !sizes_.is_known(extents[axis]))) {
+      is_written = scalars_.both(
+          is_written, accesses_.in_range(indices[axis], lower(extents[axis], scope).value));
+    }
   }
-  const auto stored = [&](Id value) {
+  const auto through_table = [&](Id value) {
     if (graph_[value].op == Op::constant) return value;
     Ids operands{graph_.add({Op::table,
                              Type::record,
-                             {scalars_.tuple(nest.axes), value, scalars_.tuple(nest.indices),
-                              scalars_.tuple(sizes)}}),
-                 accesses_.all_in_range(indices, extents)};
-    operands.insert(operands.end(), indices.begin(), indices.end());
+                             {scalars_.tuple(all.axes), value, scalars_.tuple(writes),
+                              scalars_.tuple(sizes), all.is_dense ? always_ : all.active}}),
+                 is_written};
+    operands.insert(operands.end(), reads.begin(), reads.end());
     return graph_.add({Op::lookup, graph_[value].type, operands});
   };
-  return {stored(body.value), stored(body.fault)};
+  const Lowered element = body(ranges, assuming(scope, all.active));
+  return Lowered{through_table(element.value), through_table(element.fault)};
+}
+
+Scalariser::Lowered Scalariser::at_index(Id id, const Scope& outside, Id extent, Id index,
+                                         const Body& body) {
+  const Scope scope = scope_of(id, outside);
+  const bool needs_source = id == extent;  // as a filter's index does
+  const Range* own = find_range(index, extent, id, scope);
+  if (own != nullptr && (needs_source ? own->sources.size() == 1 : own->sources.size() < 2))
+    return body({*own}, scope);
+  if (const auto found = stored(id, scope, {extent}, {}, {index}, body)) return *found;
+
+  // With nowhere to store it, each use walks the range, and keeps the point that it wants.
+  const Range range = range_over(
+      extent, scope, std::max(level_inside(id, scope), level_above(graph_.free(index))), {});
+  const Lowered value = body({range}, scope);
+  const Type type = graph_[value.value].type;
+  const Id variable = graph_.add({Op::variable, Type::record});
+  Ids kept = scalars_.components(variable, 0, {Type::boolean, type, Type::boolean});
+  const Ids later = scalars_.components(variable, 1, {Type::boolean, type, Type::boolean});
+  for (std::size_t part = 0; part < kept.size(); ++part)
+    kept[part] = scalars_.apply(Primitive::select, {later[0], later[part], kept[part]});
+  const Id last_wanted = scalars_.monoid(
+      variable, {{no_fault_, scalars_.constant(Literal{type}), no_fault_}, kept}, 0);
+  const Id wanted = scalars_.apply(Primitive::equal, {range.index, index});
+  const Id picked =
+      fold(id, range, {wanted, value.value, value.fault}, last_wanted, no_fault_).value;
+  return {member(picked, 1), value.fault == no_fault_ ? no_fault_ : member(picked, 2)};
 }
 
 }  // namespace segfold::ir

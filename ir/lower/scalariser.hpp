@@ -3,6 +3,9 @@
 // Axes are canonical: one is known by its extent's identity, and by a level one above those of the
 // axes that its loop depends on. So reductions over one range get the same axis, and share their
 // loads.
+//
+// A size that depends on data is a host bound and a value on the device. Its axis runs over the
+// bound, with a mask. A filter is the same, except that its index is a running count of the mask.
 #pragma once
 
 #include <boost/container_hash/hash.hpp>
@@ -16,7 +19,7 @@ namespace segfold::ir {
 
 class Scalariser {
  public:
-  Scalariser(const Program& program, const Call& call, const Sizes& sizes, Schedule& schedule);
+  Scalariser(const Program& program, const Sizes& sizes, Schedule& schedule);
 
   std::vector<Output> run();
 
@@ -27,77 +30,142 @@ class Scalariser {
     Id fault = no_node;
   };
 
-  /// The axes that run over some traced extents, and the index along each of those.
-  struct Nest {
-    Id fault = no_node;
-    Ids axes = {};
-    Ids indices = {};
+  struct Scope {
+    /// Traced variables and their lowered values. Later entries hide earlier ones.
+    std::vector<std::pair<Id, Id>> bindings = {};
+    /// Unless all of these hold, the value is dropped, and so its loops must take no step.
+    Ids conditions = {};
   };
 
-  /// Traced variables and their lowered values. Later entries hide earlier ones.
-  using Scope = std::vector<std::pair<Id, Id>>;
+  /// How the indices of a traced extent are visited: in order, at the active points of `axes`.
+  struct Range {
+    Id index;
+    Ids axes;
+    Id active;
+    /// Of the extent as a whole, and of one point.
+    Id fault;
+    Id point_fault;
+    /// The index in a filter's mask, or the segment of a concat and the index along it.
+    Ids sources = {};
+    /// Whether inactive points have indices of their own, past those of the active ones.
+    bool is_dense = true;
+  };
 
+  /// What the user of a range needs of it.
+  struct Needs {
+    bool one_axis = false;
+    /// The index must be that axis.
+    bool plain_axis = false;
+    /// It will be stored, so it needs a host bound.
+    bool bound = false;
+    /// All elements of some Segments may become two axes.
+    bool by_segment = false;
+  };
+
+  using Body = std::function<Lowered(const std::vector<Range>&, const Scope&)>;
   template <class Value>
   using ByIds = std::unordered_map<Ids, Value, boost::hash<Ids>>;
 
-  // Scalars.
-  std::vector<Output> lower_results();
+  // scalarise.cpp: outputs and scalars.
+  void lower_result(const Result& result, std::uint32_t memory);
+  void check_on_device(const Requirement& requirement);
+  void add_check(Id fault);
   /// The element of `id` at `indices`.
   Lowered lower(Id id, const Scope& scope, const Ids& indices = {});
   Lowered compute(Id id, const Scope& scope, const Ids& indices);
   /// The node, followed by the values of its free variables.
   Ids instance(Id id, const Scope& scope) const;
   /// The axes and lambda variables that a node depends on.
-  Ids surroundings(Id id, const Scope& scope) const;
+  Ids enclosing_axes(Id id, const Scope& scope) const;
   std::uint32_t level_inside(Id id, const Scope& scope) const;
+  std::uint32_t level_above(const Ids& axes) const;
+  /// With only what concerns that element of the node.
+  Scope scope_of(Id id, const Scope& scope, const Ids& indices = {}) const;
+  Scope assuming(Scope scope, Id condition) const;
   Lowered faulty(Lowered value, Id fault) const;
   Lowered only_if(Lowered value, Id condition) const;
   Lowered select(Lowered condition, Lowered a, Lowered b) const;
   Lowered primitive(const Node& node, const Scope& scope);
   Lowered flat_arithmetic(Op op, Lowered a, Lowered b) const;
 
-  std::uint32_t parameter_of(Id id) const {
-    const Node& segments = program_[program_[id].operands[0]];
-    if (lengths_of(segments) != no_node) throw Error("computed Segments cannot be lowered");
-    return segments.index;
-  }
+  // scalarise_ranges.cpp.
+  /// `find_range` then knows the range by its index.
+  Range range_over(Id extent, const Scope& scope, std::uint32_t level, Needs needs);
+  std::vector<Range> ranges_over(const Ids& extents, const Scope& scope, std::uint32_t level,
+                                 Needs needs);
+  /// The range whose index this is, if it covers the extent and the node does not depend on it.
+  const Range* find_range(Id index, Id extent, Id id, const Scope& scope);
+  Id value_of_extent(Id extent, const Scope& scope);
+  Range enumerate(Id extent, const Scope& scope, std::uint32_t level, Needs needs);
+  Range axis_over(Id extent, std::uint32_t level) const;
+  Range filtered_range(Id mask, const Scope& scope, std::uint32_t level, Needs needs);
+  Range bounded_range(Id extent, const Scope& scope, std::uint32_t level, Needs needs);
+  /// The narrowest type that can count the points of the axes.
+  Type count_type(const Ids& axes) const;
+  /// One range for a nest of them. It has no index.
+  Range joined(const std::vector<Range>& ranges) const;
 
-  // Arrays.
-  /// With `by_segment`, the first extent that is all elements of some Segments becomes two axes.
-  Nest nest_over(const Ids& extents, const Scope& scope, std::uint32_t level, bool by_segment);
-  /// Takes a flattened extent apart, if `depth` allows. Returns the index.
-  Id add_axes(Id extent, const Scope& scope, std::uint32_t level, int depth, Nest& nest);
-  Id add_axis(Id extent, std::uint32_t level, Nest& nest) const;
-  /// The segment and the index along it, if `index` into a concat came from `nest_over`.
-  const Ids* ragged_index(Id concat, Id index) const;
+  // scalarise_segments.cpp.
+  Lowered segments_value(Id id, const Scope& scope);
+  /// The scalar expression behind one of computed lengths, and its scope.
+  std::optional<std::pair<Id, Scope>> length_expression(Id segments, Scope scope, Id segment);
+  Lowered length_of(Id segments, const Scope& scope, Id segment);
+  /// The memory that holds the offsets of Segments that depend on no variable.
+  std::uint32_t offsets_of(Id segments);
+  Lowered running_length(Id segments, const Scope& scope, const Range& range, bool exclusive);
+  Lowered begin_of(Id segments, const Scope& scope, Id segment);
+  std::optional<Range> range_along(Id segments, const Scope& scope, Id segment, std::uint32_t level,
+                                   Needs needs);
+  Range range_by_segment(Id total, const Scope& scope, std::uint32_t level);
+
+  // scalarise_arrays.cpp.
   Lowered stack(const Node& node, const Scope& scope, const Ids& indices);
+  Lowered array(Id id, const Scope& scope, const Ids& indices);
   Lowered element(Id id, Scope scope, const Ids& indices);
   /// About how many times an expression over these axes is evaluated.
   Real evaluations(const Ids& axes) const;
-  bool is_stored(Id id, const Scope& scope, const Ids& indices);
-  Lowered look_up(Id id, const Scope& scope, const Ids& indices);
+  bool is_worth_storing(Id id, const Scope& scope, const Ids& indices);
+  /// Stores what `body` gives, and reads it at `indices`. Nothing if no stage could do so.
+  std::optional<Lowered> stored(Id id, const Scope& scope, const Ids& extents, Needs needs,
+                                const Ids& indices, const Body& body);
+  /// For a value that only a walk over the whole extent can give.
+  Lowered at_index(Id id, const Scope& scope, Id extent, Id index, const Body& body);
 
-  // Reductions.
+  // scalarise_loops.cpp.
   Lowered reduce(Id id, const Scope& outside);
+  Lowered prefix(Id id, const Scope& scope);
+  Lowered iterate(Id id, const Scope& scope);
+  /// A fold of the active points, on behalf of the traced node `id`. `keyed` is empty, or the key,
+  /// the bin, and the key's fault.
+  Lowered fold(Id id, const Range& range, Ids elements, Id monoid, Id element_fault,
+               std::uint32_t flags = 0, const Ids& keyed = {});
+  /// A scan of the active points. `name` tells it from others.
+  Id running(const Range& range, Ids elements, Id monoid, std::uint64_t name) const;
+  Id member(Id loop, std::size_t position, bool exclusive = false) const;
   Ids lower_items(Id tuple, const Scope& scope, Id& fault);
+  Ids lower_lambda(Id lambda, Id variable, Scope scope, Id& fault);
   /// If a monoid's own functions can fault, a last member of its state and elements carries that.
-  Id lower_monoid(Id id, Scope scope, Ids& elements);
-  Id fault_monoid() const;
+  Id lower_monoid(Id id, const Scope& scope, Ids& elements);
 
   const Program& program_;
-  const Call& call_;
   const Sizes& sizes_;
+  Schedule& schedule_;
   Graph& graph_;
   Scalars scalars_;
   Accesses accesses_;
   std::vector<NodeSurvey> survey_;
   std::vector<bool> stored_;
   Id no_fault_;
+  Id always_;
   std::unordered_set<Id> newly_stored_;
   std::size_t steps_ = 0;
   ByIds<Lowered> lowered_;
   ByIds<Ids> first_uses_;
-  ByIds<Ids> ragged_indices_;
+  /// By index and extent.
+  ByIds<Range> ranges_;
+  std::unordered_map<Id, std::uint32_t> offsets_;
+  std::unordered_set<Id> written_offsets_;
+  std::vector<Output> outputs_;
 };
 
 }  // namespace segfold::ir

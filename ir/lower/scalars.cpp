@@ -28,7 +28,13 @@ Id Scalars::apply(Primitive primitive, Ids operands) const {
     if (is_constant(graph_, a, one_is_neutral ? 1 : 0)) return b;
     if (is_constant(graph_, b, one_is_neutral ? 1 : 0)) return a;
   }
-  if (primitive == Primitive::bit_or && a == b) return a;
+  if ((primitive == Primitive::bit_or || primitive == Primitive::bit_and) && a == b) return a;
+  if (primitive == Primitive::bit_and && is_constant(graph_, b, 0)) return b;
+  if (primitive == Primitive::add && graph_[b].op == Op::axis) {
+    const Node& length = graph_[graph_[b].operands[0]];
+    if (length.op == Op::segment_length && length.operands[1] == a)
+      return graph_.add({Op::position, Type::i64, {a, b}});
+  }
 
   const Node node{Op::primitive, is_comparison(primitive) ? Type::boolean : type,
                   std::move(operands), static_cast<std::uint32_t>(primitive)};
@@ -81,6 +87,7 @@ Id Scalars::monoid(Id variable, std::vector<Ids> parts, std::uint32_t flags) con
 }
 
 Id Scalars::add(Node node) const {
+  if (node.op == Op::position) return apply(Primitive::add, std::move(node.operands));
   if (node.is(Primitive::cast)) return cast(node.operands[0], node.type);
   if (node.op == Op::primitive && !node.is(Primitive::bit_cast)) {
     return apply(static_cast<Primitive>(node.index), std::move(node.operands));
@@ -98,20 +105,24 @@ Id Scalars::rebuild(Id id, Ids operands) const {
 
 Ids Scalars::substitute(const Ids& roots, const Ids& variables,
                         std::unordered_map<Id, Id> replacements) const {
-  const std::function<Id(Id)> replace = [&](Id id) {
-    if (!intersects(graph_.free(id), variables)) return id;
-    if (const auto found = replacements.find(id); found != replacements.end()) return found->second;
-    Ids operands = graph_[id].operands;
-    for (Id& operand : operands) operand = deeper([&] { return replace(operand); });
-    return replacements[id] = rebuild(id, std::move(operands));
-  };
+  const auto is_untouched = [&](Id id) { return !intersects(graph_.free(id), variables); };
+  const auto replaced = [&](Id id) { return is_untouched(id) ? id : replacements.at(id); };
   Ids results;
-  for (const Id root : roots) results.push_back(replace(root));
+  for (const Id root : roots) {
+    walk_up(
+        graph_, root, [&](Id id) { return is_untouched(id) || replacements.contains(id); },
+        [&](Id id) {
+          Ids operands = graph_[id].operands;
+          std::ranges::transform(operands, operands.begin(), replaced);
+          replacements[id] = rebuild(id, std::move(operands));
+        });
+    results.push_back(replaced(root));
+  }
   return results;
 }
 
 Ids Scalars::call(Id lambda, const std::vector<Ids>& arguments) const {
-  const Id variable = graph_[lambda].operands[0];
+  const auto [variable, results] = as_lambda(graph_, lambda);
   std::unordered_map<Id, Id> replacements;
   for (std::uint32_t argument = 0; argument < arguments.size(); ++argument) {
     for (std::size_t position = 0; position < arguments[argument].size(); ++position) {
@@ -119,8 +130,7 @@ Ids Scalars::call(Id lambda, const std::vector<Ids>& arguments) const {
       replacements[component(variable, argument, position, graph_[value].type)] = value;
     }
   }
-  return substitute(graph_[graph_[lambda].operands[1]].operands, {variable},
-                    std::move(replacements));
+  return substitute(results, {variable}, std::move(replacements));
 }
 
 bool is_constant(const Graph& graph, Id id, std::uint64_t bits) {
@@ -151,14 +161,42 @@ Size volume(const Graph& graph, const Ids& axes) {
   return product;
 }
 
-std::optional<Id> ragged_parent(const Graph& graph, const Call& call, Id axis) {
+std::optional<RaggedAxis> as_ragged(const Schedule& schedule, Id axis) {
+  const Graph& graph = schedule.graph;
   if (graph[axis].op != Op::axis) return std::nullopt;
-  const Node& length = graph[graph[axis].operands[0]];
-  if (length.op != Op::segment_length ||
-      extent_of(graph, length.operands[0]) != call.arguments[length.index].extents[0] - 1) {
+  const Id length = graph[axis].operands[0];
+  const Node& node = graph[length];
+  if (node.op != Op::segment_length ||
+      extent_of(graph, node.operands[0]) != schedule.memories[node.index].extents[0] - 1) {
     return std::nullopt;
   }
-  return length.operands[0];
+  return RaggedAxis{node.operands[0], node.operands[1], length, node.index};
+}
+
+bool is_stageable(const Schedule& schedule, Id axis) {
+  return extent_of(schedule.graph, axis) || as_ragged(schedule, axis);
+}
+
+bool can_stage(const Schedule& schedule, const Ids& axes) {
+  return std::ranges::all_of(axes, [&](Id axis) { return is_stageable(schedule, axis); }) &&
+         std::ranges::count_if(axes, [&](Id axis) { return !extent_of(schedule.graph, axis); }) <=
+             1;
+}
+
+void walk_up(const Graph& graph, Id root, const std::function<bool(Id)>& done,
+             const std::function<void(Id)>& visit) {
+  std::vector<std::pair<Id, std::size_t>> path;  // each with its next operand
+  if (!done(root)) path.emplace_back(root, 0);
+  while (!path.empty()) {
+    const auto [id, next] = path.back();
+    ++path.back().second;
+    if (next == graph[id].operands.size()) {
+      path.pop_back();
+      visit(id);
+    } else if (const Id operand = graph[id].operands[next]; !done(operand)) {
+      path.emplace_back(operand, 0);
+    }
+  }
 }
 
 void walk(const Graph& graph, const Ids& roots, const std::function<bool(Id)>& enter) {

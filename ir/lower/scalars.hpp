@@ -4,7 +4,6 @@
 #include <functional>
 #include <unordered_map>
 
-#include "ir/deeper.hpp"
 #include "ir/stage.hpp"
 #include "ir/views.hpp"
 
@@ -26,6 +25,8 @@ class Scalars {
   }
   Id apply(Primitive primitive, Ids operands) const;
   Id either(Id a, Id b) const { return apply(Primitive::bit_or, {a, b}); }
+  Id both(Id a, Id b) const { return apply(Primitive::bit_and, {a, b}); }
+  Id negated(Id a) const { return apply(Primitive::bit_not, {a}); }
   Id cast(Id value, Type type) const;
   Id tuple(Ids items) const;
   Id component(Id variable, std::uint32_t argument, std::size_t position, Type type) const;
@@ -55,10 +56,23 @@ std::optional<Size> extent_of(const Graph& graph, Id axis);
 bool is_rectangular(const Graph& graph, const Ids& axes);
 /// The number of points, saturating, of rectangular axes.
 Size volume(const Graph& graph, const Ids& axes);
-/// If `axis` runs along the segments of a parameter, and another axis across all of them: that one.
-std::optional<Id> ragged_parent(const Graph& graph, const Call& call, Id axis);
+
+/// An axis along ragged segments, all of which another axis counts. Its own value is the rank of an
+/// element in its segment, and `Op::position` is the element's place among those of all segments.
+struct RaggedAxis {
+  Id segment, begin, length;
+  std::uint32_t offsets;  // the memory
+};
+std::optional<RaggedAxis> as_ragged(const Schedule& schedule, Id axis);
+/// Whether it is rectangular or ragged.
+bool is_stageable(const Schedule& schedule, Id axis);
+/// Whether a stage can run over all these axes: at most one is ragged, and the rest rectangular.
+bool can_stage(const Schedule& schedule, const Ids& axes);
 
 /// Visits each node under `roots` once, users first. `enter` says whether to go on to its operands.
 void walk(const Graph& graph, const Ids& roots, const std::function<bool(Id)>& enter);
+/// Visits the nodes under `root` that are not `done`, operands first. A visit makes a node done.
+void walk_up(const Graph& graph, Id root, const std::function<bool(Id)>& done,
+             const std::function<void(Id)>& visit);
 
 }  // namespace segfold::ir

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/lower/passes.hpp"
-#include "ir/primitives.hpp"
+#include "ir/lower/cost.hpp"
+#include "ir/views.hpp"
 
 namespace segfold::ir {
 namespace {
@@ -12,21 +12,27 @@ constexpr int longest_chain = 8;
 
 int cost_of(const Graph& graph, Id id, const std::vector<NodeSurvey>& nodes) {
   const Node& node = graph[id];
-  if (node.op == Op::result) return costly;
-  if (node.op == Op::concat) return 0;
+  if (node.op == Op::result || node.op == Op::prefix) return costly;
+  if (node.op == Op::concat || node.op == Op::filter_index || node.op == Op::ragged) return 0;
   const bool indexes = node.op == Op::at || node.op == Op::gather;
   // Indexing an array of memory is a load; indexing any other is free.
-  int cost = node.op == Op::primitive ? primitives()[node.index].cost
-             : indexes && graph[node.operands[0]].op == Op::parameter ? 1
-                                                                      : 0;
+  int cost = indexes && graph[node.operands[0]].op == Op::parameter ? 1 : own_cost(node);
   for (const Id operand : node.operands) {
     const Ids& free = graph.free(operand);
-    const bool repeated = node.op == Op::generate    ? contains(free, node.operands[1])
+    const bool repeated = node.op == Op::generate    ? contains(free, as_generate(node).variable)
                           : node.op == Op::primitive ? free.size() == graph.free(id).size()
                                                      : true;
     if (repeated) cost = std::min(cost + nodes[operand].cost, costly);
   }
   return cost;
+}
+
+/// Whether it ranges over an extent that lowering may round up to a bound.
+bool has_dynamic_extent(const Program& program, const Node& node) {
+  if (node.op != Op::generate && node.op != Op::reduce && node.op != Op::scan) return false;
+  const Node& extent = program[node.operands[0]];
+  return !program.is_on_host(node.operands[0]) &&
+         (extent.op != Op::segment_length || lengths_of(program[extent.operands[0]]) != no_node);
 }
 
 }  // namespace
@@ -39,15 +45,19 @@ std::vector<NodeSurvey> survey(const Program& program) {
     const Node& node = graph[id];
     nodes[id].cost = cost_of(graph, id, nodes);
     for (const Id operand : node.operands) chain[id] = std::max(chain[id], chain[operand]);
-    nodes[id].needs_rectangle =
-        node.op == Op::concat || (node.op == Op::reduce && node.operands.size() > 4);
+    const bool is_keyed = node.op == Op::reduce && as_reduce(node).is_keyed();
+    nodes[id].needs_rectangle = node.op == Op::concat || is_keyed;
+    nodes[id].iterates =
+        node.op == Op::iterate || (node.op == Op::reduce && has_dynamic_extent(program, node));
     for (const Id operand : node.operands) {
       nodes[id].needs_rectangle |= nodes[operand].needs_rectangle && !graph.free(operand).empty();
+      nodes[id].iterates |= nodes[operand].iterates;
     }
-    if (node.op == Op::reduce) {
-      ++chain[id];
-      if (node.operands.size() > 4) nodes[node.operands[5]].is_bin = true;
-    }
+    if (node.op == Op::filter_extent) nodes[node.operands[0]].filter_extent = id;
+    if (node.op == Op::reduce) ++chain[id];
+    if (is_keyed) nodes[as_reduce(node).bin].is_bin = true;
+    if (node.op == Op::prefix || node.op == Op::filter_index)
+      nodes[node.operands[1]].is_sequential = true;
     if (node.op == Op::generate && chain[id] >= longest_chain) {
       nodes[id].ends_chain = true;
       chain[id] = 0;
@@ -55,9 +65,11 @@ std::vector<NodeSurvey> survey(const Program& program) {
   }
   for (Id id = graph.size(); id-- > 0;) {
     const Node& node = graph[id];
+    const bool masks =
+        node.is(Primitive::select) || node.op == Op::iterate || has_dynamic_extent(program, node);
     for (std::size_t position = 0; position < node.operands.size(); ++position) {
-      nodes[node.operands[position]].maskable |= nodes[id].maskable || node.op == Op::stack ||
-                                                 (node.is(Primitive::select) && position > 0);
+      nodes[node.operands[position]].maskable |=
+          nodes[id].maskable || node.op == Op::stack || (masks && position > 0);
     }
   }
   return nodes;

@@ -10,10 +10,16 @@ namespace segfold::ir {
 struct NodeSurvey {
   /// Instructions for one element, saturating, without what is computed once for many elements.
   int cost = 0;
-  /// A fault in it may be dropped by a `select` further on.
+  /// A fault in it may be dropped further on, by a `select` or a mask.
   bool maskable = false;
   /// A variable that counts the bins of a keyed reduction.
   bool is_bin = false;
+  /// A variable that indexes a scan or a filter, which give their elements only in order.
+  bool is_sequential = false;
+  /// Of a mask: the node that counts it.
+  Id filter_extent = no_node;
+  /// It holds a loop whose length the data sets.
+  bool iterates = false;
   /// An array at the end of a long chain of reductions, each of which would recompute the last.
   bool ends_chain = false;
   /// It holds a concat or a keyed reduction that depends on the indices around it. Those need a

@@ -13,9 +13,9 @@ bool only_reports(const Graph& graph, Id id) {
   return graph[id].op == Op::fold && (graph[id].index & reports_flag) != 0;
 }
 
-class Connector {
+class StageConnector {
  public:
-  Connector(std::vector<Stage>& stages, const Producers& producers, Schedule& schedule)
+  StageConnector(std::vector<Stage>& stages, const Producers& producers, Schedule& schedule)
       : stages_(stages),
         producers_(producers),
         schedule_(schedule),
@@ -27,9 +27,15 @@ class Connector {
     for (int index = 0; index < std::ssize(stages_); ++index) {
       Stage& stage = stages_[index];
       if (stage.key != no_node) stage.key = rewrite(stage.key, index);
-      for (Phase& phase : stage.phases) connect(phase, index);
+      for (Phase& phase : stage.phases) {
+        connect(phase, index);
+        find_scans(stage, phase);
+      }
     }
-    for (const auto& [origin, store] : passed_on_) {
+    // NOLINTNEXTLINE(modernize-loop-convert): rewriting one may pass on more
+    for (std::size_t next = 0; next < passed_on_.size(); ++next) {
+      auto [origin, store] = passed_on_[next];
+      store.value = rewrite(store.value, origin.stage);
       stages_[origin.stage].phases[origin.phase].segment_stores.push_back(store);
     }
   }
@@ -39,8 +45,9 @@ class Connector {
   static constexpr int anywhere = -2;
 
   void connect(Phase& phase, int stage) {
-    for (auto* stores : {&phase.element_stores, &phase.segment_stores}) {
-      for (Store& store : *stores) store.value = rewrite(store.value, stage);
+    for (auto* stores : {&phase.element_stores, &phase.scatters, &phase.segment_stores}) {
+      for (Store& store : *stores)
+        store = {rewrite(store.place, stage), rewrite(store.value, stage)};
     }
     for (Id* fault : {&phase.element_fault, &phase.segment_fault}) {
       if (*fault == no_node) continue;
@@ -50,7 +57,7 @@ class Connector {
     Ids folds;
     for (Id& fold : phase.folds) {
       fold = rewrite(fold, stage);
-      const Ids& elements = graph_[graph_[fold].operands[1]].operands;
+      const Ids& elements = as_fold(graph_, fold).elements;
       if (only_reports(graph_, fold)) {
         add_fault(graph_, phase.element_fault, elements[0]);
         add_fault(graph_, phase.key_fault, elements[1]);
@@ -62,51 +69,68 @@ class Connector {
     if (!folds.empty()) phase.folds = folds;
   }
 
+  void find_scans(const Stage& stage, Phase& phase) const {
+    walk(graph_, element_roots(graph_, stage, phase), [&](Id id) {
+      const bool is_scan =
+          graph_[id].op == Op::running && as_fold(graph_, id).axes == stage.element_axes;
+      if (is_scan) phase.scans.push_back(id);
+      return graph_.has_loop(id) && !is_scan && graph_[id].op != Op::fold;
+    });
+  }
+
   /// The stage, and its first phase, whose `finish` can compute a value from its own results alone.
-  Producer origin_of(Id id) {
-    const Node& node = graph_[id];
-    if (!graph_.has_loop(id)) return {anywhere};
-    if (node.op == Op::fold)
-      return only_reports(graph_, id) ? Producer{nowhere} : producers_.at(id);
-    if (node.op != Op::primitive && node.op != Op::result) return {nowhere};
-    if (const auto found = origins_.find(id); found != origins_.end()) return found->second;
-    Producer origin{anywhere};
-    for (const Id operand : node.operands) {
-      const Producer part = deeper([&] { return origin_of(operand); });
-      if (part.stage == anywhere) continue;
-      const bool agrees = (origin.stage == anywhere || origin.stage == part.stage) &&
-                          graph_.free(operand) == graph_.free(id);
-      origin = {agrees ? part.stage : nowhere, std::max(origin.phase, part.phase)};
-    }
-    return origins_[id] = origin;
+  Producer origin_of(Id value) {
+    const auto known = [&](Id id) -> std::optional<Producer> {
+      const Op op = graph_[id].op;
+      if (!graph_.has_loop(id)) return Producer{anywhere};
+      if (op == Op::fold) return only_reports(graph_, id) ? Producer{nowhere} : producers_.at(id);
+      if (op != Op::primitive && op != Op::result) return Producer{nowhere};
+      const auto found = origins_.find(id);
+      return found != origins_.end() ? std::optional(found->second) : std::nullopt;
+    };
+    walk_up(
+        graph_, value, [&](Id id) { return known(id).has_value(); },
+        [&](Id id) {
+          Producer origin{anywhere};
+          for (const Id operand : graph_[id].operands) {
+            const Producer part = *known(operand);
+            if (part.stage == anywhere) continue;
+            const bool agrees = (origin.stage == anywhere || origin.stage == part.stage) &&
+                                graph_.free(operand) == graph_.free(id);
+            origin = {agrees ? part.stage : nowhere, std::max(origin.phase, part.phase)};
+          }
+          origins_[id] = origin;
+        });
+    return *known(value);
   }
 
-  Id rewrite(Id id, int stage) {
-    if (!graph_.has_loop(id)) return id;
-    if (const auto found = rewritten_[stage].find(id); found != rewritten_[stage].end())
-      return found->second;
-    const Id result = deeper([&] { return compute(id, stage); });
-    return rewritten_[stage][id] = result;
+  Id rewrite(Id root, int stage) {
+    std::unordered_map<Id, Id>& done = rewritten_[stage];
+    const auto rewritten = [&](Id id) { return done.contains(id) ? done[id] : id; };
+    const auto is_done = [&](Id id) {
+      const Node& node = graph_[id];
+      if (!graph_.has_loop(id) || node.op == Op::table || done.contains(id)) return true;
+      const Producer origin = node.op == Op::fold ? Producer{stage} : origin_of(id);
+      if (node.op == Op::result && only_reports(graph_, node.operands[0])) {
+        done[id] = scalars_.constant(false);
+      } else if (origin.stage >= 0 && origin.stage != stage) {
+        done[id] = pass_on(id, origin);
+      }
+      return done.contains(id);
+    };
+    walk_up(graph_, root, is_done, [&](Id id) {
+      Ids operands = graph_[id].operands;
+      std::ranges::transform(operands, operands.begin(), rewritten);
+      done[id] = graph_[id].op == Op::lookup ? load_for(operands) : scalars_.rebuild(id, operands);
+    });
+    return rewritten(root);
   }
 
-  Id compute(Id id, int stage) {
-    const Node& node = graph_[id];
-    if (node.op == Op::result && only_reports(graph_, node.operands[0]))
-      return scalars_.constant(false);
-    const Producer origin = node.op == Op::fold ? Producer{stage} : origin_of(id);
-    if (origin.stage >= 0 && origin.stage != stage) return pass_on(id, origin);
-
-    Ids operands = node.operands;
-    for (std::size_t position = node.op == Op::lookup ? 1 : 0; position < operands.size();
-         ++position) {
-      operands[position] = rewrite(operands[position], stage);
-    }
-    if (node.op != Op::lookup) return scalars_.rebuild(id, operands);
-
-    // The table's own indices come last in its place.
-    Node load = graph_[producers_.at(operands[0]).place];
-    load.operands[0] = operands[1];
-    std::copy_backward(operands.begin() + 2, operands.end(), load.operands.end());
+  /// From the table, guard and indices of a lookup. The table's own indices come last in its place.
+  Id load_for(const Ids& lookup) const {
+    Node load = graph_[producers_.at(lookup[0]).place];
+    load.operands[0] = lookup[1];
+    std::copy_backward(lookup.begin() + 2, lookup.end(), load.operands.end());
     return graph_.add(load);
   }
 
@@ -114,8 +138,7 @@ class Connector {
     if (const auto found = places_.find(value); found != places_.end()) return found->second;
     const Id place =
         new_temporary(schedule_, graph_[value].type, stages_[origin.stage].segment_axes);
-    const Store store{place, rewrite(value, origin.stage)};
-    passed_on_.emplace_back(origin, store);
+    passed_on_.push_back({origin, {place, value}});
     return places_[value] = place;
   }
 
@@ -132,12 +155,28 @@ class Connector {
 
 }  // namespace
 
-Id new_temporary(Schedule& schedule, Type type, const Ids& axes, const Ids& indices,
-                 const Ids& extents) {
+Id new_temporary(Schedule& schedule, Type type, Ids axes, const Table* table) {
   Graph& graph = schedule.graph;
-  Memory memory{Memory::Kind::temporary, 0, size_of(type), {}, {}};
-  for (const Id axis : axes) memory.extents.push_back(volume(graph, {axis}));
-  for (const Id extent : extents) memory.extents.push_back(*known_value(graph, extent));
+  const Scalars scalars(graph);
+  // A position stands for both a ragged axis and the one that counts its segments.
+  for (const Id axis : table != nullptr ? set_union(sorted(axes), sorted(table->axes)) : axes) {
+    if (const auto ragged = as_ragged(schedule, axis)) std::erase(axes, ragged->segment);
+  }
+  Memory memory{Memory::Kind::temporary, 0, size_of(type)};
+  Ids operands{table != nullptr ? table->guard : scalars.constant(true)};
+  for (const Id axis : axes) {
+    const std::optional<RaggedAxis> ragged = as_ragged(schedule, axis);
+    const Offsets offsets = ragged ? *schedule.memories[ragged->offsets].offsets : Offsets();
+    memory.extents.push_back(ragged ? offsets.last - offsets.first : volume(graph, {axis}));
+    operands.push_back(ragged ? scalars.apply(Primitive::subtract,
+                                              {scalars.apply(Primitive::add, {ragged->begin, axis}),
+                                               scalars.size(offsets.first, Type::i64, no_node)})
+                              : axis);
+  }
+  if (table != nullptr) {
+    for (const Id extent : table->extents) memory.extents.push_back(*known_value(graph, extent));
+    operands.insert(operands.end(), table->indices.begin(), table->indices.end());
+  }
   Size bytes = memory.element_bytes;
   memory.strides.resize(memory.extents.size());
   for (std::size_t axis = memory.extents.size(); axis-- > 0;) {
@@ -145,9 +184,6 @@ Id new_temporary(Schedule& schedule, Type type, const Ids& axes, const Ids& indi
     bytes = checked_product(std::array{bytes, memory.extents[axis]});
   }
 
-  Ids operands{Scalars(graph).constant(true)};
-  operands.insert(operands.end(), axes.begin(), axes.end());
-  operands.insert(operands.end(), indices.begin(), indices.end());
   schedule.memories.push_back(std::move(memory));
   return graph.add(
       {Op::load, type, operands, static_cast<std::uint32_t>(schedule.memories.size() - 1)});
@@ -159,7 +195,7 @@ void add_fault(Graph& graph, Id& faults, Id condition) {
 }
 
 void connect_stages(std::vector<Stage>& stages, const Producers& producers, Schedule& schedule) {
-  Connector(stages, producers, schedule).run();
+  StageConnector(stages, producers, schedule).run();
 }
 
 }  // namespace segfold::ir

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ir/stage.hpp"
+#include "ir/views.hpp"
 
 namespace segfold::ir {
 
@@ -13,18 +14,17 @@ struct Producer {
   Id place = no_node;  // of a table
 };
 
-/// By fold or table.
+/// By fold, table, or place of computed offsets.
 using Producers = std::unordered_map<Id, Producer>;
 
-/// A place in a new row-major array, whose axes are `axes` and then `extents` at `indices`.
-Id new_temporary(Schedule& schedule, Type type, const Ids& axes, const Ids& indices = {},
-                 const Ids& extents = {});
+/// A place in a new row-major array, whose axes are `axes` and then those of the table, if any.
+Id new_temporary(Schedule& schedule, Type type, Ids axes, const Table* table = nullptr);
 
 /// Adds `condition` to one of a phase's faults. Either may be missing.
 void add_fault(Graph& graph, Id& faults, Id condition);
 
 /// Turns every use of a table, or of another stage's results, into a load. Turns folds that only
-/// report faults into the faults of their phase.
+/// report faults into the faults of their phase, and lists each phase's scans.
 void connect_stages(std::vector<Stage>& stages, const Producers& producers, Schedule& schedule);
 
 }  // namespace segfold::ir

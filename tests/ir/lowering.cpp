@@ -105,8 +105,6 @@ TEST_CASE("an array that holds a concat is stored before it is split") {
 }
 
 TEST_CASE("what cannot be lowered is refused when it is traced") {
-  CHECK_THROWS_WITH(jit([](Array<int, 1> xs) { return iota(sum(xs)); }),
-                    mentions("depends on the contents"));
   CHECK_THROWS_WITH(jit([](Array<int, 1> xs) {
                       return map(iota(length(xs)), [&](auto i) { return slice(xs, 0, i); });
                     }),

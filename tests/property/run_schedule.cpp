@@ -32,6 +32,7 @@ class Machine {
         for (const ir::Phase& phase : stage.phases) run_phase(stage, phase);
       });
       cache_.clear();
+      prefixes_.clear();
     }
     raise_faults(index_fault_, key_fault_);
   }
@@ -49,6 +50,9 @@ class Machine {
     };
     for_each(stage.element_axes, [&] {
       for (const ir::Store& store : phase.element_stores) write(store);
+      for (const ir::Store& store : phase.scatters) {
+        if (holds(ir::as_load(graph_[store.place]).guard)) write(store);
+      }
       index_fault_ |= holds(phase.element_fault);
       key_fault_ |= holds(phase.key_fault);
     });
@@ -97,6 +101,7 @@ class Machine {
       case Op::flat_index:
         return {Literal::of(index(node.operands[0]) * index(node.operands[2]) +
                             index(node.operands[1]))};
+      case Op::position: return {Literal::of(index(node.operands[0]) + index(node.operands[1]))};
       case Op::segment_begin:
       case Op::segment_length: return values(node.operands.back());
       case Op::load:
@@ -104,7 +109,17 @@ class Machine {
                                                   : Literal{node.type}};
       case Op::fold: return folded_.at(id);
       case Op::loop: return reduce(node);
-      case Op::result: return {values(node.operands[0])[node.index]};
+      case Op::running: return scan(id);
+      case Op::iterate: {
+        const auto [initial, condition, body] = ir::as_iterate(node);
+        Literals state = values(initial);
+        while (call(condition, {state})[0].bits != 0) state = call(body, {state});
+        return state;
+      }
+      case Op::result: {
+        const Literals all = values(node.operands[0]);
+        return {all[node.index + node.immediate * all.size() / 2]};
+      }
       case Op::tuple:
       case Op::primitive:
         for (const Id operand : node.operands) operands.push_back(value(operand));
@@ -120,6 +135,32 @@ class Machine {
     Literals results = values(graph_[lambda].operands[1]);
     bindings_[variable] = outside;
     return results;
+  }
+
+  /// The prefix with this element, then the one without. All are worked out at the first use.
+  Literals scan(Id id) {
+    const ir::Fold fold = ir::as_fold(graph_, id);
+    std::vector<std::int64_t> stamps;
+    for (const Id axis : ir::set_difference(graph_.free(id), ir::sorted(fold.axes)))
+      stamps.push_back(bindings_.at(axis).stamp);
+    if (!prefixes_.contains(id) || prefixes_[id].first != stamps) {
+      const Ids& parts = graph_[ir::widen(graph_, fold.monoid)].operands;
+      Literals state = values(parts[ir::identity_part]);
+      std::vector<Literals> all{call(parts[ir::narrow_part], {state})};
+      for_each(fold.axes, [&] {
+        const Literals item = values(graph_[id].operands[1]);
+        state = call(parts[ir::combine_part], {state, call(parts[ir::close_part], {item})});
+        all.push_back(call(parts[ir::narrow_part], {state}));
+      });
+      prefixes_[id] = {stamps, std::move(all)};
+    }
+    std::int64_t position = 0;
+    for (const Id axis : fold.axes)
+      position = position * index(graph_[axis].operands[0]) + index(axis);
+    const std::vector<Literals>& all = prefixes_[id].second;
+    Literals both = all.at(position + 1);
+    both.insert(both.end(), all[position].begin(), all[position].end());
+    return both;
   }
 
   /// In chunks of three, so that every function of the monoid runs.
@@ -182,6 +223,7 @@ class Machine {
   std::map<Id, Binding> bindings_;
   std::unordered_map<Id, std::pair<std::vector<std::int64_t>, Literals>> cache_;
   std::map<Id, Literals> folded_;
+  std::map<Id, std::pair<std::vector<std::int64_t>, std::vector<Literals>>> prefixes_;
   std::int64_t stamps_ = 0;
   bool index_fault_ = false;
   bool key_fault_ = false;
@@ -192,7 +234,9 @@ class Machine {
 std::vector<dynamic::Buffer> run_schedule(const ir::Program& program, dynamic::Arguments arguments,
                                           const ir::FusionRule& fuses) {
   const ir::Call call = runtime::Signature(program).describe(arguments, std::nullopt);
-  ir::Schedule schedule = ir::lower(program, call, fuses);
+  ir::Schedule schedule =
+      ir::lower(program, call, fuses,
+                [](ir::Pass pass, const ir::Schedule& after) { ir::verify(pass, after); });
   std::vector<dynamic::Buffer> results;
   std::vector<std::byte> temporaries(schedule.temporary_bytes.hint(), std::byte{0xcd});
   std::vector<std::byte*> bases;

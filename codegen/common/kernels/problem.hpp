@@ -10,8 +10,10 @@
 //   any(Value<bool, W>) -> bool
 //   load_at<T, scale>(u64 base, Value<i64, 1> offset, Value<i32 or i64, W> index, guard)
 // which reads base + offset + index * scale in the lanes where `guard` holds, and gives 0
-// elsewhere. In memory a bool is a u8. CUDA's values are plain, so its code has no `splat`, and has
-// C++ literals and operators where they mean the same.
+// elsewhere, and its twin
+//   store_at<T, scale>(base, offset, index, guard, Value<T, W> value)
+// in which no two lanes have one address. In memory a bool is a u8. CUDA's values are plain, so its
+// code has no `splat`, and has C++ literals and operators where they mean the same.
 //
 // A *record* below is a plain struct of `Value`s with a visitor: `R::each(f, records...)` calls
 // `f(records.member...)` for each member, on any mix of widths. `R::size` counts the members.
@@ -47,6 +49,25 @@
 //   reuses(f, elements...);               // that `map` leaves, and for those that it reads
 //   operators(f, states...);              // f(Tag<Operator>{}, states.member...), if `atomic`
 // };
+//
+// If `PhaseN::scans`, its `map` reads running values, which the kernel must first put in `Element`:
+//
+// struct PhaseN::Scan {                   // all of a phase that reduces, but for `finish`, and
+//   bool uses_before, uses_after;         // whether `emit` reads that argument
+//   Local empty<W>(context);
+//   Local join(context, left, right);     // on any `Local`s, at most 128 deep
+//   Local narrow(context, state);         // the inverse of `close`, which ignores count and first
+//   void emit(context, Element&, before, after);   // this segment's prefix without it, and with it
+// };
+//
+// Here `Local` is the state as the program wrote it, and `State` may be wider, to carry a long
+// prefix. So `after` is join(narrow(carry), the joined `start`s of the chunk so far). `Scan::map`
+// reads `Scan::inputs`, which are among the phase's, and has no effect, so a first pass may reduce
+// tiles with it. Elements stand in the order of their indices, and only real ones are joined.
+//
+// If `scatters`, `map` itself stores, in the lanes where the kernel has set `element.is_real`: a
+// real element of that very segment, with its running values. Mapping one twice, or out of order,
+// is harmless.
 //
 // All are static, and templates over `int W`: call them as `Phase::template map<W>(...)`.
 // A chunk is 1 to 128 elements of one segment (any number, unless `chunked`), in rising order and

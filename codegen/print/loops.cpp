@@ -1,0 +1,133 @@
+// The sequential loops inside a function.
+#include "codegen/print/function.hpp"
+#include "ir/accumulators.hpp"
+#include "ir/lower/scalars.hpp"
+
+namespace segfold::codegen {
+
+using ir::Id;
+using ir::Ids;
+using ir::Op;
+using ir::Primitive;
+
+const Names& FunctionPrinter::results(Id id, Block& block) {
+  if (const auto found = block.loops.find(id); found != block.loops.end()) return found->second;
+  const Op op = graph_[id].op;
+  Names names = op == Op::iterate   ? iterate(id, block)
+                : op == Op::running ? scan(id, block)
+                                    : fold(id, block);
+  return block.loops[id] = std::move(names);
+}
+
+Names FunctionPrinter::declare(const Ids& values, Block& from, bool wide,
+                               std::string& declarations) {
+  Names state;
+  for (const Id id : values) {
+    const std::string value = widened(id, from, wide);
+    state.push_back(fmt::format("v{}", next_name_++));
+    declarations += fmt::format("  Value<{}, {}> {} = {};\n", type_name(graph_[id].type),
+                                wide ? "W" : "1", state.back(), value);
+  }
+  return state;
+}
+
+void FunctionPrinter::update(const Names& state, Names next, const std::string& mask,
+                             Block& block) {
+  for (std::size_t member = 0; member < state.size(); ++member) {
+    next[member] = let(block, mask.empty() ? next[member]
+                                           : fmt::format("sf::select({}, {}, {})", mask,
+                                                         next[member], state[member]));
+  }
+  for (std::size_t member = 0; member < state.size(); ++member)
+    block.text += fmt::format("  {} = {};\n", state[member], next[member]);
+}
+
+Id FunctionPrinter::monoid_of(const ir::Fold& fold) const {
+  return ir::widen(
+      graph_, fold.monoid,
+      ir::is_rectangular(graph_, fold.axes) ? ir::volume(graph_, fold.axes) : ir::unbounded_depth);
+}
+
+Names FunctionPrinter::with_element(const Names& state, const ir::Fold& fold,
+                                    const std::string& position, Block& block, bool wide) {
+  const auto apply = [&](ir::MonoidPart part, const std::vector<Names>& arguments) {
+    return call(ir::part_of(graph_, monoid_of(fold), part), arguments, block, wide);
+  };
+  Names item;
+  for (const Id element : fold.elements) item.push_back(widened(element, block, wide));
+  const Names one =
+      apply(ir::close_part, {apply(ir::start_part, {item}),
+                             {splat_if(wide, constant(Type::i32, 1))},
+                             {splat_if(wide, fmt::format("constant<i64>({})", position))}});
+  return apply(ir::combine_part, {state, one});
+}
+
+Names FunctionPrinter::fold(Id id, Block& block) {
+  const ir::Fold fold = ir::as_fold(graph_, id);
+  const bool wide = is_wide(id, block);
+  const Id monoid = monoid_of(fold);
+  Block inside{&block, fold.axes};
+  const Names state =
+      declare(ir::results_of(graph_, monoid, ir::identity_part), block, wide, inside.declarations);
+
+  // Lanes whose range has ended, or whose key is another bin's, keep their state.
+  const ir::Scalars scalars(graph_);
+  Id active = fold.is_keyed()
+                  ? scalars.apply(Primitive::equal, {scalars.cast(fold.key, Type::i64), fold.bin})
+                  : scalars.constant(true);
+  const std::string position = fmt::format("v{}", next_name_++);
+  std::string head = fmt::format("  i64 {} = 0;\n", position);
+  for (const Id axis : fold.axes) {
+    const Id extent = graph_[axis].operands[0];
+    const std::string counter = fmt::format("v{}", next_name_++);
+    const std::string value = fmt::format("constant<i64>({})", counter);
+    const Names bounds{splat_if(is_wide(extent, block), value), name(extent, block)};
+    head += fmt::format("  for (i64 {0} = 0; any({1}); ++{0})\n", counter,
+                        apply(Primitive::less, Type::boolean, bounds));
+    inside.names[axis] = splat_if(is_wide(axis, inside), value);
+    if (is_wide(extent, block))
+      active = scalars.both(active, scalars.apply(Primitive::less, {axis, extent}));
+  }
+  const Names next = with_element(state, fold, position, inside, wide);
+  update(state, next, ir::is_constant(graph_, active, 1) ? "" : widened(active, inside, wide),
+         inside);
+  block.text +=
+      fmt::format("{}{}  {{\n{}  ++{};\n  }}\n", inside.declarations, head, inside.text, position);
+  return call(ir::part_of(graph_, monoid, ir::narrow_part), {state}, block, wide);
+}
+
+Names FunctionPrinter::scan(Id id, Block& block) {
+  const ir::Fold fold = ir::as_fold(graph_, id);
+  const bool wide = is_wide(id, block);
+  const Id monoid = monoid_of(fold);
+  const Id narrow = ir::part_of(graph_, monoid, ir::narrow_part);
+  const Names state = declare(ir::results_of(graph_, monoid, ir::identity_part), *block.parent,
+                              wide, block.declarations);
+  Names before = call(narrow, {state}, block, wide);
+  for (std::string& member : before) member = let(block, member);
+  update(state, with_element(state, fold, "0", block, wide), "", block);
+  Names all = call(narrow, {state}, block, wide);
+  all.insert(all.end(), before.begin(), before.end());
+  return all;
+}
+
+Names FunctionPrinter::iterate(Id id, Block& block) {
+  const ir::Iterate loop = ir::as_iterate(graph_[id]);
+  const ir::Lambda body = ir::as_lambda(graph_, loop.body);
+  const bool wide = is_wide(id, block);
+  Block inside{&block, {body.variable}, wide};
+  const std::vector<Names> state{
+      declare(graph_[loop.state].operands, block, wide, inside.declarations)};
+  inside.arguments = &state;
+  const std::string goes_on =
+      let(inside, widened(ir::as_lambda(graph_, loop.condition).results[0], inside, wide));
+  inside.text += fmt::format("  if (!any({})) break;\n", goes_on);
+  Names next;
+  for (const Id member : body.results) next.push_back(widened(member, inside, wide));
+  // Lanes that have left keep their state.
+  update(state[0], next, wide && !info_.plain_values ? goes_on : "", inside);
+  block.text += fmt::format("{}  for (;;) {{\n{}  }}\n", inside.declarations, inside.text);
+  return state[0];
+}
+
+}  // namespace segfold::codegen

@@ -1,0 +1,143 @@
+// Scalarising: the axes that visit the indices of an extent.
+#include <algorithm>
+
+#include "ir/lower/monoids.hpp"
+#include "ir/lower/scalariser.hpp"
+
+namespace segfold::ir {
+
+Scalariser::Range Scalariser::range_over(Id extent, const Scope& scope, std::uint32_t level,
+                                         Needs needs) {
+  Range range = enumerate(extent, scope, level, needs);
+  ranges_.insert_or_assign({range.index, value_of_extent(extent, scope)}, range);
+  return range;
+}
+
+std::vector<Scalariser::Range> Scalariser::ranges_over(const Ids& extents, const Scope& scope,
+                                                       std::uint32_t level, Needs needs) {
+  std::vector<Range> ranges;
+  for (const Id extent : extents) {
+    const Ids& axes = ranges.emplace_back(range_over(extent, scope, level, needs)).axes;
+    level += axes.size();
+    needs.by_segment = needs.by_segment && is_rectangular(graph_, axes);
+  }
+  return ranges;
+}
+
+const Scalariser::Range* Scalariser::find_range(Id index, Id extent, Id id, const Scope& scope) {
+  const auto found = ranges_.find({index, value_of_extent(extent, scope)});
+  if (found == ranges_.end() || intersects(enclosing_axes(id, scope), found->second.axes))
+    return nullptr;
+  return &found->second;
+}
+
+Id Scalariser::value_of_extent(Id extent, const Scope& scope) {
+  // Without its conditions, an extent is the same node wherever it is asked for.
+  const Id value = lower(extent, {scope.bindings}).value;
+  const std::optional<Size> known = known_value(graph_, value);
+  return known ? scalars_.size(or_zero(*known)) : value;
+}
+
+Scalariser::Range Scalariser::enumerate(Id extent, const Scope& scope, std::uint32_t level,
+                                        Needs needs) {
+  const Node& node = program_[extent];
+  if (node.op == Op::segments_total && needs.by_segment)
+    return range_by_segment(extent, scope, level);
+  needs.by_segment = false;
+  needs.one_axis |= needs.plain_axis;
+  if (node.op == Op::flat_extent && sizes_.is_known(extent) && !needs.one_axis) {
+    // A limit on the axes of a stage keeps repeated flattening from multiplying them.
+    needs.one_axis = level >= 2 * max_rank;
+    const std::vector<Range> parts = ranges_over(node.operands, scope, level, needs);
+    Range range = joined(parts);
+    range.index =
+        graph_.add({Op::flat_index,
+                    Type::i64,
+                    {parts[0].index, parts[1].index, scalars_.size(sizes_[node.operands[1]])}});
+    return range;
+  }
+  if (sizes_.is_known(extent)) return axis_over(value_of_extent(extent, scope), level);
+  if (node.op == Op::filter_extent && !needs.plain_axis)
+    return filtered_range(node.operands[0], scope_of(extent, scope), level, needs);
+  if (node.op == Op::segment_length) {
+    const Lowered segment = lower(node.operands[1], scope);
+    if (auto range = range_along(node.operands[0], scope, segment.value, level, needs)) {
+      range->fault = scalars_.either(range->fault, segment.fault);
+      return *range;
+    }
+  }
+  return bounded_range(extent, scope, level, needs);
+}
+
+Scalariser::Range Scalariser::axis_over(Id extent, std::uint32_t level) const {
+  const Id axis = graph_.add({Op::axis, Type::i64, {extent}, level});
+  return {axis, {axis}, always_, no_fault_, no_fault_};
+}
+
+Scalariser::Range Scalariser::filtered_range(Id mask, const Scope& scope, std::uint32_t level,
+                                             Needs needs) {
+  Range range = range_over(program_.shape(mask)[0], scope, level, needs);
+  const Lowered keeps = lower(mask, assuming(scope, range.active), {range.index});
+  range.point_fault = scalars_.either(range.point_fault, scalars_.both(range.active, keeps.fault));
+  range.active = scalars_.both(range.active, keeps.value);
+  range.sources = {range.index};
+  range.is_dense = false;
+  const Type type = count_type(range.axes);
+  const Id counts = running(range, {scalars_.cast(always_, type)},
+                            operator_monoid(graph_, Primitive::add, {type}), no_node);
+  range.index = scalars_.cast(member(counts, 0, true), Type::i64);
+  return range;
+}
+
+Scalariser::Range Scalariser::bounded_range(Id extent, const Scope& scope, std::uint32_t level,
+                                            Needs needs) {
+  const Lowered length = lower(extent, scope);
+  const bool is_one = graph_.free(length.value).empty();
+  std::optional<Range> range;
+  // Within a row, what encloses the extent is a far better bound than one for all rows.
+  Id enclosing = extent;
+  while (const std::optional<Id> next = enclosing_extent(program_, enclosing)) enclosing = *next;
+  if (!is_one && enclosing != extent) {
+    const Range outer = enumerate(enclosing, scope, level, {.plain_axis = true});
+    if (is_stageable(schedule_, outer.axes[0])) range = outer;
+  }
+  if (const std::optional<Size> bound = is_one ? sizes_.bound(extent) : std::nullopt)
+    range = axis_over(scalars_.size(*bound), level);
+
+  if (range) {
+    range->active = scalars_.apply(Primitive::less, {range->index, length.value});
+    range->point_fault = no_fault_;
+  } else {
+    if (needs.bound && program_.graph().free(extent).empty()) throw UnboundedSize(extent);
+    // This becomes a sequential loop, whose length may be anything where the value is dropped.
+    Id trips = length.value;
+    for (const Id condition : scope_of(extent, scope).conditions) {
+      trips =
+          scalars_.apply(Primitive::select, {condition, trips, scalars_.constant(std::int64_t{0})});
+    }
+    range = axis_over(trips, level);
+  }
+  range->fault = length.fault;
+  return *range;
+}
+
+Type Scalariser::count_type(const Ids& axes) const {
+  const std::optional<RaggedAxis> ragged = as_ragged(schedule_, axes[0]);
+  const bool fits = ragged ? schedule_.memories[ragged->offsets].offsets->span() <= INT32_MAX
+                           : is_rectangular(graph_, axes) && volume(graph_, axes) <= INT32_MAX;
+  return fits ? Type::i32 : Type::i64;
+}
+
+Scalariser::Range Scalariser::joined(const std::vector<Range>& ranges) const {
+  Range all{no_node, {}, always_, no_fault_, no_fault_};
+  for (const Range& range : ranges) {
+    all.axes.insert(all.axes.end(), range.axes.begin(), range.axes.end());
+    all.active = scalars_.both(all.active, range.active);
+    all.fault = scalars_.either(all.fault, range.fault);
+    all.point_fault = scalars_.either(all.point_fault, range.point_fault);
+    all.is_dense = all.is_dense && range.is_dense;
+  }
+  return all;
+}
+
+}  // namespace segfold::ir

@@ -1,0 +1,184 @@
+// Scalarising: Segments. Those that a program computes get their offsets in a temporary, by a scan
+// of their lengths, and are then read as a parameter's unchecked offsets are.
+#include "ir/fail.hpp"
+#include "ir/lower/monoids.hpp"
+#include "ir/lower/scalariser.hpp"
+
+namespace segfold::ir {
+
+Scalariser::Lowered Scalariser::segments_value(Id id, const Scope& scope) {
+  const Node& node = program_[id];
+  const Id segments = node.operands[0];
+  if (node.op == Op::segment_begin || node.op == Op::segment_length) {
+    const Lowered segment = lower(node.operands[1], scope);
+    return faulty(node.op == Op::segment_begin ? begin_of(segments, scope, segment.value)
+                                               : length_of(segments, scope, segment.value),
+                  segment.fault);
+  }
+  const Id lengths = lengths_of(program_[segments]);
+  if (program_.graph().free(segments).empty()) {
+    const std::uint32_t memory = offsets_of(segments);
+    const Id count = scalars_.size(schedule_.memories[memory].extents[0] - 1);
+    return {accesses_.load(memory, 0, Type::i64, {count}), no_fault_};
+  }
+  const Range range = range_over(program_.shape(lengths)[0], scope, level_inside(id, scope), {});
+  const Lowered length = length_of(segments, assuming(scope, range.active), range.index);
+  const Lowered total = fold(id, range, {length.value},
+                             operator_monoid(graph_, Primitive::add, {Type::i64}), length.fault);
+  return {member(total.value, 0), total.fault};
+}
+
+std::optional<std::pair<Id, Scalariser::Scope>> Scalariser::length_expression(Id segments,
+                                                                              Scope scope,
+                                                                              Id segment) {
+  std::optional<std::pair<Id, Scope>> found;
+  Ids indices{segment};  // innermost first
+  for (Id id = lengths_of(program_[segments]);;) {
+    const Node& node = program_[id];
+    if (indices.empty()) found = {id, scope};
+    if (node.op == Op::at) {
+      indices.push_back(lower(node.operands[1], scope).value);
+      id = node.operands[0];
+    } else if (node.op == Op::generate) {
+      scope.bindings.emplace_back(as_generate(node).variable, indices.back());
+      indices.pop_back();
+      id = as_generate(node).body;
+    } else {
+      return found;
+    }
+  }
+}
+
+Scalariser::Lowered Scalariser::length_of(Id segments, const Scope& scope, Id segment) {
+  const Node& node = program_[segments];
+  if (lengths_of(node) == no_node) {
+    return only_if({accesses_.segment_length(node.index, segment), no_fault_},
+                   accesses_.segment_exists(node.index, segment));
+  }
+  const auto expression = length_expression(segments, scope, segment);
+  return expression ? lower(expression->first, expression->second)
+                    : lower(lengths_of(node), scope, {segment});
+}
+
+Scalariser::Lowered Scalariser::running_length(Id segments, const Scope& scope, const Range& range,
+                                               bool exclusive) {
+  const Lowered length = length_of(segments, assuming(scope, range.active), range.index);
+  const Id most = scalars_.constant(most_total);
+  const Id clamped = scalars_.apply(
+      Primitive::minimum,
+      {scalars_.apply(Primitive::maximum, {length.value, scalars_.constant(std::int64_t{0})}),
+       most});
+  const Id variable = graph_.add({Op::variable, Type::record});
+  const Id sum = scalars_.apply(Primitive::add, {scalars_.component(variable, 0, 0, Type::i64),
+                                                 scalars_.component(variable, 1, 0, Type::i64)});
+  const Id saturating = scalars_.monoid(
+      variable,
+      {{scalars_.constant(std::int64_t{0})}, {scalars_.apply(Primitive::minimum, {sum, most})}},
+      commutative_flag);
+  return {member(running(range, {clamped}, saturating, 0), 0, exclusive),
+          scalars_.both(range.active, length.fault)};
+}
+
+std::uint32_t Scalariser::offsets_of(Id segments) {
+  const Id lengths = lengths_of(program_[segments]);
+  if (lengths == no_node) return program_[segments].index;
+  if (!written_offsets_.insert(segments).second) return offsets_.at(segments);
+
+  // Segments past a count that depends on data are empty.
+  const Range range =
+      range_over(program_.shape(lengths)[0], {}, 0, {.plain_axis = true, .bound = true});
+  const auto [entry, is_new] = offsets_.try_emplace(segments, schedule_.memories.size());
+  const std::uint32_t memory = entry->second;
+  if (is_new) {
+    schedule_.memories.push_back(
+        {.kind = Memory::Kind::temporary,
+         .element_bytes = sizeof(std::int64_t),
+         .extents = {volume(graph_, range.axes) + 1},
+         .strides = {sizeof(std::int64_t)},
+         .offsets = Offsets{.checked = false,
+                            .last = sizes_.bound_of_total(segments).value_or(most_total)}});
+  }
+  const Lowered end = running_length(segments, {}, range, false);
+  const Id zero = scalars_.constant(std::int64_t{0});
+  const Id next = scalars_.apply(Primitive::add, {range.index, scalars_.constant(std::int64_t{1})});
+  outputs_.push_back({{}, {accesses_.load(memory, 0, Type::i64, {zero}), zero}, range.fault});
+  outputs_.push_back(
+      {range.axes, {accesses_.load(memory, 0, Type::i64, {next}), end.value}, end.fault});
+  return memory;
+}
+
+Scalariser::Lowered Scalariser::begin_of(Id segments, const Scope& scope, Id segment) {
+  if (program_.graph().free(segments).empty())
+    return {accesses_.segment_begin(offsets_of(segments), segment), no_fault_};
+  const Id count = program_.shape(lengths_of(program_[segments]))[0];
+  return at_index(segments, scope, count, segment, [&](const auto& ranges, const Scope& inside) {
+    return Lowered{running_length(segments, inside, ranges[0], true).value, no_fault_};
+  });
+}
+
+std::optional<Scalariser::Range> Scalariser::range_along(Id segments, const Scope& scope,
+                                                         Id segment, std::uint32_t level,
+                                                         Needs needs) {
+  if (lengths_of(program_[segments]) == no_node) {
+    const Lowered length = length_of(segments, scope, segment);
+    Range range = axis_over(length.value, level);
+    range.fault = length.fault;
+    return range;
+  }
+  // Rows that a filter or a split gave need no offsets of their own to be visited.
+  const auto expression = length_expression(segments, scope, segment);
+  const auto directly = [&] {
+    return enumerate(expression->first, expression->second, level, needs);
+  };
+  if (const Op op = expression ? program_[expression->first].op : Op::ragged;
+      op == Op::filter_extent || op == Op::segment_length) {
+    needs.bound = false;
+    const Range range = directly();
+    if (is_stageable(schedule_, range.axes[0])) return range;
+  }
+  if (program_.graph().free(segments).empty() && sizes_.bound_of_total(segments) &&
+      graph_[segment].op == Op::axis) {
+    Range range = axis_over(accesses_.segment_length(offsets_of(segments), segment), level);
+    if (is_stageable(schedule_, range.index)) return range;
+  }
+  return expression ? std::optional(directly()) : std::nullopt;
+}
+
+Scalariser::Range Scalariser::range_by_segment(Id total, const Scope& scope, std::uint32_t level) {
+  const Id segments = program_[total].operands[0];
+  const Id lengths = lengths_of(program_[segments]);
+  const std::optional<Size> bound = sizes_.bound(total);
+  if (!bound) return bounded_range(total, scope, level, {.bound = true});
+
+  const Range outer =
+      lengths == no_node
+          ? axis_over(scalars_.size(schedule_.memories[offsets_of(segments)].extents[0] - 1), level)
+          : range_over(program_.shape(lengths)[0], scope, level,
+                       {.plain_axis = true, .bound = true});
+  const Scope inside = assuming(scope, outer.active);
+  std::optional<Range> inner = range_along(segments, inside, outer.index, level + 1, {});
+  if (!inner) return bounded_range(total, scope, level, {.bound = true});
+  const Id length = length_of(segments, {scope.bindings}, outer.index).value;
+  const std::optional<Size> known = known_value(graph_, length);
+  ranges_.insert_or_assign({inner->index, known ? scalars_.size(or_zero(*known)) : length}, *inner);
+
+  Range range = joined({outer, *inner});
+  range.sources = {outer.index, inner->index};
+  range.index =
+      scalars_.apply(Primitive::add, {begin_of(segments, scope, outer.index).value, inner->index});
+  if (lengths == no_node) {
+    const Size first = schedule_.memories[offsets_of(segments)].offsets->first;
+    range.index = scalars_.apply(Primitive::subtract,
+                                 {range.index, scalars_.size(first, Type::i64, no_node)});
+    return range;
+  }
+  // Offsets of its own raise the faults of the lengths. Otherwise the total has them.
+  range.fault = lower(total, scope).fault;
+  range.point_fault = no_fault_;
+  range.active =
+      scalars_.both(range.active, accesses_.in_range(range.index, scalars_.size(*bound)));
+  range.is_dense = false;
+  return range;
+}
+
+}  // namespace segfold::ir
