@@ -32,6 +32,14 @@ using Rows = WithRankAtLeast<X, 1>;
 template <class X>
 using Row = WithAddedRank<Rows<X>, -1>;
 
+/// A traced or literal integer of any type.
+struct Count {
+  Count(const Index auto& count)  // NOLINT(google-explicit-constructor)
+      : value(detail::value_of(count)) {}
+
+  dynamic::Value value;
+};
+
 template <class Function, class... Xs>
 auto map_rows(Function& function, const Xs&... arrays) {
   static_assert(Value<Tuple<Xs...>> && rank_of<Tuple<Xs...>> > 0,
@@ -75,9 +83,9 @@ auto map(Arguments&&... arguments) {
   (std::make_index_sequence<last>{});
 }
 
-/// 0, 1, ..., `count` - 1.
-Array<std::int64_t, 1> iota(const Index auto& count) {
-  return Array<std::int64_t, 1>(detail::builder().iota(detail::value_of(count)));
+/// 0, 1, ..., `count` - 1. It is no template, so that it can be the function of a `map`.
+inline Array<std::int64_t, 1> iota(const detail::Count& count) {
+  return Array<std::int64_t, 1>(detail::builder().iota(count.value));
 }
 
 template <Value X>

@@ -40,6 +40,15 @@ auto reduce_keyed(const Keys& keys, const X& array, const Bins& bins, const Op& 
   return detail::reduce_with<Rows<X>, 0>(op, build, initial...);
 }
 
+template <auto Best, class Keys, class X>
+auto best_by(const Keys& keys, const X& values) {
+  static_assert(Numeric<Keys> && rank_of<Keys> > 0 && Tree<X>::lowest_rank >= rank_of<Keys>,
+                "segfold: sf::min_by and sf::max_by take an array of numbers as the keys, then "
+                "values with at least its rank");
+  return rebuild<WithAddedRank<X, -1>>(
+      (builder().*Best)(detail::value_of(keys), detail::values_of(values)));
+}
+
 }  // namespace detail
 
 /// Over the outer axis, so a matrix gives one result per column. An initial value is applied once,
@@ -115,16 +124,12 @@ auto scatter(const D& destination, const Indices& indices, const X& values, Orde
 }
 
 /// The element or row of `values` at the `argmin` of `keys`, or zeros if there is none.
-template <Numeric Keys, Value X>
-auto min_by(const Keys& keys, const X& values) {
-  return detail::rebuild<detail::WithAddedRank<X, -1>>(
-      detail::builder().min_by(detail::value_of(keys), detail::values_of(values)));
+auto min_by(const Value auto& keys, const Value auto& values) {
+  return detail::best_by<&dynamic::Builder::min_by>(keys, values);
 }
 
-template <Numeric Keys, Value X>
-auto max_by(const Keys& keys, const X& values) {
-  return detail::rebuild<detail::WithAddedRank<X, -1>>(
-      detail::builder().max_by(detail::value_of(keys), detail::values_of(values)));
+auto max_by(const Value auto& keys, const Value auto& values) {
+  return detail::best_by<&dynamic::Builder::max_by>(keys, values);
 }
 
 namespace detail {

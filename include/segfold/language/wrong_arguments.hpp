@@ -11,6 +11,9 @@ namespace detail {
 template <class... Xs>
 concept HasTracedArray = ((Tree<Xs>::highest_rank > 0) || ...);
 
+template <class First, class... Rest>
+concept ArrayComesLater = !HasTracedArray<First> && HasTracedArray<Rest...>;
+
 }  // namespace detail
 
 template <class... Xs>
@@ -67,17 +70,29 @@ auto split(const Xs&... /*arguments*/) {
   static_assert(detail::never<Xs...>, "segfold: write sf::split(xs, segments)");
 }
 
-template <class First, Value X>
-requires(!Value<First> && detail::HasTracedArray<X>) auto filter(const First& /*first*/,
-                                                                 const X& /*array*/) {
-  static_assert(detail::never<X>,
+template <class First, class... Rest>
+requires detail::ArrayComesLater<First, Rest...>
+auto filter(const First& /*first*/, const Rest&... /*rest*/) {
+  static_assert(detail::never<First>,
                 "segfold: write sf::filter(xs, mask), as in sf::filter(xs, xs > 0)");
 }
 
-template <class Count, class X>
-requires(!Index<X> && detail::HasTracedArray<Count, X>) auto broadcast(const Count& /*count*/,
-                                                                       const X& /*x*/) {
-  static_assert(detail::never<X>, "segfold: write sf::broadcast(x, count), with an integer count");
+template <class First, class... Rest>
+requires detail::ArrayComesLater<First, Rest...>
+auto broadcast(const First& /*first*/, const Rest&... /*rest*/) {
+  static_assert(detail::never<First>, "segfold: write sf::broadcast(x, count)");
+}
+
+template <class First, class... Rest>
+requires detail::ArrayComesLater<First, Rest...>
+auto slice(const First& /*first*/, const Rest&... /*rest*/) {
+  static_assert(detail::never<First>, "segfold: write sf::slice(xs, begin, end)");
+}
+
+template <class First, class... Rest>
+requires detail::ArrayComesLater<First, Rest...>
+auto reshape(const First& /*first*/, const Rest&... /*rest*/) {
+  static_assert(detail::never<First>, "segfold: write sf::reshape(xs, extents...)");
 }
 
 template <class First, Value X>
