@@ -87,6 +87,8 @@ Value Builder::reshape(const Value& array, const Values& extents) {
   std::ranges::replace(shape, open, tracer.apply(divide, {length, product()}));
   if (program_->is_on_host(length) && program_->is_on_host(product())) {
     tracer.unify(length, product());
+    // Lowering walks a flattened array by its own axes, with no division.
+    if (shape.size() == 1) return tracer.wrap(flat);
   } else {
     shape[0] = tracer.guarded(shape[0], tracer.apply(equal, {length, product()}));
   }

@@ -140,9 +140,10 @@ Value Builder::concat(const Value& rows) {
 Value Builder::stack(const Values& items) {
   const Tracer tracer(*this, "stack");
   const Ids ids = tracer.values(items);
-  const Id stacked = program_->add({Op::stack, ids.empty() ? Type::i64 : items[0].type(), ids});
-  for (int axis = 0; axis < items[0].rank(); ++axis) tracer.common_extent(ids, axis);
-  return tracer.wrap(stacked);
+  ir::Node stack{Op::stack, ids.empty() ? Type::i64 : items[0].type(), ids};
+  ir::verify(*program_, stack);
+  stack.operands = tracer.in_step(ids, items[0].rank());
+  return tracer.wrap(program_->add(stack));
 }
 
 Value Builder::broadcast(const Value& value, const Value& count, int axis) {

@@ -42,7 +42,7 @@ void add_result(const Builder& builder, ElementType element, std::vector<Field> 
   const Ids ids = tracer.values(values);
   ir::Result result{element, std::move(fields), {ids.begin(), ids.end()}};
   ir::verify(tracer.program(), result);
-  for (int axis = 0; axis < tracer.program().rank(ids[0]); ++axis) tracer.common_extent(ids, axis);
+  result.values = tracer.in_step(ids, tracer.program().rank(ids[0]));
   tracer.program().results.push_back(std::move(result));
 }
 

@@ -69,7 +69,7 @@ void Folding::change_arrays(const std::function<Id(Id)>& change) {
 }
 
 void Folding::split(const Value& segments) {
-  tracer_.common_extent(arrays_, 0);
+  arrays_ = tracer_.in_step(arrays_, 1);
   change_arrays([&](Id array) { return tracer_.split(array, tracer_.segments(segments)); });
 }
 

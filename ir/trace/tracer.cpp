@@ -181,6 +181,15 @@ Id Tracer::common_extent(const Ids& arrays, int axis) const {
   return extent;
 }
 
+Ids Tracer::in_step(const Ids& arrays, int depth) const {
+  for (int axis = 0; axis < depth; ++axis) {
+    const Id extent = common_extent(arrays, axis);
+    if (!program_.is_on_host(extent) && extent != program_.shape(arrays[0])[axis])
+      return map(arrays, depth, std::identity());
+  }
+  return arrays;
+}
+
 Ids Tracer::tabulate(const Ids& extents, const Function& body) const {
   Ids indices;
   for (const Id extent : extents) {

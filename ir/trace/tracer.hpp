@@ -49,6 +49,9 @@ class Tracer {
   Id unify(Id a, Id b) const;
   /// The extent of `axis`, which all of `arrays` must share.
   Id common_extent(const Ids& arrays, int axis) const;
+  /// `arrays`, which must share their outer `depth` extents. They carry any check that is left to
+  /// the device.
+  Ids in_step(const Ids& arrays, int depth) const;
 
   /// Arrays of the given extents over what `body` returns for their indices.
   Ids tabulate(const Ids& extents, const Function& body) const;

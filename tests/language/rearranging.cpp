@@ -116,3 +116,45 @@ TEST_CASE("each bin starts from its initial value, once", "[rearranging]") {
       sf::jit([](const Ints& all) { return sf::reduce_by_index(all, all, 3, sf::mean, 0); }),
       mentions("takes no initial value"));
 }
+
+TEST_CASE("the builder holds the rules that C++ types cannot", "[rearranging]") {
+  using sf::dynamic::MathFunction;
+  sf::dynamic::Builder b;
+  const auto ints = b.parameter(sf::Type::i32, 1);
+  const auto rows = b.parameter(sf::Type::i32, 2);
+  const auto reals = b.parameter(sf::Type::f32, 1);
+  CHECK_THROWS_WITH(b.append(ints, reals), mentions("append") && mentions("f32"));
+  CHECK_THROWS_WITH(b.append(ints, rows), mentions("append") && mentions("rank 2"));
+  CHECK_THROWS_WITH(b.reverse(ints, 1), mentions("reverse: there is no axis 1"));
+  CHECK_THROWS_WITH(b.reshape(ints, {}), mentions("reshape"));
+  CHECK_THROWS_WITH(b.filter({reals}, ints), mentions("filter: the mask must be bool"));
+  CHECK_THROWS_WITH(b.scatter({rows}, ints, {ints}), mentions("scatter: the values"));
+  CHECK_THROWS_WITH(b.scatter({ints}, reals, {ints}), mentions("scatter") && mentions("integers"));
+  CHECK_THROWS_WITH(b.min_by(rows, {ints}), mentions("min_by: the keys come first"));
+  CHECK_THROWS_WITH(b.lower_bound({ints}, {reals}), mentions("lower_bound takes"));
+  CHECK_THROWS_WITH(b.segments_from_lengths(reals), mentions("must be integers"));
+  CHECK_THROWS_WITH(b.apply(MathFunction::hypot, {reals}), mentions("hypot takes 2"));
+  CHECK_THROWS_WITH(b.apply(MathFunction::hypot, {reals, ints}), mentions("f32 and i32"));
+  CHECK_THROWS_WITH(
+      b.scan({ints}, b.monoid(sf::dynamic::Primitive::add, {sf::Type::i32}), {b.length(ints)}),
+      mentions("scan: the initial value must have the result's types"));
+}
+
+TEST_CASE("rows are rearranged inside a map as flat arrays are", "[rearranging]") {
+  ON_EACH(devices());
+  const auto body = [](const Ints& row) {
+    const auto turned = sf::reverse(row);
+    return sf::tuple(sf::scatter(row, row % sf::cast<int>(sf::length(row)), turned),
+                     sf::get<0>(sf::reduce(sf::tuple(sf::append(turned, row), 10), digits)));
+  };
+  const auto regular =
+      sf::jit([&](const Ints& xs) { return sf::map(sf::reshape(xs, 2, -1), body); });
+  const auto ragged = sf::jit([&](const sf::Segments& runs, const Ints& xs) {
+    const auto [rows, numbers] = sf::map(sf::split(xs, runs), body);
+    return sf::tuple(sf::concat(rows), numbers);
+  });
+  const auto xs = device.upload({1, 4, 2, 3, 5, 6});
+  const Numbers scattered{1, 4, 1, 3, 5, 5};
+  check_answers({scattered, {241'142, 653'356}}, regular, xs);
+  check_answers({scattered, {241'142, 0, 653'356}}, ragged, runs_of(device, {3, 0, 3}), xs);
+}
