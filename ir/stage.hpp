@@ -110,7 +110,4 @@ std::string print(const Schedule& schedule);
 /// Throws `std::logic_error` unless the schedule is as that pass must leave it.
 void verify(Pass pass, const Schedule& schedule);
 
-/// Throws the `Error` that lowering would, whatever the shapes.
-void check_lowers(const Program& program);
-
 }  // namespace segfold::ir

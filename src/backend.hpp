@@ -47,6 +47,8 @@ class Backend {
   virtual void download(void* host, const void* device, std::size_t bytes, void* stream) = 0;
   /// Waits for the stream, and raises a pending fault once.
   virtual void synchronize(void* stream) = 0;
+  /// Whether its work goes into a graph, so that nothing may wait for it.
+  virtual bool is_capturing(void* /*stream*/) { return false; }
 
   /// Kernels with the same source are shared, and unloaded some time after their last use.
   virtual std::unique_ptr<const Loaded> load(const codegen::Executable& executable) = 0;

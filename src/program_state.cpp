@@ -79,10 +79,12 @@ std::vector<ir::Size> numbers_in(const std::string& text) {
 
 ProgramState::ProgramState(dynamic::Definition definition, Options options, Profile profile)
     : definition_(std::move(definition)),
+      origin_(definition_),
       options_(options),
       profile_(std::move(profile)),
       signature_(dynamic::Access::program(definition_)),
-      serial_(next_serial++) {
+      serial_(next_serial++),
+      may_size_from_data_(ir::has_data_extents(dynamic::Access::program(definition_))) {
   if (options.strategy > Strategy::columns) {
     fail("only large-segment, small-segment, many-segment and columns can be forced");
   }
@@ -91,15 +93,27 @@ ProgramState::ProgramState(dynamic::Definition definition, Options options, Prof
   }
 }
 
+ProgramState::ProgramState(const ProgramState& origin, ir::Program derived)
+    : ProgramState(dynamic::Access::definition(std::make_shared<ir::Program>(std::move(derived))),
+                   origin.options_, origin.profile_) {
+  origin_ = origin.origin_;
+}
+
+[[gnu::noinline]] const DataSizes* ProgramState::find_data_sizes(dynamic::Arguments /*arguments*/) {
+  const ir::Checking checking = ir::Checking::checked;
+  return data_sizes_.get(checking, [&] { return std::make_unique<DataSizes>(*this, checking); })
+      .get();
+}
+
 Profile::Key ProgramState::profile_key(const codegen::Target& target, const ir::Call& call) const {
-  return {digest({definition_.text()}), codegen::name_of(target),
-          shapes_of(dynamic::Access::program(definition_), call).text};
+  return {digest({origin_.text()}), codegen::name_of(target),
+          shapes_of(dynamic::Access::program(origin_), call).text};
 }
 
 std::optional<Options> ProgramState::tuned(const codegen::Target& target,
                                            const ir::Call& call) const {
   if (profile_.size() == 0) return std::nullopt;
-  const Shapes shapes = shapes_of(dynamic::Access::program(definition_), call);
+  const Shapes shapes = shapes_of(dynamic::Access::program(origin_), call);
   const Profile::Key own = profile_key(target, call);
   // Sizes are compared and not text, so that calls which no entry matches can share a class.
   for (const auto& [key, options] : profile_.entries_) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "segfold/profile.hpp"
+#include "src/data_sizes.hpp"
+#include "src/once_map.hpp"
 #include "src/plan_table.hpp"
 #include "src/signature.hpp"
 
@@ -16,11 +18,19 @@ struct Prepared {
   std::vector<std::int64_t> numbers;
   /// Of the arguments, then of the outputs.
   std::vector<Span> spans;
+
+  /// Where an extent depends on data, its capacity.
+  std::span<const std::int64_t> extents_of(std::size_t result) const {
+    return std::span(numbers).subspan(plan->results[result].first_extent,
+                                      plan->results[result].rank);
+  }
 };
 
 class ProgramState {
  public:
   ProgramState(dynamic::Definition definition, Options options, Profile profile = {});
+  /// Of a program of ir/measure.hpp. It takes the options and the profile entries of its origin.
+  ProgramState(const ProgramState& origin, ir::Program derived);
 
   const dynamic::Definition& definition() const { return definition_; }
   const Signature& signature() const { return signature_; }
@@ -32,6 +42,10 @@ class ProgramState {
     signature_.check_counts(arguments, outputs);
     return device_of(arguments, outputs.value_or(dynamic::Outputs()));
   }
+  /// Null unless a size of the call depends on data. Such a call goes through it, not `prepare`.
+  const DataSizes* data_sizes(dynamic::Arguments arguments) {
+    return may_size_from_data_ ? find_data_sizes(arguments) : nullptr;
+  }
   Profile::Key profile_key(const codegen::Target& target, const ir::Call& call) const;
   std::optional<Options> tuned(const codegen::Target& target, const ir::Call& call) const;
   codegen::Executable plan(const codegen::Target& target, const ir::Call& call) const;
@@ -42,17 +56,22 @@ class ProgramState {
   std::size_t plan_count() const { return plans_.size(); }
 
  private:
+  const DataSizes* find_data_sizes(dynamic::Arguments arguments);
   /// All but the key.
   void fill(Prepared& prepared, Backend& backend, dynamic::Arguments arguments,
             dynamic::Outputs outputs);
   LoadedPlan load(Backend& backend, const ir::Call& call) const;
 
   dynamic::Definition definition_;
+  /// What profiles know it by.
+  dynamic::Definition origin_;
   Options options_;
   Profile profile_;
   Signature signature_;
   std::int64_t serial_;
   PlanTable plans_;
+  bool may_size_from_data_ = false;
+  OnceMap<ir::Checking, std::unique_ptr<const DataSizes>> data_sizes_;
 };
 
 }  // namespace segfold::runtime

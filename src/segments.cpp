@@ -4,6 +4,8 @@
 
 #include "ir/fail.hpp"
 #include "ir/primitives.hpp"
+#include "segfold/dynamic/program.hpp"
+#include "src/lazy.hpp"
 #include "src/segments_data.hpp"
 #include "src/views.hpp"
 
@@ -111,7 +113,18 @@ Segments Segments::unchecked(const View& offsets, std::int64_t element_count,
   return Segments({{offsets, std::move(owner)}, false, 0, element_count});
 }
 
+// Unchecked, since a call that has failed, or a graph that is replayed, may leave anything there.
+Segments Segments::of_results(const LazyBuffer& offsets, const LazyBuffer& values) {
+  Segments segments;
+  segments.pending_ = std::make_shared<runtime::Lazy<Segments>>(
+      [offsets, unowned = LazyBuffer{{values.room.view, nullptr}, values.pending}] {
+        return unchecked(offsets.view(), unowned.view().extents[0], offsets.room.owner);
+      });
+  return segments;
+}
+
 const runtime::SegmentsData& Segments::data() const {
+  if (pending_) return pending_->get().data();
   if (!data_) fail("these Segments are empty: they were never given a value, or were moved from");
   return *data_;
 }
@@ -124,6 +137,14 @@ View Segments::offsets() const {
   View view = data().offsets.view;
   view.writable = false;
   return view;
+}
+
+Buffer Segments::wide_offsets() const {
+  Buffer wide{offsets(), data().offsets.owner};
+  if (wide.view.element.type == Type::i64) return wide;
+  Builder builder;
+  builder.result(builder.cast(builder.parameter(wide.view.element.type, 1), Type::i64));
+  return Program(builder.finish())({wide})[0];
 }
 
 }  // namespace segfold::dynamic

@@ -8,6 +8,7 @@
 #include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 #include "ir/sizes.hpp"
+#include "src/data_sizes.hpp"
 #include "src/views.hpp"
 
 namespace segfold::runtime {
@@ -77,13 +78,17 @@ void check_self_overlap(const View& output, std::size_t number) {
   }
 }
 
-ir::Operand describe_output(const View& view, std::size_t number, std::span<const Size> extents,
-                            ElementType element, ir::Tape& tape) {
+/// An extent that depends on data may be anything: it is a capacity.
+ir::Operand describe_output(const View& view, std::size_t number, const ir::Ids& shape,
+                            const ir::Sizes& sizes, ElementType element, ir::Tape& tape) {
   const ir::Operand operand = operand_of(view, tape);
-  if (view.element != element || view.rank != std::ssize(extents)) {
-    fail("into: output {} must be {}, and is {}", number, described(element, int(extents.size())),
+  if (view.element != element || view.rank != std::ssize(shape)) {
+    fail("into: output {} must be {}, and is {}", number, described(element, int(shape.size())),
          described(view.element, view.rank));
   }
+  std::vector<Size> extents;
+  for (const ir::Id id : shape)
+    extents.push_back(sizes.is_known(id) ? or_zero(sizes[id]) : operand.extents[extents.size()]);
   if (!std::equal(extents.begin(), extents.end(), operand.extents.begin())) {
     fail("into: the extents of output {} disagree with the result's: ({}) against ({})", number,
          fmt::join(std::span(view.extents.data(), view.rank), ", "), fmt::join(extents, ", "));
@@ -194,10 +199,19 @@ ir::Call Signature::describe(Arguments arguments, const std::optional<Outputs>& 
   });
   for (const ir::Result& result : program_.results) {
     const std::size_t number = call.results.size() + 1;
-    const std::vector<Size> extents = sizes.extents(result);
-    call.results.push_back(outputs ? describe_output(*(*outputs)[number - 1], number, extents,
-                                                     result.element, *call.tape)
-                                   : row_major(extents, result.element));
+    const ir::Ids& shape = program_.shape(result.values[0]);
+    if (outputs) {
+      call.results.push_back(describe_output(*(*outputs)[number - 1], number, shape, sizes,
+                                             result.element, *call.tape));
+      continue;
+    }
+    // A call has measured each size that has no bound, so only `compile` needs the guess.
+    std::vector<Size> extents;
+    for (const ir::Id id : shape) {
+      extents.push_back(or_zero(sizes.is_known(id) ? sizes[id]
+                                                   : sizes.bound(id).value_or(guess_size(arguments))));
+    }
+    call.results.push_back(row_major(extents, result.element));
   }
   return call;
 }

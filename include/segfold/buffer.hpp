@@ -44,12 +44,15 @@ class View {
   static constexpr int rank = Rank;
 
   View() {
-    view_.element = element_type_of<T>;
-    view_.rank = Rank;
+    memory_.room.view.element = element_type_of<T>;
+    memory_.room.view.rank = Rank;
   }
 
   explicit View(const dynamic::View& view, std::shared_ptr<void> owner = {})
-      : view_(view), owner_(std::move(owner)) {
+      : View(dynamic::LazyBuffer{{view, std::move(owner)}}) {}
+
+  explicit View(dynamic::LazyBuffer memory) : memory_(std::move(memory)) {
+    const dynamic::View& view = memory_.room.view;
     if (view.element != element_type_of<T> || view.rank != Rank) {
       throw Error("sf::View: expected " + std::string(name_of(type_of<T>)) + " of rank " +
                   std::to_string(Rank) + ", but the dynamic view has " +
@@ -61,7 +64,7 @@ class View {
   // NOLINTBEGIN(google-explicit-constructor): gains const as a pointer does
   template <class Writable>
   requires std::same_as<const Writable, T> View(const View<Writable, Rank>& view)
-      : view_(view.handle()), owner_(view.owning_handle().owner) {}
+      : memory_(view.memory_) {}
   // NOLINTEND(google-explicit-constructor)
 
   /// A move would leave its source with the pointer and without the memory, so views only copy.
@@ -72,27 +75,28 @@ class View {
   /// The same memory, with strides that count elements. They may be zero or negative.
   View with_strides(std::integral auto... strides) const {
     static_assert(sizeof...(strides) == Rank, "segfold: give one stride for each axis");
-    View strided = *this;
-    strided.view_.strides = {static_cast<std::int64_t>(strides)...};
-    return strided;
+    dynamic::View strided = handle();
+    strided.strides = {static_cast<std::int64_t>(strides)...};
+    return View(strided, memory_.room.owner);
   }
 
   /// A pointer into the device's memory.
-  T* data() const { return static_cast<T*>(view_.data); }
-  std::int64_t size() const { return view_.size(); }
-  std::int64_t extent(int axis) const { return view_.extents[checked(axis)]; }
-  std::int64_t stride(int axis) const { return view_.strides[checked(axis)]; }
+  T* data() const { return static_cast<T*>(memory_.room.view.data); }
+  /// If a result's extents depend on data, the first use of them synchronises.
+  std::int64_t size() const { return handle().size(); }
+  std::int64_t extent(int axis) const { return handle().extents[checked(axis)]; }
+  std::int64_t stride(int axis) const { return memory_.room.view.strides[checked(axis)]; }
   Device device() const;
   /// Like `data()`, it does not keep the memory alive.
-  const dynamic::View& handle() const { return view_; }
+  const dynamic::View& handle() const { return memory_.view(); }
   /// Its owner is null if the memory is borrowed.
-  dynamic::Buffer owning_handle() const { return {view_, owner_}; }
+  dynamic::Buffer owning_handle() const { return {handle(), memory_.room.owner}; }
 
   /// Synchronises, and copies the elements to the host in row-major order.
   std::vector<value_type> to_vector() const {
     return detail::with_host_memory("to_vector", [this]() -> std::vector<value_type> {
       std::vector<detail::Stored<value_type>> elements(static_cast<std::size_t>(size()));
-      view_.download(elements.data());
+      handle().download(elements.data());
       if constexpr (std::is_same_v<value_type, bool>) {
         return {elements.begin(), elements.end()};
       } else {
@@ -105,18 +109,18 @@ class View {
   value_type item() const {
     static_assert(Rank == 0, "segfold: item() needs rank 0; use to_vector()");
     value_type element{};
-    view_.download(&element);
+    handle().download(&element);
     return element;
   }
 
  protected:
   /// Leaves `other` without its memory.
-  void take(View& other) noexcept {
-    view_ = other.view_;
-    owner_ = std::move(other.owner_);
-  }
+  void take(View& other) noexcept { memory_ = std::move(other.memory_); }
 
  private:
+  template <class, int>
+  friend class View;
+
   static std::size_t checked(int axis) {
     if (axis < 0 || axis >= Rank) {
       throw Error("sf::View: there is no axis " + std::to_string(axis) + " at rank " +
@@ -125,8 +129,7 @@ class View {
     return static_cast<std::size_t>(axis);
   }
 
-  dynamic::View view_;
-  std::shared_ptr<void> owner_;
+  dynamic::LazyBuffer memory_;
 };
 
 /// Owned memory on a device. Its copies and views share it, and the last of them frees it.
@@ -135,6 +138,7 @@ class Buffer : public View<T, Rank> {
  public:
   Buffer() = default;
   explicit Buffer(dynamic::Buffer buffer) : View<T, Rank>(buffer.view, std::move(buffer.owner)) {}
+  explicit Buffer(dynamic::LazyBuffer buffer) : View<T, Rank>(std::move(buffer)) {}
 
   Buffer(const Buffer&) = default;
   /// Leaves `other` with no device, so that using it is an error and not a dangling pointer.

@@ -149,7 +149,7 @@ class Device {
 
 template <class T, int Rank>
 Device View<T, Rank>::device() const {
-  return Device(view_.device);
+  return Device(memory_.room.view.device);
 }
 
 }  // namespace segfold

@@ -9,6 +9,7 @@
 #include "segfold/arguments.hpp"
 #include "segfold/device.hpp"
 #include "segfold/profile.hpp"
+#include "segfold/ragged.hpp"
 
 namespace segfold {
 namespace detail {
@@ -26,6 +27,23 @@ template <class Item, std::size_t Size>
 struct OnHost<std::array<Item, Size>> {
   using Type = std::array<typename OnHost<Item>::Type, Size>;
 };
+template <class Values, class Offsets>
+struct OnHost<RaggedRows<Values, Offsets>> {
+  static_assert(Offsets::rank == 1, "segfold: sf::ragged is for a program's result, not a map's");
+  using Type = Ragged<typename Values::value_type, Values::rank>;
+};
+
+/// Takes what a leaf needs from the results, and moves on to the rest.
+template <class T, int Rank>
+void take_result(Buffer<T, Rank>& leaf, dynamic::LazyBuffer*& results) {
+  leaf = Buffer<T, Rank>(std::move(*results++));
+}
+template <class T, int Rank>
+void take_result(Ragged<T, Rank>& leaf, dynamic::LazyBuffer*& results) {
+  leaf.segments = Segments(dynamic::Segments::of_results(results[1], results[0]));
+  take_result(leaf.values, results);
+  ++results;
+}
 
 /// The element type and rank of each leaf of a traced result or a list of outputs.
 template <class X>
@@ -97,18 +115,19 @@ class Program;
 template <class Result, class... Parameters>
 class Program<Result(Parameters...)> {
  public:
-  /// A `Buffer`, or a `std::tuple` or `std::array` of them.
+  /// A `Buffer` or a `Ragged`, or a `std::tuple` or `std::array` of them.
   using Buffers = typename detail::OnHost<Result>::Type;
 
   explicit Program(dynamic::Program handle) : handle_(std::move(handle)) {}
 
   /// Runs where the arguments live, asynchronously on a GPU.
   Buffers operator()(const auto&... arguments) const {
-    std::vector<dynamic::Buffer> results = handle_(List(arguments...).span());
+    std::vector<dynamic::LazyBuffer> results = handle_.enqueue(List(arguments...).span());
+    if (results.size() < detail::Tree<Result>::leaf_count)
+      throw Error("call: the program has fewer results than its type says");
     Buffers buffers;
-    std::size_t next = 0;
-    detail::for_each_leaf(buffers,
-                          [&]<class B>(B& buffer) { buffer = B(std::move(results.at(next++))); });
+    dynamic::LazyBuffer* next = results.data();
+    detail::for_each_leaf(buffers, [&](auto& leaf) { detail::take_result(leaf, next); });
     return buffers;
   }
 

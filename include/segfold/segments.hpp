@@ -3,8 +3,8 @@
 #include <optional>
 #include <utility>
 
+#include "segfold/buffer.hpp"
 #include "segfold/dynamic/builder.hpp"
-#include "segfold/dynamic/memory.hpp"
 
 namespace segfold {
 
@@ -18,6 +18,11 @@ class Segments {
   std::int64_t count() const { return handle().count(); }
   /// Last offset minus first offset, or the count that unchecked offsets were given.
   std::int64_t element_count() const { return handle().element_count(); }
+  /// One more than there are segments. If they are kept in another type, these are a copy.
+  View<const std::int64_t, 1> offsets() const {
+    const dynamic::Buffer wide = handle().wide_offsets();
+    return View<const std::int64_t, 1>(wide.view, wide.owner);
+  }
 
   const dynamic::Segments& handle() const {
     if (!handle_) {

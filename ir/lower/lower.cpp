@@ -1,8 +1,6 @@
 #include <map>
 
 #include "ir/accumulators.hpp"
-#include "ir/deeper.hpp"
-#include "ir/float_mode.hpp"
 #include "ir/lower/passes.hpp"
 #include "ir/views.hpp"
 
@@ -122,21 +120,6 @@ Schedule lower(const Program& program, const Call& call, const FusionRule& fuses
   pack_temporaries(schedule);
   after(Pass::pack_temporaries);
   return schedule;
-}
-
-void check_lowers(const Program& program) {
-  // Only a concat inside a map or a monoid can fail to lower, so other programs skip the trial.
-  bool at_risk = false;
-  for (Id id = 0; id < program.graph().size(); ++id) {
-    at_risk |= program[id].op == Op::concat && !program.graph().free(id).empty();
-  }
-  if (!at_risk) return;
-  Operand operand{.offsets = {.last = 2}};
-  operand.extents.fill(2);
-  const Call call{std::vector(program.parameters.size(), operand),
-                  std::vector(program.results.size(), operand)};
-  const DefaultFloatMode mode;
-  deeper([&] { lower(program, call, [](const auto&...) { return true; }); });
 }
 
 }  // namespace segfold::ir

@@ -4,8 +4,8 @@
 
 #include "ir/fail.hpp"
 #include "ir/float_mode.hpp"
+#include "ir/measure.hpp"
 #include "ir/primitives.hpp"
-#include "ir/stage.hpp"
 #include "ir/trace/lambdas.hpp"
 
 namespace segfold::dynamic {

@@ -87,6 +87,12 @@ class Device final : public runtime::Backend {
     wait_and_raise(held, outside_capture(held, stream, "synchronize"));
   }
 
+  bool is_capturing(void* stream) override {
+    Resources& held = resources();
+    const ContextScope scope(held.context);
+    return held.captures.graph_of(static_cast<CUstream>(stream)) != nullptr;
+  }
+
   std::unique_ptr<const runtime::Loaded> load(const codegen::Executable& executable) override;
 
   void unload_unused(void* stream) override { resources_for(stream).modules.trim(); }

@@ -220,6 +220,8 @@ class SEGFOLD_API Builder {
   Value split(const Value& array, const Value& segments);
   /// Joins rows of any lengths. On a regular array it is `flatten`.
   Value concat(const Value& rows);
+  /// Where each row begins in `concat(rows)`, then where the last ends, as i64.
+  Value offsets(const Value& rows);
 
   /// Calls `function` once, on the rows of `arrays`.
   Values map(const Values& arrays, const Function& function);

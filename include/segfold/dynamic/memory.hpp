@@ -11,6 +11,8 @@
 
 namespace segfold::runtime {
 class Backend;
+template <class Value>
+class Lazy;
 struct SegmentsData;
 }  // namespace segfold::runtime
 
@@ -66,6 +68,18 @@ struct Buffer {
   std::shared_ptr<void> owner;
 };
 
+/// A result whose extents may depend on data that a device is still working on.
+struct SEGFOLD_API LazyBuffer {
+  /// The memory, with the most that each extent can be.
+  Buffer room;
+  /// Null if those are the extents.
+  std::shared_ptr<runtime::Lazy<View>> pending = nullptr;
+
+  /// With the true extents. The first use synchronises, if they depend on data.
+  const View& view() const { return pending ? wait() : room.view; }
+  const View& wait() const;
+};
+
 /// Ragged runs of an array. Inputs are rank-1 views of any integer type.
 class SEGFOLD_API Segments {
  public:
@@ -80,11 +94,15 @@ class SEGFOLD_API Segments {
   /// `owner` is kept for as long as they are borrowed.
   static Segments unchecked(const View& offsets, std::int64_t element_count,
                             std::shared_ptr<void> owner = {});
+  /// The same for two results of a call. Their extents are read when these are first used.
+  static Segments of_results(const LazyBuffer& offsets, const LazyBuffer& values);
 
   std::int64_t count() const;
   /// Last offset minus first offset, or the count that unchecked offsets were given.
   std::int64_t element_count() const;
   View offsets() const;
+  /// As i64, which is a copy unless they have that type.
+  Buffer wide_offsets() const;
 
   const runtime::SegmentsData& data() const;
 
@@ -92,6 +110,7 @@ class SEGFOLD_API Segments {
   explicit Segments(runtime::SegmentsData data);
 
   std::shared_ptr<const runtime::SegmentsData> data_;
+  std::shared_ptr<runtime::Lazy<Segments>> pending_;
 };
 
 }  // namespace segfold::dynamic

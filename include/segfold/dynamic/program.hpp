@@ -48,7 +48,10 @@ class SEGFOLD_API Program {
   /// The same program with the profile's choices, for the calls that it has some for.
   Program tuned(const Profile& profile) const;
 
+  /// Synchronises if the extents of a result depend on data. `enqueue` leaves that until later.
   std::vector<Buffer> operator()(Arguments arguments) const;
+  std::vector<LazyBuffer> enqueue(Arguments arguments) const;
+  /// An extent that depends on data may be less than the output's, which is then a capacity.
   void into(Outputs outputs, Arguments arguments) const;
   /// These three read only the shapes, strides and alignment of arrays, so null views will do.
   Plan explain(Arguments arguments) const;
