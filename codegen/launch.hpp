@@ -52,6 +52,8 @@ struct Launch {
   Size shared_bytes = 0;
   /// See cuda/primitives/arena.cuh.
   std::int64_t arena_bytes_per_block = 0;
+  /// See `StageInfo::in_place`.
+  bool in_place = false;
 };
 
 Plan::Kernel summarise(const Launch& launch);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/aliases.hpp"
 #include "codegen/check_offsets.hpp"
 #include "codegen/stage_plan.hpp"
 
@@ -26,10 +27,8 @@ Plan::Stage summarise(const ir::Stage& lowered, const StageInfo& info,
   return stage;
 }
 
-}  // namespace
-
-Executable plan(const ir::Program& program, const ir::Call& call, const Target& target,
-                const Options& options) {
+Executable plan_stages(const ir::Program& program, const ir::Call& call, const Target& target,
+                       const Options& options) {
   const Gpu* gpu = std::get_if<Gpu>(&target);
   const Cpu* cpu = std::get_if<Cpu>(&target);
   ir::Schedule schedule =
@@ -60,10 +59,20 @@ Executable plan(const ir::Program& program, const ir::Call& call, const Target& 
         if (word.slot == slot::scratch) word.offset += schedule.temporary_bytes;
         if (word.slot == slot::temporaries) word.slot = slot::scratch;
       }
+      launch.in_place = info.in_place;
       executable.launches.push_back(std::move(launch));
     }
   }
   return executable;
+}
+
+}  // namespace
+
+Executable plan(const ir::Program& program, const ir::Call& call, const Target& target,
+                const Options& options) {
+  return plan_around_aliases(program, call, [&](const ir::Program& part, const ir::Call& own) {
+    return plan_stages(part, own, target, options);
+  });
 }
 
 }  // namespace segfold::codegen

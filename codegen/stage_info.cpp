@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "codegen/aliases.hpp"
 #include "codegen/stage_index.hpp"
 #include "ir/accumulators.hpp"
 #include "ir/lower/cost.hpp"
@@ -203,6 +204,7 @@ StageInfo describe(ir::Schedule& schedule, const ir::Stage& stage, const ir::Cal
   info.key_per_column =
       info.is_keyed && ir::intersects(schedule.graph.free(stage.key), stage.segment_axes);
   info.plain_values = plain_values;
+  info.in_place = maps_in_place(schedule.graph, stage, call);
   return info;
 }
 

@@ -88,6 +88,9 @@ struct StageInfo {
   bool key_per_column = false;
   /// Whether the target's `Value<T, W>` is T itself, as CUDA's is.
   bool plain_values = false;
+  /// An elementwise stage whose outputs overwrite its inputs, place for place. The kernel must not
+  /// load an element once any thread may have stored it.
+  bool in_place = false;
 
   bool is_ragged() const { return offsets.has_value(); }
   /// Whether a GPU keeps its records in scratch memory.

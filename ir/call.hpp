@@ -42,11 +42,18 @@ struct Operand {
   Offsets offsets = {};
 };
 
+/// An output that starts at the address of an argument. It is that very view, or is refused.
+struct Alias {
+  int argument;
+  int result;
+};
+
 struct Call {
   std::vector<Operand> arguments;
   std::vector<Operand> results;
   /// Of the sizes, unless all are constants.
   std::shared_ptr<Tape> tape = nullptr;
+  std::vector<Alias> aliases = {};
 };
 
 }  // namespace segfold::ir

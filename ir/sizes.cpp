@@ -209,13 +209,4 @@ void Sizes::check_requirements(
   }
 }
 
-std::vector<Size> Sizes::extents(const Result& result) const {
-  std::vector<Size> extents;
-  for (const Id id : program_.shape(result.values.front())) {
-    if (!is_known(id)) fail("the shape of a result depends on the contents of an array");
-    extents.push_back(or_zero((*this)[id]));
-  }
-  return extents;
-}
-
 }  // namespace segfold::ir

@@ -61,7 +61,6 @@ class Sizes {
   /// `segment_past` finds the first segment of a parameter that ends past a length.
   void check_requirements(
       const std::function<std::int64_t(std::uint32_t, std::int64_t)>& segment_past) const;
-  std::vector<Size> extents(const Result& result) const;
 
  private:
   Size primitive(const Node& node) const;

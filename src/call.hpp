@@ -13,7 +13,8 @@ namespace segfold::runtime {
 /// Enough for most programs, whose calls then allocate nothing.
 inline constexpr std::size_t slots_on_stack = 96;
 
-/// Whether the address range of an output meets that of an argument or an earlier output.
+/// Whether the address range of an output meets that of an earlier output, or of an argument
+/// that it does not alias.
 inline bool may_overlap(const Prepared& prepared, dynamic::Arguments arguments,
                         dynamic::Outputs outputs) {
   const auto view = [&](std::size_t operand) {
@@ -27,7 +28,9 @@ inline bool may_overlap(const Prepared& prepared, dynamic::Arguments arguments,
                                     reinterpret_cast<std::intptr_t>(view(output)->data);
       const Span a = prepared.spans[output];
       const Span b = prepared.spans[other];
-      if (a.begin < distance + b.end && distance + b.begin < a.end) return true;
+      if (a.begin < distance + b.end && distance + b.begin < a.end &&
+          (other >= arguments.size() || !is_alias(*view(output), arguments[other])))
+        return true;
     }
   }
   return false;

@@ -203,13 +203,17 @@ ir::Call Signature::describe(Arguments arguments, const std::optional<Outputs>& 
     if (outputs) {
       call.results.push_back(describe_output(*(*outputs)[number - 1], number, shape, sizes,
                                              result.element, *call.tape));
+      for (int argument = 0; argument < std::ssize(arguments); ++argument) {
+        if (shares_address(*(*outputs)[number - 1], arguments[argument]))
+          call.aliases.push_back({argument, static_cast<int>(number - 1)});
+      }
       continue;
     }
     // A call has measured each size that has no bound, so only `compile` needs the guess.
     std::vector<Size> extents;
     for (const ir::Id id : shape) {
-      extents.push_back(or_zero(sizes.is_known(id) ? sizes[id]
-                                                   : sizes.bound(id).value_or(guess_size(arguments))));
+      extents.push_back(or_zero(
+          sizes.is_known(id) ? sizes[id] : sizes.bound(id).value_or(guess_size(arguments))));
     }
     call.results.push_back(row_major(extents, result.element));
   }
@@ -241,9 +245,10 @@ void Signature::check_overlaps(Arguments arguments, Outputs outputs) const {
   for (std::size_t result = 0; result < outputs.size(); ++result) {
     for (std::size_t parameter = 0; parameter < arguments.size(); ++parameter) {
       const View* view = view_of(arguments[parameter]);
-      if (view != nullptr && overlap(*outputs[result], *view)) {
-        fail("into: output {} overlaps {}. Write to other memory", result + 1,
-             name_of_argument(parameter));
+      if (view != nullptr && !is_alias(*outputs[result], arguments[parameter]) &&
+          overlap(*outputs[result], *view)) {
+        fail("into: output {} overlaps {}. Write to other memory, or to exactly that view",
+             result + 1, name_of_argument(parameter));
       }
     }
     for (std::size_t other = 0; other < result; ++other) {

@@ -18,6 +18,14 @@ inline const dynamic::View* view_of(const dynamic::Argument& argument) {
   return argument.segments != nullptr ? &argument.segments->data().offsets.view : argument.view;
 }
 
+inline bool shares_address(const dynamic::View& output, const dynamic::Argument& argument) {
+  return argument.view != nullptr && argument.view->data == output.data;
+}
+
+inline bool is_alias(const dynamic::View& output, const dynamic::Argument& argument) {
+  return shares_address(output, argument) && has_same_layout(output, *argument.view);
+}
+
 class Signature {
  public:
   explicit Signature(const ir::Program& program);
@@ -87,7 +95,12 @@ void Signature::visit_call(dynamic::Arguments arguments, dynamic::Outputs output
     if (shapes_depend_on(parameter))
       size(static_cast<std::int64_t>(scalar_bits(parameter, argument)));
   }
-  for (const dynamic::View* output : outputs) visit_view(*output);
+  for (const dynamic::View* output : outputs) {
+    visit_view(*output);
+    for (const dynamic::Argument& argument : arguments) {
+      if (shares_address(*output, argument)) kind(-4 - (&argument - arguments.data()));
+    }
+  }
 }
 
 /// For a view that has no device, or another than the rest of its call.

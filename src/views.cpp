@@ -103,6 +103,13 @@ void check_pointer(const dynamic::View& view, int alignment, std::string_view wh
   }
 }
 
+bool has_same_layout(const dynamic::View& a, const dynamic::View& b) {
+  bool same = a.rank == b.rank && a.element.bytes == b.element.bytes;
+  for (int axis = 0; same && axis < a.rank; ++axis)
+    same = a.extents[axis] == b.extents[axis] && byte_stride(a, axis) == byte_stride(b, axis);
+  return same;
+}
+
 bool overlap(const dynamic::View& a, const dynamic::View& b) {
   if (a.size() == 0 || b.size() == 0) return false;
   StrideSums sums;

@@ -20,6 +20,9 @@ Span span_of(const dynamic::View& view);
 void check_device(const dynamic::View& view, std::string_view what);
 void check_pointer(const dynamic::View& view, int alignment, std::string_view what);
 
+/// Whether each index leads to the same bytes, counted from the pointer.
+bool has_same_layout(const dynamic::View& a, const dynamic::View& b);
+
 /// These answer true for strides too tangled to decide quickly.
 bool overlap(const dynamic::View& a, const dynamic::View& b);
 bool overlaps_itself(const dynamic::View& view);

@@ -47,6 +47,7 @@ void Planner::launch(const Problem& problem, Kernel kernel) {
                   problem.arena_rows);
   Launch& launch =
       plan.launches.emplace_back(build_launch(problem, kernel, has_arena ? prelude : ""));
+  if (info.in_place) launch.source.insert(0, "#define SF_IN_PLACE\n");
   std::size_t words = launch.words.size();
   std::string body = fmt::format("sf::{}<sf::Problem, Config>(words.at);", kernel.name);
   if (has_arena) {

@@ -75,7 +75,8 @@ void plan(Strategy strategy, Planner& planner) {
     case Strategy::ragged: return plan_ragged(planner);
     case Strategy::keyed: return plan_keyed(planner);
     default:
-      return planner.layout.segment_count() > 1 && suits_one_thread(planner)
+      return !planner.info.in_place && planner.layout.segment_count() > 1 &&
+                     suits_one_thread(planner)
                  ? plan_many_segment(planner)
                  : plan_elementwise(planner);
   }

@@ -12,7 +12,7 @@ auto make_positives() {
   return jit([](Array<int, 1> xs) { return tuple(xs[xs > 0], length(xs[xs > 0])); });
 }
 
-TEST_CASE("a result that has a bound waits only when its size is asked for") {
+TEST_CASE("a result that has a bound waits only when its size is asked for", "[.scans]") {
   const Card card;
   const auto positives = make_positives();
   const auto xs = card.device.upload({3, -1, 5});
@@ -26,13 +26,13 @@ TEST_CASE("a result that has a bound waits only when its size is asked for") {
   CHECK((kept.extent(0) == 2 && waits() == after));
 }
 
-TEST_CASE("a graph replays with new sizes, and a call that would wait leaves it whole") {
+TEST_CASE("a graph replays with new sizes, and a call that would wait leaves it whole",
+          "[.scans]") {
   const Card card;
   const Stream stream(card);
   const Device device = stream.device();
-  const auto total = jit([](Array<int, 1> keys) {
-    return max(reduce_by_index(keys, keys, max(keys) + 1, add));
-  });
+  const auto total =
+      jit([](Array<int, 1> keys) { return max(reduce_by_index(keys, keys, max(keys) + 1, add)); });
   const auto xs = device.upload({3, -1, 5});
   const auto out = device.upload({0, 0, 0});
   const auto count = device.upload(std::int64_t{0});

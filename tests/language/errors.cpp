@@ -51,7 +51,7 @@ TEST_CASE("bad arguments are refused before anything is written", "[errors]") {
     CHECK_THROWS_WITH(call(xs, xs, 70'000), mentions("70000") && mentions("i16"));
     CHECK_THROWS_WITH(call(xs, device.view<int>(nullptr, 3), 3), mentions("null"));
     CHECK_THROWS_WITH(call(xs, device.view(xs.data(), -3), 3), mentions("-3"));
-    CHECK_THROWS_WITH(call(xs, out, 3), mentions("overlap"));
+    CHECK_THROWS_WITH(call(xs, out.with_strides(0), 3), mentions("overlap"));
     CHECK_THROWS_WITH(add.into(out.with_strides(0))(xs, xs, 3), mentions("overlap"));
     CHECK_THROWS_WITH(add.into(device.view(out.data(), 2))(xs, xs, 3),
                       mentions("2") && mentions("3"));

@@ -13,9 +13,8 @@ const auto& positives() {
 }
 
 const auto& histogram() {
-  static const auto program = jit([](Array<int, 1> keys) {
-    return reduce_by_index(keys, keys * 0 + 1, max(keys) + 1, add);
-  });
+  static const auto program = jit(
+      [](Array<int, 1> keys) { return reduce_by_index(keys, keys * 0 + 1, max(keys) + 1, add); });
   return program;
 }
 
@@ -25,7 +24,7 @@ bool waits(const Plan& plan) {
   });
 }
 
-TEST_CASE("a result has its true length, wherever it goes next") {
+TEST_CASE("a result has its true length, wherever it goes next", "[.scans]") {
   ON_EACH(devices());
   const auto xs = device.upload({3, -1, 0, 5, -2, 7});
   const auto kept = positives()(xs);
@@ -40,7 +39,7 @@ TEST_CASE("a result has its true length, wherever it goes next") {
   CHECK_FALSE(waits(positives().explain(xs)));
 }
 
-TEST_CASE("an output is a capacity") {
+TEST_CASE("an output is a capacity", "[.scans]") {
   ON_EACH(devices());
   const auto xs = device.upload({3, -1, 0, 5, -2, 7});
   const auto out = device.upload({9, 9, 9, 9});
@@ -56,7 +55,7 @@ TEST_CASE("an output is a capacity") {
   CHECK(two.changed_only(two.view().handle()));
 }
 
-TEST_CASE("a size with no bound is measured afresh in each call") {
+TEST_CASE("a size with no bound is measured afresh in each call", "[.scans]") {
   ON_EACH(devices());
   CHECK(histogram()(device.upload({2, 0, 2})).to_vector() == Ints{1, 0, 2});
   const auto wide = histogram()(device.upload({2, 0, 70})).to_vector();
@@ -64,8 +63,10 @@ TEST_CASE("a size with no bound is measured afresh in each call") {
   CHECK(histogram()(device.upload({1, 0, 1})).to_vector() == Ints{1, 2});
   CHECK(waits(histogram().explain(device.view<int>(nullptr, 3))));
   CHECK(histogram().compile(device.view<int>(nullptr, 3)).stages.size() >= 2);
+}
 
-  // The second count is known only once the first array has been stored.
+TEST_CASE("one measured size may depend on another") {
+  ON_EACH(devices());
   const auto chained = jit([](Array<int, 1> keys) {
     const auto counts = reduce_by_index(keys, keys * 0 + 1, max(keys) + 1, add);
     return max(reduce_by_index(counts, counts, max(counts) + 1, add));
@@ -73,7 +74,7 @@ TEST_CASE("a size with no bound is measured afresh in each call") {
   CHECK(chained(device.upload({4, 1, 4, 1, 0})).item() == 4);
 }
 
-TEST_CASE("memory follows the data where the bound is far above it") {
+TEST_CASE("memory follows the data where the bound is far above it", "[.scans]") {
   ON_EACH(devices());
   const auto multiples = jit([](Scalar<std::int64_t> count) {
     const auto all = iota(count);
@@ -88,7 +89,7 @@ TEST_CASE("memory follows the data where the bound is far above it") {
   CHECK(numbers_of(result.view()).back() == 4000);
 }
 
-TEST_CASE("a result is row-major when an inner extent depends on data") {
+TEST_CASE("a result is row-major when an inner extent depends on data", "[.scans]") {
   ON_EACH(devices());
   const auto columns =
       jit([](Array<int, 2> xs, Array<int, 1> keeps) { return filter(xs, keeps != 0, 1); });
@@ -97,7 +98,7 @@ TEST_CASE("a result is row-major when an inner extent depends on data") {
   CHECK(kept.to_vector() == Ints{1, 3, 4, 6});
 }
 
-TEST_CASE("ragged rows come back compact, and go into the next call") {
+TEST_CASE("ragged rows come back compact, and go into the next call", "[.scans]") {
   ON_EACH(devices());
   const auto kept = jit([](Segments rows, Array<int, 1> xs) {
     return tuple(ragged(map(split(xs, rows), [](auto row) { return row[row > 0]; })), length(xs));
@@ -121,7 +122,7 @@ TEST_CASE("ragged rows come back compact, and go into the next call") {
   CHECK(offsets.to_vector() == Longs{0, 2, 2, 2, 3});
 }
 
-TEST_CASE("ragged results may have no bound, a first offset, or rows of one length") {
+TEST_CASE("ragged results may have no bound, a first offset, or rows of one length", "[.scans]") {
   ON_EACH(devices());
   const auto ranges =
       jit([](Array<int, 1> counts) { return ragged(map(counts, [](auto n) { return iota(n); })); });
@@ -130,9 +131,8 @@ TEST_CASE("ragged results may have no bound, a first offset, or rows of one leng
   CHECK(made.segments.offsets().to_vector() == Longs{0, 2, 2, 5});
   CHECK(ranges(device.empty<int>(0)).segments.offsets().to_vector() == Longs{0});
 
-  const auto same = jit([](Segments rows, Array<int, 2> xs) {
-    return tuple(ragged(split(xs, rows)), ragged(xs));
-  });
+  const auto same = jit(
+      [](Segments rows, Array<int, 2> xs) { return tuple(ragged(split(xs, rows)), ragged(xs)); });
   const auto [pairs, regular] =
       same(device.segments(device.upload({1, 1, 3})), device.upload({1, 2, 3, 4, 5, 6}, 3, 2));
   CHECK(pairs.values.to_vector() == Ints{3, 4, 5, 6});
@@ -140,7 +140,7 @@ TEST_CASE("ragged results may have no bound, a first offset, or rows of one leng
   CHECK(regular.segments.offsets().to_vector() == Longs{0, 2, 4, 6});
 }
 
-TEST_CASE("a profile serves a program that measures") {
+TEST_CASE("a profile serves a program that measures", "[.scans]") {
   const auto keys = Device::cpu().upload({2, 0, 2});
   Profile profile;
   histogram().tune(profile, keys);

@@ -19,6 +19,7 @@ SF_DEVICE void elementwise(const u64* words) {
   // A last tile that might have no body overlaps the one before, and stores the same values again.
   const i64 first = Config::peel == 0 ? start : minimum(start, length - 2 * Config::vector);
   const i64 count = minimum(arguments.tile_length, length - first);
+  if (in_place && (thread_index() & (lanes - 1)) * Config::vector >= count) return;
 
   RangeFold<Problem, Config> range(thread, segment, lanes);
   const auto nothing = range.template fold<Phase>(first, count);

@@ -7,7 +7,7 @@ namespace segfold::codegen::cuda {
 void plan_elementwise(Planner& planner) {
   const Size segments = planner.layout.segment_count();
   const Size length = planner.layout.run_length();
-  RangeFold range(planner, true);
+  RangeFold range(planner, !planner.info.in_place);  // peeled ends overlap
   range.in_registers = true;
   range.unroll = int(scale_by_grain(range.unroll, std::min(planner.options.grain, 0)).specialise());
 

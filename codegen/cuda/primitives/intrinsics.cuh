@@ -19,6 +19,13 @@ namespace sf {
 
 inline constexpr u32 all_lanes = 0xffffffffu;
 
+/// The launch overwrites its inputs, so no thread may touch another's elements.
+#ifdef SF_IN_PLACE
+inline constexpr bool in_place = true;
+#else
+inline constexpr bool in_place = false;
+#endif
+
 /// See arena.cuh.
 template <class Record>
 concept IsInArena = requires(Record record) {
@@ -120,9 +127,16 @@ SF_DEVICE int block_count() { return static_cast<int>(gridDim.x); }
 /// Reads, once, data that this launch does not write. It bypasses L1.
 template <class T>
 SF_DEVICE T load_streaming(u64 address) { SF_LOAD("ld.global.nc.L1::no_allocate", "l"(address)); }
-/// Reads, through L1, data that this launch does not write.
+/// Reads, through L1, data that this launch does not write. In place, it may be data that only this
+/// thread writes, and later.
 template <class T>
-SF_DEVICE T load_cached(u64 address) { SF_LOAD("ld.global.nc", "l"(address)); }
+SF_DEVICE T load_cached(u64 address) {
+  if constexpr (in_place) {
+    SF_LOAD("ld.global", "l"(address), : "memory");
+  } else {
+    SF_LOAD("ld.global.nc", "l"(address));
+  }
+}
 /// Reads, from L2, what this launch may have written. Another block's write is seen after: its
 /// `fence`, its atomic, this block's atomic on the same word, and a `fence` in this block.
 template <class T>

@@ -180,7 +180,9 @@ class RangeFold {
   template <class Access, int width>
   SF_DEVICE void transfer_vector(Access, const Tile& tile, int u,
                                  Element (&elements)[width]) const {
-    const int taken = minimum(tile.own + u * tile.spacing, maximum(tile.count - 1, 0));
+    const int wanted = tile.own + u * tile.spacing;
+    const int taken = in_place ? select(wanted < tile.count, wanted, tile.own)
+                               : minimum(wanted, maximum(tile.count - 1, 0));
     thread_.template transfer_along<Access, width>(address<Access>(tile.first, i64(taken) * width),
                                                    elements);
   }
