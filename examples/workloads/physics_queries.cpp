@@ -75,8 +75,9 @@ auto transverse_mass(auto missing, auto leptons) {
 }
 
 int main() {
-  auto queries = sf::jit([](sf::Array<float, 1> edges, Particles missing, sf::Segments jet_runs,
-                            Particles all_jets, sf::Segments lepton_runs, Particles all_leptons) {
+  auto queries = sf::jit([](sf::Array<float, 1> edges, const Particles& missing,
+                            sf::Segments jet_runs, const Particles& all_jets,
+                            sf::Segments lepton_runs, const Particles& all_leptons) {
     // The counts between uneven edges, and the total.
     auto plot = [&](auto xs) {
       return sf::tuple(

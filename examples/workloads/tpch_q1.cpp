@@ -8,18 +8,18 @@ constexpr int statuses = 2;
 constexpr int groups = 3 * statuses;
 
 int main() {
-  auto summary =
-      sf::jit([](sf::Array<int, 1> shipped, sf::Scalar<int> last_day, Codes flag, Codes status,
-                 Column quantity, Column price, Column discount, Column tax) {
-        auto due = shipped <= last_day;
-        auto keys = (flag * statuses + status)[due];
-        auto net = price * (1 - discount);
-        auto totals = sf::tuple(quantity, price, net, net * (1 + tax));
-        return sf::tuple(
-            sf::reduce_by_index(keys, totals[due], groups, sf::sum),
-            sf::reduce_by_index(keys, sf::tuple(quantity, price, discount)[due], groups, sf::mean),
-            sf::reduce_by_index(keys, 1, groups, sf::sum));
-      });
+  auto summary = sf::jit([](sf::Array<int, 1> shipped, sf::Scalar<int> last_day, const Codes& flag,
+                            const Codes& status, const Column& quantity, const Column& price,
+                            const Column& discount, const Column& tax) {
+    auto due = shipped <= last_day;
+    auto keys = (flag * statuses + status)[due];
+    auto net = price * (1 - discount);
+    auto totals = sf::tuple(quantity, price, net, net * (1 + tax));
+    return sf::tuple(
+        sf::reduce_by_index(keys, totals[due], groups, sf::sum),
+        sf::reduce_by_index(keys, sf::tuple(quantity, price, discount)[due], groups, sf::mean),
+        sf::reduce_by_index(keys, 1, groups, sf::sum));
+  });
 
   constexpr int rows = 3000;
   constexpr int last_day = 2000;

@@ -101,6 +101,7 @@ TEST_CASE("searches follow the order of sorting", "[loops]") {
                             [](std::int64_t place) { return place >= 0 && place <= 1000; }));
   std::ranges::sort(table);
   std::vector<std::int64_t> expected;
+  expected.reserve(sought.size());
   for (const float x : sought)
     expected.push_back(std::ranges::lower_bound(table, x) - table.begin());
   CHECK(places() == expected);
