@@ -63,6 +63,19 @@ inline std::map<std::string, dynamic::Definition> sample_programs() {
     const Values fields = b.parameter(Record{12, {{Type::u16, 0}, {Type::f32, 8}}}, 1);
     return b.reduce_by_index(fields[0], {fields[1]}, b.parameter(Type::i64, 0), add(b), true);
   });
+  sample("scan", [&](Builder& b) {
+    const Values sums = b.scan({b.parameter(Type::f32, 2)}, add(b));
+    return b.exclusive_scan(sums, b.monoid(Reduction::argmax, {Type::f32}), {}, 1);
+  });
+  sample("search", [](Builder& b) {
+    const Value sorted = b.parameter(Type::i32, 1);
+    return Values{b.lower_bound({sorted}, {b.parameter(Type::i32, 1)})};
+  });
+  sample("lengths", [&](Builder& b) {
+    const Value lengths = b.parameter(Type::u8, 1);
+    const Values kept = b.filter({lengths}, b.parameter(Type::boolean, 1));
+    return b.segmented_reduce({b.parameter(Type::f32, 1)}, b.segments_from_lengths(kept[0]), add(b));
+  });
   sample("records", [](Builder& b) {
     const Record pair = {16, {{Type::f64, 0}, {Type::f64, 8}}};
     const Values fields = b.parameter(pair, 2);

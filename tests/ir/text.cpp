@@ -48,9 +48,7 @@ TEST_CASE("Every operation survives printing and parsing") {
     check_values(first.requirements, second.requirements);
     for (const auto& pair : visited) seen.insert(first[pair.first].op);
   }
-  // These two are never a builder's operands: one only describes shapes, and lowering adds guards.
-  seen.insert({ir::Op::ragged, ir::Op::guard});
-  for (int op = 0; op <= static_cast<int>(ir::Op::ragged); ++op) {
+  for (int op = 0; op < static_cast<int>(ir::Op::size); ++op) {
     INFO(name_of(static_cast<ir::Op>(op)));
     CHECK(seen.contains(static_cast<ir::Op>(op)));
   }

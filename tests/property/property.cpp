@@ -66,7 +66,7 @@ Features operations_of(const ir::Program& program) {
 
 Features all_operations() {
   Features features;
-  for (int op = 0; op <= int(ir::Op::concat); ++op) features.emplace(name_of(ir::Op(op)));
+  for (int op = 0; op < int(ir::Op::size); ++op) features.emplace(name_of(ir::Op(op)));
   for (const ir::PrimitiveInfo& primitive : ir::primitives()) features.emplace(primitive.name);
   return features;
 }

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <utility>
 
-#include "tests/property/random_source.hpp"
+#include "tests/property/random_rows.hpp"
 
 namespace segfold::test {
 namespace {
@@ -59,8 +59,11 @@ class Generator {
           b_.cast(draw_.wrapped(first, 16), draw_.one_of({Type::f32, Type::f64, Type::u8}));
       const Reduction kind =
           draw_.one_of({Reduction::mean, Reduction::variance, Reduction::logsumexp});
-      b_.result(b_.segmented_reduce({reals}, b_.monoid(kind, {reals.type()}))[0]);
+      const Monoid statistic = b_.monoid(kind, {reals.type()});
+      b_.result(draw_.one_in(4) ? b_.scan({reals}, statistic, {}, -1)[0]
+                                : b_.segmented_reduce({reals}, statistic)[0]);
     }
+    if (!shape.empty() && draw_.one_in(6)) b_.result(any_length(draw_, first));
   }
 
   /// Rows, columns or ragged segments of two inputs, through up to three dependent reductions.
@@ -94,7 +97,7 @@ class Generator {
       for (auto reductions = 1 + draw_.below(3); reductions > 0; --reductions) {
         total = reduce_outer(pass());
         const Value shifted = b_.apply(Primitive::bit_xor, {earlier(), total});
-        made.push_back(draw_.costly(shifted, draw_.below(2)));
+        made.push_back(draw_.costly(draw_.one_in(8) ? scanned(draw_, shifted, 0) : shifted, draw_.below(2)));
       }
       const Value last = pass();
       return Values{draw_.one_in(3) ? reduce_outer(last) : last, total};
@@ -145,12 +148,12 @@ class Generator {
 
   Value reduce_outer(const Value& xs) {
     return draw_.reduction(
-        xs, [&](const Values& items, const Monoid& monoid) { return b_.reduce(items, monoid); });
+        draw_.one_in(6) ? any_length(draw_, xs) : xs, [&](const Values& items, const Monoid& monoid) { return b_.reduce(items, monoid); });
   }
 
   Value construct(const Shape& shape, int depth) {
     const std::int64_t length = draw_.extent(spare(shape));
-    switch (draw_.below(shape.empty() ? 6 : 19)) {
+    switch (draw_.below(shape.empty() ? 7 : 26)) {
       case 0:
       case 1: {
         const Value a = make(shape, depth);
@@ -160,23 +163,30 @@ class Generator {
       case 3: return reduce_inner(shape, length, depth);
       case 4: return reduce_two_axes(shape, length, depth);
       case 5: return reuse(shape, depth);
-      case 6:
-      case 7: {
+      case 6: return looped(shape, length, depth);
+      case 7:
+      case 8: {
         const Shape source = draw_.one_in(3) ? Shape{shape[0]} : Shape{shape[0], length};
         return map(make(source, depth - 1), source, [&](const Value& row) {
           const Value own = source.size() == 1 ? row : reduce_outer(make({length}, depth - 1));
           return draw_.mix(make(inner(shape), depth), own);
         });
       }
-      case 8: return normalised(shape, depth);
-      case 9: return transposed(shape, depth);
-      case 10: return sliced(shape, depth);
-      case 11: return reshaped(shape, depth);
-      case 12: return gathered(shape, length, depth);
-      case 13: return windows(shape, length, depth);
-      case 14:
-      case 15: return ragged_reduce(shape, depth);
-      case 16: return ragged_map(shape, depth);
+      case 9: return normalised(shape, depth);
+      case 10: return transposed(shape, depth);
+      case 11: return sliced(shape, depth);
+      case 12: return reshaped(shape, depth);
+      case 13: return gathered(shape, length, depth);
+      case 14: return windows(shape, length, depth);
+      case 15:
+      case 16: return ragged_reduce(shape, depth);
+      case 17: return ragged_map(shape, depth);
+      case 18:
+      case 19: return scanned(draw_, make(shape, depth), int(draw_.below(std::ssize(shape))));
+      case 20: return rearranged(draw_, make(shape, depth));
+      case 21: return appended(shape, depth);
+      case 22: return scattered(shape, depth);
+      case 23: return uneven_rows(shape, length, depth);
       default: return keyed(shape, depth);
     }
   }
@@ -213,6 +223,7 @@ class Generator {
   /// Reduce, map, reduce, map, as softmax does.
   Value normalise(Value row) {
     for (auto passes = 1 + draw_.below(2); passes > 0; --passes) {
+      if (draw_.one_in(4)) row = rearranged(draw_, row);
       const Value total = reduce_outer(row);
       row = draw_.mix(row, total.rank() == 0 ? total : b_.broadcast(total, b_.length(row)));
     }
@@ -249,6 +260,11 @@ class Generator {
   }
 
   Value reshaped(const Shape& shape, int depth) {
+    if (shape.size() > 1 && draw_.one_in(2)) {
+      Values extents;
+      for (const std::int64_t extent : shape) extents.push_back(draw_.size(extent));
+      return b_.reshape(make({shape.rbegin(), shape.rend()}, depth), extents);
+    }
     if (shape[0] > 0 && shape[0] <= 3 && !draw_.one_in(3)) {
       Values items;
       while (std::ssize(items) < shape[0]) items.push_back(make(inner(shape), depth));
@@ -262,6 +278,45 @@ class Generator {
     if (shape.size() == 1) return b_.cast(b_.iota(draw_.size(shape[0])), Type::i32);
     const Value row = make(inner(shape), depth);
     return b_.broadcast(row, draw_.size(shape[0]));
+  }
+
+  Value appended(const Shape& shape, int depth) {
+    const auto axis = int(draw_.below(std::ssize(shape)));
+    Shape head = shape;
+    Shape tail = shape;
+    head[axis] = draw_.below(shape[axis] + 1);
+    tail[axis] -= head[axis];
+    const Value first = make(head, depth);
+    return b_.append(first, make(tail, depth), axis);
+  }
+
+  Value scattered(const Shape& shape, int depth) {
+    const std::int64_t count = shape[0] == 0 ? 0 : draw_.extent(spare(inner(shape)));
+    const Value seeds = make({count}, depth);
+    const Value indices = draw_.wrapped(seeds, std::max<std::int64_t>(shape[0], 1) + overshoot(30));
+    const Value values = make(draw_.one_in(4) ? Shape() : with_outer(count, inner(shape)), depth);
+    const Value destination = make(shape, depth);
+    return b_.scatter({destination}, indices, {values})[0];
+  }
+
+  /// A search for each element, or a few steps that read and reduce a table.
+  Value looped(const Shape& shape, std::int64_t length, int depth) {
+    const Value table = make({std::min<std::int64_t>(length, 20)}, depth);
+    const Value xs = make(shape, depth);
+    if (!draw_.one_in(3)) return stepped(draw_, xs, table);
+    const auto search = draw_.one_of({&dynamic::Builder::lower_bound, &dynamic::Builder::upper_bound});
+    return b_.cast((b_.*search)({table}, {xs}), Type::i32);
+  }
+
+  /// Rows whose lengths the program finds, each reduced.
+  Value uneven_rows(const Shape& shape, std::int64_t length, int depth) {
+    const Value source = draw_.one_in(2)
+                             ? make(with_outer(shape[0], with_outer(length, inner(shape))), depth)
+                             : ragged_rows(shape[0], shape[0] == 0 ? 0 : length, inner(shape), depth);
+    const Value rows = map(source, {1}, [&](const Value& row) { return any_length(draw_, row); }, true);
+    const Value lengths = map(rows, {1}, [&](const Value& row) { return b_.length(row); }, true);
+    return map(draw_.one_in(2) ? rows : b_.split(b_.concat(rows), b_.segments_from_lengths(lengths)), {1},
+               [&](const Value& row) { return reduce_outer(row); }, true);
   }
 
   Value gathered(const Shape& shape, std::int64_t length, int depth) {
@@ -302,6 +357,16 @@ class Generator {
 
   Value ragged_reduce(const Shape& shape, int depth) {
     const std::int64_t total = shape[0] == 0 ? 0 : draw_.extent(spare(inner(shape)));
+    if (draw_.one_in(6)) {
+      const std::int64_t middle = shape[0] == 0 ? 0 : 1 + draw_.extent(total);
+      std::int64_t last = 0;
+      const Value groups = draw_.segments(shape[0], middle, last);
+      const Value nested = b_.split(ragged_rows(last, last == 0 ? 0 : total, inner(shape), depth), groups);
+      const auto reduce_row = [&](const Value& row) { return reduce_outer(row); };
+      return map(nested, {1}, [&](const Value& rows) {
+        return reduce_outer(draw_.one_in(3) ? b_.concat(rows) : map(rows, {1}, reduce_row, true));
+      }, true);
+    }
     return map(
         ragged_rows(shape[0], total, inner(shape), depth), {1},
         [&](const Value& row) { return reduce_outer(draw_.one_in(4) ? normalise(row) : row); },
@@ -320,9 +385,11 @@ class Generator {
         draw_.one_in(5) ? 1 : std::max<std::int64_t>(shape[0], 1) + overshoot(30);
     const Value keys = draw_.wrapped(make({count}, depth), used);
     const Value bins = draw_.size(shape[0]);
+    const Value initial = make(draw_.one_in(2) ? Shape() : shape, 0);
     return draw_.reduction(make(with_outer(count, inner(shape)), depth), [&](const Values& items,
                                                                              const Monoid& monoid) {
-      return b_.reduce_by_index(keys, items, bins, monoid, monoid.commutative && draw_.one_in(3));
+      return b_.reduce_by_index(keys, items, bins, monoid, monoid.commutative && draw_.one_in(3),
+                                monoid.finish ? Values() : Values{initial, initial});
     });
   }
 
