@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "ir/fail.hpp"
 #include "ir/lower/cost.hpp"
 #include "ir/lower/scalariser.hpp"
 
@@ -39,6 +38,11 @@ Scalariser::Lowered Scalariser::array(Id id, const Scope& scope, const Ids& indi
   }
   const bool is_regular =
       std::ranges::none_of(shape, [&](Id extent) { return program_[extent].op == Op::ragged; });
+  // Where a concat cannot be written row by row, each of its elements is searched for.
+  if (is_concat && !is_in_order) {
+    is_in_order = !program_.graph().free(shape[0]).empty() || !sizes_.bound(shape[0]) ||
+                  !is_rectangular(graph_, enclosing_axes(id, scope));
+  }
   if (is_regular && (!is_in_order || (!is_concat && is_worth_storing(id, scope, indices)))) {
     // This round will be repeated. Going on would count a second use of every array beneath.
     if (newly_stored_.contains(id)) return {scalars_.size(0, node.type), no_fault_};
@@ -66,23 +70,9 @@ Scalariser::Lowered Scalariser::element(Id id, Scope scope, const Ids& indices) 
   }
   const Id total = program_.shape(id)[0];
   const Range* range = find_range(indices[0], total, id, scope);
-  Ids sources = range != nullptr ? range->sources : Ids();
-  for (std::size_t part = sources.size() == 2 ? 2 : 0; part < 2; ++part) {
-    sources.resize(part);
-    bool has_sources = false;
-    const auto found =
-        stored(id, scope, {total}, {.by_segment = true}, {indices[0]},
-               [&](const auto& ranges, const Scope&) {
-                 has_sources = ranges[0].sources.size() == 2;
-                 return Lowered{has_sources ? ranges[0].sources[part] : ranges[0].index, no_fault_};
-               });
-    if (!found || !has_sources) {
-      fail(
-          "concat: its result has to be stored, which cannot be done inside a monoid or a map over "
-          "ragged or data-dependent ranges. Move it outside");
-    }
-    sources.push_back(found->value);
-  }
+  const Ids sources = range != nullptr && range->sources.size() == 2
+                          ? range->sources
+                          : locate(program_[total].operands[0], scope, indices[0]);
   rest.insert(rest.begin(), sources.begin(), sources.end());
   return lower(node.operands[0], scope, rest);
 }

@@ -136,11 +136,7 @@ Scalariser::Lowered Scalariser::iterate(Id id, const Scope& scope) {
   }
   for (const Id condition : scope.conditions) goes_on = scalars_.both(goes_on, condition);
   goes_on = scalars_.both(goes_on, scalars_.negated(fault));
-  const auto lambda = [&](Ids results) {
-    return graph_.add({Op::lambda, Type::record, {variable, scalars_.tuple(std::move(results))}});
-  };
-  const Id loop = graph_.add(
-      {Op::iterate, Type::record, {scalars_.tuple(state), lambda({goes_on}), lambda(next)}});
+  const Id loop = scalars_.iterate(variable, state, goes_on, next);
   return faulty({loop, fault}, carries_fault ? member(loop, state.size() - 1) : no_fault_);
 }
 

@@ -1,6 +1,5 @@
 // Scalarising: Segments. Those that a program computes get their offsets in a temporary, by a scan
 // of their lengths, and are then read as a parameter's unchecked offsets are.
-#include "ir/fail.hpp"
 #include "ir/lower/monoids.hpp"
 #include "ir/lower/scalariser.hpp"
 
@@ -116,6 +115,33 @@ Scalariser::Lowered Scalariser::begin_of(Id segments, const Scope& scope, Id seg
   });
 }
 
+Ids Scalariser::locate(Id segments, const Scope& scope, Id index) {
+  using enum Primitive;
+  const Id lengths = lengths_of(program_[segments]);
+  const auto number = [&](std::int64_t value) { return scalars_.constant(value); };
+  const Id count = lengths != no_node
+                       ? lower(program_.shape(lengths)[0], scope).value
+                       : scalars_.size(schedule_.memories[offsets_of(segments)].extents[0] - 1);
+  const Id position =
+      lengths != no_node ? index
+                         : scalars_.apply(add, {index, begin_of(segments, scope, number(0)).value});
+  // A binary search for the last segment that begins at or before it.
+  const std::uint32_t level =
+      std::max(level_inside(segments, scope), level_above(graph_.free(index)));
+  const Id variable = graph_.add({Op::variable, Type::record, {}, level});
+  const Id low = scalars_.component(variable, 0, 0, Type::i64);
+  const Id left = scalars_.component(variable, 0, 1, Type::i64);
+  const Id half = scalars_.apply(shift_right, {left, number(1)});
+  const Id middle = scalars_.apply(add, {low, half});
+  const Id moves = scalars_.apply(less_equal, {begin_of(segments, scope, middle).value, position});
+  const Id search =
+      scalars_.iterate(variable, {number(0), count}, scalars_.apply(less, {number(1), left}),
+                       {scalars_.apply(Primitive::select, {moves, middle, low}),
+                        scalars_.apply(subtract, {left, half})});
+  const Id segment = member(search, 0);
+  return {segment, scalars_.apply(subtract, {position, begin_of(segments, scope, segment).value})};
+}
+
 std::optional<Scalariser::Range> Scalariser::range_along(Id segments, const Scope& scope,
                                                          Id segment, std::uint32_t level,
                                                          Needs needs) {
@@ -148,7 +174,8 @@ Scalariser::Range Scalariser::range_by_segment(Id total, const Scope& scope, std
   const Id segments = program_[total].operands[0];
   const Id lengths = lengths_of(program_[segments]);
   const std::optional<Size> bound = sizes_.bound(total);
-  if (!bound) return bounded_range(total, scope, level, {.bound = true});
+  if (!bound || !program_.graph().free(total).empty())
+    return bounded_range(total, scope, level, {.bound = true});
 
   const Range outer =
       lengths == no_node

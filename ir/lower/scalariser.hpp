@@ -114,6 +114,8 @@ class Scalariser {
   std::uint32_t offsets_of(Id segments);
   Lowered running_length(Id segments, const Scope& scope, const Range& range, bool exclusive);
   Lowered begin_of(Id segments, const Scope& scope, Id segment);
+  /// The segment that holds an element of a concat, and the index along it.
+  Ids locate(Id segments, const Scope& scope, Id index);
   std::optional<Range> range_along(Id segments, const Scope& scope, Id segment, std::uint32_t level,
                                    Needs needs);
   Range range_by_segment(Id total, const Scope& scope, std::uint32_t level);

@@ -86,6 +86,15 @@ Id Scalars::monoid(Id variable, std::vector<Ids> parts, std::uint32_t flags) con
   return graph_.add({Op::monoid, Type::record, operands, flags});
 }
 
+Id Scalars::iterate(Id variable, Ids state, Id condition, Ids next) const {
+  const auto lambda = [&](Ids results) {
+    return graph_.add({Op::lambda, Type::record, {variable, tuple(std::move(results))}});
+  };
+  return graph_.add({Op::iterate,
+                     Type::record,
+                     {tuple(std::move(state)), lambda({condition}), lambda(std::move(next))}});
+}
+
 Id Scalars::add(Node node) const {
   if (node.op == Op::position) return apply(Primitive::add, std::move(node.operands));
   if (node.is(Primitive::cast)) return cast(node.operands[0], node.type);

@@ -33,6 +33,8 @@ class Scalars {
   Ids components(Id variable, std::uint32_t argument, const std::vector<Type>& types) const;
   /// From the results of the first two, five or six parts, in the order of `MonoidPart`.
   Id monoid(Id variable, std::vector<Ids> parts, std::uint32_t flags) const;
+  /// The condition and the next state are in terms of the variable.
+  Id iterate(Id variable, Ids state, Id condition, Ids next) const;
   Id add(Node node) const;
   /// The node with other operands.
   Id rebuild(Id id, Ids operands) const;
