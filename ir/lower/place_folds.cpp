@@ -215,10 +215,8 @@ class FoldPlacer {
   }
 
   Id in_table(Id placed) const {
-    const Id none = scalars_.tuple({});
     const Id always = scalars_.constant(true);
-    const Id table = graph_.add({Op::table, Type::record, {none, placed, none, none, always}});
-    return graph_.add({Op::lookup, graph_[placed].type, {table, always}});
+    return scalars_.through_table(placed, {}, {}, {}, always, always, {});
   }
 
   Body body_of(Id fold) const {

@@ -38,6 +38,13 @@ Scalariser::Lowered Scalariser::array(Id id, const Scope& scope, const Ids& indi
   }
   const bool is_regular =
       std::ranges::none_of(shape, [&](Id extent) { return program_[extent].op == Op::ragged; });
+  // A scan that is stored for one use serves all, so that they see the same bits.
+  if (variable.indexes_scan && !stored_[id]) {
+    const bool is_first = first_uses_.try_emplace({id, no_node}).second;
+    stored_[id] = !is_in_order;
+    if (!is_in_order && !is_first) newly_stored_.insert(id);
+  }
+  if (variable.indexes_scan && stored_[id]) is_in_order = false;
   // Where a concat cannot be written row by row, each of its elements is searched for.
   if (is_concat && !is_in_order) {
     is_in_order = !program_.graph().free(shape[0]).empty() || !sizes_.bound(shape[0]) ||
@@ -156,14 +163,8 @@ std::optional<Scalariser::Lowered> Scalariser::stored(Id id, const Scope& outsid
     }
   }
   const auto through_table = [&](Id value) {
-    if (graph_[value].op == Op::constant) return value;
-    Ids operands{graph_.add({Op::table,
-                             Type::record,
-                             {scalars_.tuple(all.axes), value, scalars_.tuple(writes),
-                              scalars_.tuple(sizes), all.is_dense ? always_ : all.active}}),
-                 is_written};
-    operands.insert(operands.end(), reads.begin(), reads.end());
-    return graph_.add({Op::lookup, graph_[value].type, operands});
+    return scalars_.through_table(value, all.axes, writes, sizes,
+                                  all.is_dense ? always_ : all.active, is_written, reads);
   };
   const Lowered element = body(ranges, assuming(scope, all.active));
   return Lowered{through_table(element.value), through_table(element.fault)};

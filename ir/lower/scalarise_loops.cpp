@@ -35,7 +35,11 @@ Scalariser::Lowered Scalariser::reduce(Id id, const Scope& outside) {
   }
   const std::uint32_t flags = (program_[id].index != 0 ? any_order_flag : 0U) |
                               (program_[node.extent].op == Op::constant ? fixed_flag : 0U);
-  const Lowered result = fold(id, range, elements, monoid, fault, flags, keyed);
+  Lowered result = fold(id, range, elements, monoid, fault, flags, keyed);
+  if (const auto flat = keyed.empty() ? std::nullopt : flatten_keyed(result.value, range)) {
+    const Id any = operator_monoid(graph_, Primitive::bit_or, {Type::boolean});
+    result = {*flat, fold(id, range, {no_fault_}, any, scalars_.either(fault, keyed.back())).fault};
+  }
   if (elements.size() == element_count) return result;
   return faulty(result, member(result.value, results_of(graph_, monoid, identity_part).size() - 1));
 }
@@ -63,6 +67,73 @@ Scalariser::Lowered Scalariser::fold(Id id, const Range& range, Ids elements, Id
       add(conditions, operator_monoid(graph_, Primitive::bit_or, {Type::boolean, Type::boolean}),
           survey_[id].maskable ? 0U : reports_flag);
   return faulty(faulty(result, member(faults, 0)), keyed.empty() ? no_fault_ : member(faults, 1));
+}
+
+std::optional<Id> Scalariser::flatten_keyed(Id keyed_fold, const Range& range) {
+  using enum Primitive;
+  const Fold fold = as_fold(graph_, keyed_fold);
+  const std::optional<RaggedAxis> rows = as_ragged(schedule_, fold.axes[0]);
+  const std::optional<RaggedAxis> bins = as_ragged(schedule_, fold.bin);
+  Ids elements = fold.elements;
+  if (!rows || !(bins ? bins->segment == rows->segment : extent_of(graph_, fold.bin).has_value()) ||
+      !is_rectangular(graph_, set_difference(graph_.free(keyed_fold), {fold.bin})) ||
+      !graph_.free(fold.monoid).empty() || graph_.has_loop(fold.monoid) ||
+      contains(graph_.free(scalars_.tuple({scalars_.tuple(elements), fold.key})), fold.bin)) {
+    return std::nullopt;
+  }
+  const auto offsets = [&](const RaggedAxis& axis) {
+    return *schedule_.memories[axis.offsets].offsets;
+  };
+  const auto base = [&](const RaggedAxis& axis) {
+    return scalars_.apply(subtract,
+                          {axis.begin, scalars_.size(offsets(axis).first, Type::i64, no_node)});
+  };
+  const Size row_bins = bins ? 0 : volume(graph_, {fold.bin});
+  const Size bin_count =
+      bins ? offsets(*bins).last - offsets(*bins).first
+           : checked_product(std::array{volume(graph_, {rows->segment}), row_bins});
+  const Id first_bin =
+      bins ? base(*bins) : scalars_.apply(multiply, {rows->segment, scalars_.size(row_bins)});
+  const Id length = scalars_.size(offsets(*rows).last - offsets(*rows).first);
+  const std::uint32_t level = level_above(set_union(graph_.free(keyed_fold), {fold.axes[0]}));
+  const Id bin = axis_over(scalars_.size(bin_count), level).index;
+  const Id position = axis_over(length, level + 1).index;
+
+  // Unchecked offsets may leave elements out at either end.
+  Id is_covered = always_;
+  if (!offsets(*rows).checked) {
+    const auto offset = [&](Size segment) {
+      return accesses_.segment_begin(rows->offsets, scalars_.size(segment));
+    };
+    is_covered =
+        scalars_.both(scalars_.apply(less_equal, {offset(0), position}),
+                      scalars_.apply(less, {position, offset(volume(graph_, {rows->segment}))}));
+  }
+  const auto flat = [&](Id value) {
+    return scalars_.through_table(value, {rows->segment, fold.axes[0]},
+                                  {scalars_.apply(add, {base(*rows), fold.axes[0]})}, {length},
+                                  always_, is_covered, {position});
+  };
+  Id monoid = fold.monoid;
+  if (uses_positions(graph_, monoid)) monoid = unchunked(graph_, monoid, elements, range.index);
+  std::ranges::transform(elements, elements.begin(), flat);
+  const Id key = flat(scalars_.apply(add, {first_bin, scalars_.cast(fold.key, Type::i64)}));
+  const Id fits = accesses_.in_range(key, scalars_.size(bin_count));
+  monoid = masked(graph_, monoid, elements, is_covered, position);
+  const Id all = graph_.add(
+      {Op::fold,
+       Type::record,
+       {scalars_.tuple({position}), scalars_.tuple(elements), monoid,
+        scalars_.apply(Primitive::select, {fits, key, scalars_.constant(std::int64_t{0})}), bin},
+       graph_[keyed_fold].index & any_order_flag});
+  const Id own_bin = scalars_.apply(add, {first_bin, fold.bin});
+  Ids results;
+  while (results.size() < results_of(graph_, monoid, identity_part).size()) {
+    results.push_back(scalars_.through_table(
+        member(all, results.size()), {bin}, {bin}, {scalars_.size(bin_count)}, always_,
+        accesses_.in_range(own_bin, scalars_.size(bin_count)), {own_bin}));
+  }
+  return scalars_.tuple(results);
 }
 
 Scalariser::Lowered Scalariser::prefix(Id id, const Scope& scope) {
@@ -104,6 +175,7 @@ Id Scalariser::running(const Range& range, Ids elements, Id monoid, std::uint64_
 }
 
 Id Scalariser::member(Id loop, std::size_t position, bool exclusive) const {
+  if (graph_[loop].op == Op::tuple) return graph_[loop].operands[position];
   const bool iterates = graph_[loop].op == Op::iterate;
   const Id monoid = iterates ? no_node : as_fold(graph_, loop).monoid;
   const Ids& state = iterates ? graph_[as_iterate(graph_[loop]).state].operands

@@ -66,6 +66,12 @@ Scalariser::Range Scalariser::enumerate(Id extent, const Scope& scope, std::uint
       return *range;
     }
   }
+  // Extents that the tracer could not tell were equal, such as those of one mask written twice.
+  if (const std::optional<Id> enclosing = enclosing_extent(program_, extent);
+      enclosing && value_of_extent(*enclosing, scope) == value_of_extent(extent, scope)) {
+    Range range = enumerate(*enclosing, scope, level, needs);
+    if (lower(extent, scope).fault == lower(*enclosing, scope).fault) return range;
+  }
   return bounded_range(extent, scope, level, needs);
 }
 

@@ -141,6 +141,9 @@ class Scalariser {
   /// the bin, and the key's fault.
   Lowered fold(Id id, const Range& range, Ids elements, Id monoid, Id element_fault,
                std::uint32_t flags = 0, const Ids& keyed = {});
+  /// A keyed fold within each ragged row becomes one over all rows, whose bins lie end to end.
+  /// Returns a tuple of its results.
+  std::optional<Id> flatten_keyed(Id keyed_fold, const Range& range);
   /// A scan of the active points. `name` tells it from others.
   Id running(const Range& range, Ids elements, Id monoid, std::uint64_t name) const;
   Id member(Id loop, std::size_t position, bool exclusive = false) const;

@@ -29,6 +29,7 @@ Id Scalars::apply(Primitive primitive, Ids operands) const {
     if (is_constant(graph_, b, one_is_neutral ? 1 : 0)) return a;
   }
   if ((primitive == Primitive::bit_or || primitive == Primitive::bit_and) && a == b) return a;
+  if (primitive == Primitive::equal && a == b && !is_float(type)) return constant(true);
   if (primitive == Primitive::bit_and && is_constant(graph_, b, 0)) return b;
   if (primitive == Primitive::add && graph_[b].op == Op::axis) {
     const Node& length = graph_[graph_[b].operands[0]];
@@ -93,6 +94,17 @@ Id Scalars::iterate(Id variable, Ids state, Id condition, Ids next) const {
   return graph_.add({Op::iterate,
                      Type::record,
                      {tuple(std::move(state)), lambda({condition}), lambda(std::move(next))}});
+}
+
+Id Scalars::through_table(Id value, Ids axes, Ids writes, Ids extents, Id guard, Id is_written,
+                          Ids reads) const {
+  if (graph_[value].op == Op::constant) return value;
+  const Id table = graph_.add({Op::table,
+                               Type::record,
+                               {tuple(std::move(axes)), value, tuple(std::move(writes)),
+                                tuple(std::move(extents)), guard}});
+  reads.insert(reads.begin(), {table, is_written});
+  return graph_.add({Op::lookup, graph_[value].type, std::move(reads)});
 }
 
 Id Scalars::add(Node node) const {

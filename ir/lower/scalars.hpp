@@ -35,6 +35,9 @@ class Scalars {
   Id monoid(Id variable, std::vector<Ids> parts, std::uint32_t flags) const;
   /// The condition and the next state are in terms of the variable.
   Id iterate(Id variable, Ids state, Id condition, Ids next) const;
+  /// Stores `value` in a `Table`, and looks it up at `reads` where `is_written` holds.
+  Id through_table(Id value, Ids axes, Ids writes, Ids extents, Id guard, Id is_written,
+                   Ids reads) const;
   Id add(Node node) const;
   /// The node with other operands.
   Id rebuild(Id id, Ids operands) const;

@@ -58,18 +58,30 @@ std::vector<NodeSurvey> survey(const Program& program) {
     if (is_keyed) nodes[as_reduce(node).bin].is_bin = true;
     if (node.op == Op::prefix || node.op == Op::filter_index)
       nodes[node.operands[1]].is_sequential = true;
+    if (node.op == Op::prefix) nodes[node.operands[1]].indexes_scan = true;
     if (node.op == Op::generate && chain[id] >= longest_chain) {
       nodes[id].ends_chain = true;
       chain[id] = 0;
     }
   }
+  std::vector<bool> is_always_used(graph.size());
+  for (const Result& result : program.results) {
+    for (const Id id : result.values) is_always_used[id] = true;
+  }
   for (Id id = graph.size(); id-- > 0;) {
     const Node& node = graph[id];
+    // All uses of this one see the same faults, so one that is never dropped decides.
+    if (node.op == Op::reduce && is_always_used[id] &&
+        set_difference(graph.free(id), {as_reduce(node).bin}).empty()) {
+      nodes[id].maskable = false;
+    }
     const bool masks =
         node.is(Primitive::select) || node.op == Op::iterate || has_dynamic_extent(program, node);
     for (std::size_t position = 0; position < node.operands.size(); ++position) {
-      nodes[node.operands[position]].maskable |=
-          nodes[id].maskable || node.op == Op::stack || (masks && position > 0);
+      const Id operand = node.operands[position];
+      const bool may_drop = node.op == Op::stack || (masks && position > 0);
+      nodes[operand].maskable |= nodes[id].maskable || may_drop;
+      if (is_always_used[id] && !may_drop) is_always_used[operand] = true;
     }
   }
   return nodes;

@@ -16,6 +16,7 @@ struct NodeSurvey {
   bool is_bin = false;
   /// A variable that indexes a scan or a filter, which give their elements only in order.
   bool is_sequential = false;
+  bool indexes_scan = false;
   /// Of a mask: the node that counts it.
   Id filter_extent = no_node;
   /// It holds a loop whose length the data sets.
