@@ -104,6 +104,64 @@ TEST_CASE("an array that holds a concat is stored before it is split") {
         std::vector<std::int64_t>{6, 30});
 }
 
+TEST_CASE("the elements of a concat that cannot be stored are searched for") {
+  const auto program = jit([](Segments rows, Array<int, 1> xs) {
+    return map(split(xs, rows), [&](auto row) {
+      return sum(map(row, [&](auto x) { return sum(concat(split(xs * x, rows))); }));
+    });
+  });
+  const Device cpu = Device::cpu();
+  CHECK(program(cpu.segments(cpu.upload({1, 2, 2, 4})), cpu.upload({9, 1, 2, 3})).to_vector() ==
+        std::vector<std::int64_t>{6, 0, 30});
+}
+
+TEST_CASE("a filter that feeds a reduction stores nothing") {
+  const auto one_pass = [](const Plan& plan) {
+    return plan.stages.size() == 1 && plan.temporary_bytes == 0;
+  };
+  const auto xs = shape<float>(100'000);
+  CHECK(one_pass(jit([](Array<float, 1> x) { return mean(x[x > 0]); }).explain(xs)));
+  CHECK(one_pass(jit([](Array<float, 1> x) { return argmax(x[x > 0]); }).explain(xs)));
+  // The mask is written twice, so the tracer cannot tell that the lengths agree.
+  const auto keyed = jit([](Array<int, 1> keys, Array<float, 1> x) {
+    return reduce_by_index(keys[keys >= 0], x[keys >= 0], 10, sum);
+  });
+  CHECK(one_pass(keyed.explain(shape<int>(100'000), xs)));
+}
+
+TEST_CASE("a scan is stored only if it is read out of order or in two passes") {
+  const auto xs = shape<float>(1 << 16);
+  const auto temporary_bytes = [&](auto function) {
+    return jit([&](Array<float, 1> x) { return function(x); }).explain(xs).temporary_bytes;
+  };
+  CHECK(temporary_bytes([](auto x) { return sqrt(scan(x * x, sum)); }) == 0);
+  CHECK(temporary_bytes([](auto x) { return max(scan(x, max) - x); }) == 0);
+  CHECK(temporary_bytes([](auto x) { return reverse(scan(x, sum)); }) == 4 << 16);
+  CHECK(temporary_bytes([](auto x) {
+          const auto totals = scan(x, sum);
+          return totals / totals[length(x) - 1];
+        }) == 4 << 16);
+  CHECK(temporary_bytes([](auto x) {
+          const auto totals = scan(x, sum);
+          return totals == max(totals);
+        }) >= 4 << 16);
+}
+
+TEST_CASE("a keyed reduction within ragged rows is one keyed stage") {
+  const auto counts = jit([](Segments rows, Array<int, 1> keys) {
+    return map(split(keys, rows), [](auto row) { return reduce_by_index(row, row, 4, sum); });
+  });
+  const Device cpu = Device::cpu();
+  const auto keys = cpu.upload({9, 1, 3, 1, 2, 9});
+  const auto offsets = cpu.upload({1, 4, 4, 5});
+  for (const Segments& rows : {cpu.segments(offsets), cpu.segments_unchecked(offsets, 6)}) {
+    CHECK(std::ranges::count(counts.explain(rows, keys).stages, Strategy::keyed,
+                             &Plan::Stage::strategy) == 1);
+    CHECK(counts(rows, keys).to_vector() ==
+          std::vector<std::int64_t>{0, 2, 0, 3, 0, 0, 0, 0, 0, 0, 2, 0});
+  }
+}
+
 TEST_CASE("what cannot be lowered is refused when it is traced") {
   CHECK_THROWS_WITH(jit([](Array<int, 1> xs) {
                       return map(iota(length(xs)), [&](auto i) { return slice(xs, 0, i); });
@@ -111,16 +169,6 @@ TEST_CASE("what cannot be lowered is refused when it is traced") {
                     mentions("is ragged"));
   CHECK_THROWS_WITH(jit([](Segments rows, Array<int, 1> xs) { return split(xs, rows); }),
                     mentions("Return concat"));
-  CHECK_THROWS_WITH(jit([](Segments rows, Array<int, 1> xs) {
-                      return segmented_reduce(map(split(xs, rows),
-                                                  [&](auto row) {
-                                                    return map(row, [&](auto x) {
-                                                      return sum(concat(split(xs * x, rows)));
-                                                    });
-                                                  }),
-                                              add);
-                    }),
-                    mentions("has to be stored"));
   CHECK_THROWS_WITH(jit([](Array<int, 1> xs) {
                       Scalar<int> escaped;
                       map(xs, [&](auto x) { return escaped = x; });
