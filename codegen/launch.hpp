@@ -19,7 +19,7 @@ inline constexpr int temporaries = -1;
 inline constexpr int zero = 0;
 /// Uninitialised memory of this call alone, aligned to 256 bytes.
 inline constexpr int scratch = 1;
-/// Like `scratch`, but zero when a launch starts. The launch must leave it zero. CUDA only.
+/// Like `scratch`, but zero when a launch starts. On CUDA the launch must leave it zero.
 inline constexpr int counters = 2;
 /// Two 32-bit words that kernels set to 1: an index, then a key, was out of range. The second
 /// also takes the other values of ir/faults.hpp.

@@ -40,12 +40,17 @@ CpuStage::CpuStage(const StageInfo& stage, const Cpu& processor, const Options& 
       length(info.layout.segment_length()),
       run_length(info.layout.run_length()),
       runs(length == 0 ? 0 : length / run_length),
-      lanes(info.total.state.bytes() <= tuning::most_vector_state_bytes ? cpu.vector_bytes / 4 : 1),
+      lanes(std::max(info.total.state.bytes(), info.total_scan.state.bytes()) <=
+                    tuning::most_vector_state_bytes
+                ? cpu.vector_bytes / 4
+                : 1),
       ordered(!info.total.commutative),
       main(info.layout.largest_access()),
       main_bytes(main == nullptr ? 4 : main->bytes) {
-  for (const PhaseInfo& phase : info.phases)
-    element_cost += phase.element_cost * (phase.widest_bytes == 8 ? 2 : 1);
+  for (const auto* phases : {&info.phases, &info.scans}) {
+    for (const PhaseInfo& phase : *phases)
+      element_cost += phase.element_cost * (phase.widest_bytes == 8 ? 2 : 1);
+  }
   Real segment_bytes = 0;
   for (const Access& access : info.layout.accesses) {
     if (access.role == Access::Role::induction) continue;
@@ -67,6 +72,19 @@ CpuStage::CpuStage(const StageInfo& stage, const Cpu& processor, const Options& 
 
 int CpuStage::bytes(const RecordLayout& record, int width) {
   return width == 1 ? record.bytes(4) : std::max(record.packed_bytes(4), 4) * width;
+}
+
+int CpuStage::bytes(RecordLayout PhaseInfo::*record) const {
+  return std::max(bytes(info.total.*record, lanes), bytes(info.total_scan.*record, lanes));
+}
+
+sf::ChainArguments<Size> CpuStage::chain(Size tiles, Size states, StagePlan& plan,
+                                         Kernel& kernel) const {
+  const Size total_bytes = states * bytes(info.total_scan.state, lanes);
+  const Size carries_offset = round_up(kernel.shared_bytes, 64);
+  kernel.shared_bytes = carries_offset + 2 * total_bytes;
+  plan.counter_bytes = sf::chain_flags_offset + tiles;
+  return {tiles, states, plan.take_scratch(tiles * total_bytes).offset, carries_offset};
 }
 
 Size CpuStage::cached_bits(Real written) const {
@@ -108,11 +126,12 @@ Launch CpuStage::launch(const Problem& problem, Kernel kernel) const {
       bytes_of(info, Access::Role::input) > 2 * static_cast<double>(cpu.l2_bytes);
   kernel.config.insert(kernel.config.end(), {{"lanes", lanes},
                                              {"prefetches", prefetches},
-                                             {"state_bytes", bytes(info.total.state, lanes)},
+                                             {"state_bytes", bytes(&PhaseInfo::state)},
                                              {"outlined_phases", phases_where(is_outlined)}});
-  kernel.arguments.insert(
-      kernel.arguments.begin(),
-      {{slot::scratch}, number(cached_bits(bytes_of(info, Access::Role::output)))});
+  kernel.arguments.insert(kernel.arguments.begin(),
+                          {{slot::scratch},
+                           {info.total.scans ? slot::counters : slot::zero},
+                           number(cached_bits(bytes_of(info, Access::Role::output)))});
   kernel.threads = lanes;
   Launch result =
       build_launch(problem, kernel, fmt::format("#define SF_VECTOR_BYTES {}\n", cpu.vector_bytes));

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "codegen/cpu/primitives/chain_arguments.hpp"
 #include "codegen/cpu/primitives/strip_arguments.hpp"
 #include "codegen/cpu/tuning.hpp"
 #include "codegen/stage_plan.hpp"
@@ -19,6 +20,10 @@ struct CpuStage {
   bool has_one_phase() const { return info.phases.size() == 1; }
   /// At least the size of a record whose members have `width` lanes.
   static int bytes(const RecordLayout& record, int width);
+  /// The larger of the phases' and the scans' such record, with all lanes.
+  int bytes(RecordLayout PhaseInfo::*record) const;
+  /// Makes room for the totals of so many tiles of a scan, with so many states in each.
+  sf::ChainArguments<Size> chain(Size tiles, Size states, StagePlan& plan, Kernel& kernel) const;
   /// `WritePolicy::cached_bits`, for so many bytes written.
   Size cached_bits(Real written) const;
   /// A bit for each phase.
@@ -53,6 +58,7 @@ struct CpuStage {
 
   /// 1, or the 32-bit lanes of a register, which every type then has: see primitives/value.hpp.
   int lanes;
+  /// Of the folds. A scan is always in order.
   bool ordered;
   /// Of all phases, in instructions for a register.
   Size element_cost = 0;

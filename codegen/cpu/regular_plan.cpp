@@ -8,7 +8,8 @@ namespace {
 
 bool is_paired(const PhaseInfo& phase) {
   const Size cost = phase.element_cost - phase.combine_cost;
-  return cost >= tuning::least_paired_cost && cost <= tuning::most_paired_cost &&
+  return !phase.scans && !phase.scatters && cost >= tuning::least_paired_cost &&
+         cost <= tuning::most_paired_cost &&
          phase.item.packed_bytes(4) <= tuning::most_paired_item_bytes;
 }
 
@@ -37,8 +38,13 @@ RegularPlan::RegularPlan(const CpuStage& planned, std::string_view header, std::
 
 void RegularPlan::split(Size tile_length, Size units, Size most_tiles) {
   if (!stage.has_one_phase()) return;
-  const Size tiles = smaller(stage.length / tile_length,
-                             smaller(most_tiles, tuning::most_tasks_with_partials / units));
+  Size tiles = smaller(stage.length / tile_length, most_tiles);
+  // A scan's tiles must stay in the cache, however many they are.
+  if (!stage.info.total.scans) {
+    tiles = smaller(tiles, tuning::most_tasks_with_partials / units);
+  } else if (units >= tuning::enough_scans) {
+    return;
+  }
   if (tiles < 2) return;
   if (tiles <= stage.runs) {
     arguments.tile_runs = ceil_divide(stage.runs, tiles);
@@ -78,7 +84,9 @@ int RegularPlan::use_blocked_chunks() {
 // A cheap step waits for the one before. With one accumulator, long rows take up to 43% longer.
 int RegularPlan::accumulators() const {
   // A write combiner holds the chunk of one accumulator.
-  if (stage.lanes == 1 || stage.ordered || stage.info.total.writes_elements) return 1;
+  if (stage.lanes == 1 || stage.ordered || stage.info.total.writes_elements ||
+      stage.info.total.scans)
+    return 1;
   const Size registers = stage.run_length / stage.lanes;
   const bool waits =
       stage.from_memory && stage.main_bytes >= 4 && stage.element_cost <= tuning::most_waiting_cost;
@@ -93,9 +101,10 @@ int RegularPlan::accumulators() const {
 
 void RegularPlan::share_lanes(int width, int together) {
   const bool ordered = stage.ordered && stage.lanes > 1;
+  const bool is_blocked = ordered || (!stage.info.total_scan.commutative && stage.lanes > 1);
   kernel.config.insert(kernel.config.end(), {{"ordered", ordered},
                                              {"accumulators", accumulators()},
-                                             {"unroll", ordered ? use_blocked_chunks() : 1}});
+                                             {"unroll", is_blocked ? use_blocked_chunks() : 1}});
   arguments.chunk_runs = larger(max_chunk / (stage.run_length / (stage.lanes / width) + 1), 1);
   if (width > 1) {
     depth = stage.length;
@@ -106,7 +115,8 @@ void RegularPlan::share_lanes(int width, int together) {
   saved_registers = together * registers;
   pairs = stage.lanes > 1 && stage.run_length > stage.lanes;
   // In order, the lanes are combined after each chunk, and a run ends with up to two short ones.
-  const Size joins = stage.ordered ? registers / arguments.chunk_steps + 2 * stage.runs : 2;
+  const Size joins =
+      stage.ordered || is_blocked ? registers / arguments.chunk_steps + 2 * stage.runs : 2;
   depth = registers + joins * std::bit_width(unsigned(stage.lanes));
 
   const Layout& layout = stage.info.layout;
@@ -135,9 +145,10 @@ void RegularPlan::share_lanes(int width, int together) {
 StagePlan RegularPlan::finish() {
   const StageInfo& info = stage.info;
   // Values that would not stay in the cache are cheaper to compute again.
-  const bool saves = info.saved_bytes > 0 && saved_registers > 0 &&
+  const bool saves = info.saved_bytes > 0 && !info.total.scans && saved_registers > 0 &&
                      saved_registers <= stage.cpu.l2_bytes / 4 / stage.lanes / info.saved_bytes;
-  if (!problem) problem = print_problem(info, {.depth = depth, .save_values = saves});
+  if (!problem)
+    problem = print_problem(info, {.depth = depth, .scan_depth = depth, .save_values = saves});
   kernel.config.insert(kernel.config.end(),
                        {{"splits", splits || arguments.tiles > 1},
                         {"paired_phases", pairs ? stage.phases_where(is_paired) : 0}});
@@ -158,10 +169,16 @@ StagePlan RegularPlan::finish() {
     kernel.blocks = arguments.tasks_per_tile * tiles;
     plan.launches.push_back(stage.launch(*problem, kernel, arguments));
   };
+  const bool has_partials = info.total.reduces && arguments.tiles > 1;
+  const Size group_bytes = CpuStage::bytes(info.total.state, stage.lanes) * arguments.tiles;
+  if (has_partials) plan.scratch_bytes = arguments.groups * group_bytes;
+  if (info.total.scans && arguments.tiles > 1) {
+    arguments.chain =
+        stage.chain(ceil_divide(arguments.groups, arguments.groups_per_task) * arguments.tiles,
+                    arguments.groups_per_task, plan, kernel);
+  }
   add_pass(arguments.tiles);
-  if (info.total.reduces && arguments.tiles > 1) {
-    const Size group_bytes = CpuStage::bytes(info.total.state, stage.lanes) * arguments.tiles;
-    plan.scratch_bytes = arguments.groups * group_bytes;
+  if (has_partials) {
     arguments.folds_partials = 1;
     arguments.groups_per_task = ceil_divide(tuning::task_weight, group_bytes);
     add_pass(1);

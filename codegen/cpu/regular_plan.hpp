@@ -26,7 +26,7 @@ struct RegularPlan {
 
   /// Splits segments into tiles of about `tile_length` elements, if there are too few `units` to go
   /// round: the groups, or the strips that tasks take.
-  void split(Size tile_length, Size units, Size most_tiles = tuning::most_tasks_with_partials);
+  void split(Size tile_length, Size units, Size most_tiles = INT32_MAX);
   /// The groups of an even strip, where a group's accumulators take `group_bytes`.
   Size strip_groups(Size group_bytes, Size widest, Size tiles) const;
 

@@ -50,7 +50,8 @@ bool has_interleaved_runs(const CpuStage& stage, Size bytes) {
 
 bool suits_blocking(const CpuStage& stage) {
   return stage.inner > 1 && stage.run_length >= 2 * stage.lanes && stage.has_one_phase() &&
-         !stage.ordered && stage.lanes > 1 && has_interleaved_runs(stage, tuning::long_run_bytes);
+         !stage.ordered && !stage.info.total.scans && stage.lanes > 1 &&
+         has_interleaved_runs(stage, tuning::long_run_bytes);
 }
 
 Size longest_for_many(const CpuStage& stage) {
@@ -92,8 +93,8 @@ Choice choose(const CpuStage& stage) {
   const bool fills_threads = stage.length * smaller(lanes, stage.segments) <= stage.task_elements ||
                              stage.groups(lanes) >= tuning::enough_tasks;
   const bool few_idle_lanes = 16 * (round_up(stage.inner, lanes) - stage.inner) <= stage.inner;
-  if (stage.transposed_inputs == 0 && !stage.info.total.writes_elements && few_idle_lanes &&
-      (fills_threads || stage.has_one_phase())) {
+  if (stage.transposed_inputs == 0 && !stage.info.total.writes_elements &&
+      !stage.info.total.scatters && few_idle_lanes && (fills_threads || stage.has_one_phase())) {
     return {Strategy::many_segment, "nothing needs transposing, and the segments fill the lanes"};
   }
   // Combining a register's worth of segments costs as much as combining a few by themselves.
@@ -163,9 +164,10 @@ StagePlan select(const StageInfo& info, const Cpu& cpu, const Options& options) 
   if (info.is_ragged()) return plan_ragged(stage);
   if (info.is_keyed) return plan_keyed(stage);
   Choice choice = {Strategy::elementwise, "nothing is reduced"};
-  if (info.total.reduces) {
+  const bool has_segments = info.total.reduces || info.total.scans;
+  if (has_segments) {
     // As on any device, so that options that work here work there.
-    if (options.finish == Finish::atomic && !info.total.exact) {
+    if (options.finish == Finish::atomic && info.total.reduces && !info.total.exact) {
       fail(
           "an atomic finish needs an exact operator: add, multiply, minimum, maximum or a bit "
           "operation on integers; leave the finish automatic");
@@ -173,7 +175,7 @@ StagePlan select(const StageInfo& info, const Cpu& cpu, const Options& options) 
     choice = options.strategy == Strategy::automatic ? choose(stage)
                                                      : Choice{options.strategy, "forced"};
   }
-  StagePlan plan = info.total.reduces ? plan_with(stage, choice.strategy) : plan_elementwise(stage);
+  StagePlan plan = has_segments ? plan_with(stage, choice.strategy) : plan_elementwise(stage);
   plan.strategy = choice.strategy;
   plan.reason = std::move(choice.reason);
   return plan;

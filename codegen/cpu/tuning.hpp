@@ -102,6 +102,17 @@ constexpr int least_blocked_tile = 2048;
 /// A strip that spans more memory would come no faster, and leave fewer tasks.
 constexpr int most_strip_span = 1 << 20;
 
+// Scans.
+/// Tiles cost a second pass over the cache, which so many segments or strips do without.
+constexpr int enough_scans = 64;
+/// About 20 µs of waiting for a tile's total: twice what reducing a tile from memory takes.
+constexpr int most_polls = 1024;
+/// Of a strip of columns, so that a tile of enough rows stays in the second-level cache.
+constexpr int scanned_row_bytes = 2048;
+constexpr int least_scanned_rows = 64;
+/// A ragged tile stays there too.
+constexpr int most_scanned_tile_floats = 1 << 17;
+
 // Ragged and keyed tasks are weighed in floats that are only summed.
 /// A core runs this many vector instructions while memory delivers a byte for each lane.
 constexpr double instructions_per_byte = 10;

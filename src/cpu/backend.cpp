@@ -40,6 +40,7 @@ struct Kernel {
 struct ThreadMemory {
   Arena words;
   Arena scratch;
+  Arena counters;
   Arena workspace;
   Arena stack;
 };
@@ -107,8 +108,14 @@ class LoadedKernels final : public Loaded {
     slots[codegen::slot::scratch] = reinterpret_cast<std::uintptr_t>(scratch);
     slots[codegen::slot::faults] = reinterpret_cast<std::uintptr_t>(faults.data());
 
-    for (const Kernel& kernel : kernels_)
+    const std::size_t counter_bytes = numbers.counter_bytes();
+    for (const Kernel& kernel : kernels_) {
+      if (counter_bytes > 0) {
+        void* counters = std::memset(memory.counters.reserve(counter_bytes), 0, counter_bytes);
+        slots[codegen::slot::counters] = reinterpret_cast<std::uintptr_t>(counters);
+      }
       launch(kernel, slots, numbers.next_launch(kernel.words), memory);
+    }
     if ((faults[0] | faults[1]) != 0) raise_faults(faults[0], faults[1]);
   }
 

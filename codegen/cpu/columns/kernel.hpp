@@ -3,7 +3,7 @@
 // wait in the workspace. This is ordinary cache blocking.
 #pragma once
 
-#include "codegen/cpu/primitives/regular_task.hpp"
+#include "codegen/cpu/primitives/regular_passes.hpp"
 
 namespace sf {
 
@@ -22,7 +22,8 @@ SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group
   const i64 rows_at_once = task.given.rows_at_once;
   auto* totals = array_after<StateOf<Phase, W>>(segments, size);
   auto* chunks = array_after<Chunk<Phase, W>>(totals, size);
-  static_assert(sizeof(*segments) + sizeof(*totals) + sizeof(*chunks) <=
+  auto* prefixes = array_after<Prefix<Problem, Phase, W>>(chunks, size);
+  static_assert(sizeof(*segments) + sizeof(*totals) + sizeof(*chunks) + sizeof(*prefixes) <=
                 Problem::Config::group_bytes);
   auto start = Addresses<Problem>::of(group);
 
@@ -34,15 +35,18 @@ SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group
       const auto fold_group = [&](i64 g, auto count) SF_LAMBDA {
         auto segment = segments[g];
         auto chunk = chunks[g];
+        auto prefix = prefixes[g];
         const auto item = [&](u64 k, int, int) SF_LAMBDA {
           auto step = at.moved(task.space, g * W, k - row);
           task.template prefetch_ahead<Phase, Along::segments>(step, 0);
           ElementOf<Problem> element;
           return task.template map<Phase>(
-              segment, element, task.template locate<Along::segments>(count, step, task.policy));
+              segment, element, task.template locate<Along::segments>(count, step, task.policy),
+              prefix);
         };
         chunk.fold(task.context, row, lesser<i64>(row + rows_at_once, length), item);
         chunks[g] = chunk;
+        prefixes[g].resume(prefix);
       };
       SF_ROLLED for (i64 g = 0; g < width / W; ++g) fold_group(g, Whole<W>{});
       if (width % W != 0) fold_group(width / W, width % W);
@@ -51,10 +55,14 @@ SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group
       auto state =
           chunks[g].close(task.context, uniform<W>(length), uniform<W>(task.index_of(run, begin)));
       totals[g] = task.template combine<Phase>(totals[g], state);
+      prefixes[g].end_chunk(task);
     }
   };
 
-  for (int g = 0; g < size; ++g) totals[g] = task.template identity<Phase>();
+  for (int g = 0; g < size; ++g) {
+    totals[g] = task.template identity<Phase>();
+    prefixes[g] = Prefix<Problem, Phase, W>(task, task.carries, group.index - task.first_group + g);
+  }
   for (i64 run = task.tile.first_run; run < task.tile.end_run; ++run) {
     for (i64 begin = task.tile.begin; begin < task.tile.end; begin += max_chunk)
       fold_chunk(run, begin, lesser<i64>(max_chunk, task.tile.end - begin));
@@ -66,18 +74,18 @@ SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group
 template <class Problem>
 SF_INLINE void columns(const Task<Problem>& given) {
   constexpr int W = Problem::Config::lanes;
-  RegularTask<Problem> task(given);
-  if (task.fold_partials()) return;
-  auto* segments = reinterpret_cast<SegmentOf<Problem>*>(task.workspace + task.given.own_offset);
-  for (Group<Problem> next(task.space, task.first_group); next.index < task.end_group;) {
-    // A strip stops at the end of a row.
-    auto first = next;
-    const int width = lesser(W * lesser(task.given.strip_groups, task.end_group - first.index),
-                             first.left_in_row());
-    for (int g = 0; g * W < width; ++g, next.next()) segments[g] = next.enter(task);
-    for_each_phase<Problem>([&]<class Phase>(Phase)
-                                SF_LAMBDA { fold_strip<Phase>(task, first, width, segments); });
-  }
+  run_regular<false>(given, [](RegularTask<Problem>& task, auto phases) SF_LAMBDA {
+    auto* segments = reinterpret_cast<SegmentOf<Problem>*>(task.workspace + task.given.own_offset);
+    for (Group<Problem> next(task.space, task.first_group); next.index < task.end_group;) {
+      // A strip stops at the end of a row.
+      auto first = next;
+      const int width = lesser(W * lesser(task.given.strip_groups, task.end_group - first.index),
+                               first.left_in_row());
+      for (int g = 0; g * W < width; ++g, next.next()) segments[g] = next.enter(task);
+      phases([&]<class Phase>(Phase)
+                 SF_LAMBDA { fold_strip<Phase>(task, first, width, segments); });
+    }
+  });
 }
 
 }  // namespace sf

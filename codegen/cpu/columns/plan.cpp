@@ -13,6 +13,7 @@ bool has_narrow_columns(const CpuStage& stage) {
             access.element_strides.back() == stage.inner * access.bytes);
   };
   return stage.inner > 1 && 2 * stage.inner <= stage.lanes && !stage.ordered &&
+         stage.info.total_scan.commutative &&
          std::ranges::all_of(stage.info.layout.accesses, flat_or_shared);
 }
 
@@ -26,24 +27,31 @@ StagePlan plan_columns(const CpuStage& stage) {
   RegularPlan plan(stage, "cpu/columns/kernel.hpp", "columns", stage.lanes);
   auto& arguments = plan.arguments;
   const PhaseInfo& total = stage.info.total;
-  const Problem& problem = plan.problem.emplace(print_problem(stage.info, {.depth = stage.length}));
-  const int local_bytes = CpuStage::bytes(total.local, stage.lanes);
-  const int group_bytes = 8 * stage.lanes * (problem.segment_members + 1) + local_bytes +
-                          CpuStage::bytes(total.state, stage.lanes);
+  const Problem& problem = plan.problem.emplace(
+      print_problem(stage.info, {.depth = stage.length, .scan_depth = stage.length}));
+  const int local_bytes = stage.bytes(&PhaseInfo::local);
+  const int state_bytes = stage.bytes(&PhaseInfo::state);
+  // A prefix has a state and two locals.
+  const int prefix_bytes = total.scans ? state_bytes + 2 * local_bytes + 16 : 1;
+  const int group_bytes =
+      8 * stage.lanes * (problem.segment_members + 1) + local_bytes + state_bytes + prefix_bytes;
   plan.kernel.config.emplace_back("group_bytes", group_bytes);
   // Several phases read a strip again, so it should stay in the cache. What the inner loop does not
   // touch only has to be bounded.
   const Size cached_groups =
       stage.cpu.l2_bytes / 2 / (stage.length * stage.lanes * stage.main_bytes);
-  const Size widest = smaller(stage.has_one_phase() ? stage.inner : cached_groups,
-                              tuning::most_strip_workspace_bytes / group_bytes);
+  Size widest = smaller(stage.has_one_phase() ? stage.inner : cached_groups,
+                        tuning::most_strip_workspace_bytes / group_bytes);
+  if (total.scans)
+    widest = smaller(widest, tuning::scanned_row_bytes / (stage.lanes * stage.main_bytes));
   const Size strip = plan.strip_groups(local_bytes, widest, stage.length / tuning::least_tile_rows);
   const Size strip_columns = smaller(stage.inner, strip * stage.lanes);
   arguments.strip_groups = strip;
   arguments.groups_per_task = round_up(arguments.groups_per_task, strip);
-  plan.own_bytes = strip * group_bytes + 2 * 64;  // each array starts on a cache line
+  plan.own_bytes = strip * group_bytes + 3 * 64;  // each array starts on a cache line
   plan.splits = stage.has_one_phase();
-  plan.split(larger(ceil_divide(stage.task_elements, strip_columns), tuning::least_tile_rows),
+  plan.split(larger(ceil_divide(stage.task_elements, strip_columns),
+                    total.scans ? tuning::least_scanned_rows : tuning::least_tile_rows),
              ceil_divide(arguments.groups, strip));
 
   // Two rows at a time halve the traffic of accumulators that are not in the first-level cache.

@@ -27,13 +27,12 @@ SF_INLINE State<W> join_lanes(const Task<Problem>& task, State<W> state) {
 
 template <class Problem>
 SF_INLINE void large_segment(const Task<Problem>& given) {
-  RegularTask<Problem> task(given);
-  run_regular(task, [&]() SF_LAMBDA {
-    task.for_each_group(
-        [&]<class Phase>(Phase, const auto& group, auto& segment, const auto& start) SF_LAMBDA {
-          auto state = fold_shared<Phase, Group<Problem>::size>(task, segment, start);
-          task.template deliver<Phase>(group, segment, join_lanes<Phase>(task, state));
-        });
+  run_regular(given, [](RegularTask<Problem>& task, auto phases) SF_LAMBDA {
+    task.for_each_group(phases, [&]<class Phase>(Phase, const auto& group, auto& segment,
+                                                 const auto& start) SF_LAMBDA {
+      auto state = fold_shared<Phase, Group<Problem>::size>(task, segment, start);
+      task.template deliver<Phase>(group, segment, join_lanes<Phase>(task, state));
+    });
   });
 }
 

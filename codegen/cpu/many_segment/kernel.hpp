@@ -11,28 +11,28 @@ template <class Problem>
 SF_INLINE void many_segment(const Task<Problem>& given) {
   using Config = typename Problem::Config;
   constexpr int fixed_length = Config::fixed_length;
-  RegularTask<Problem> task(given);
-  Elements tile = task.tile;
-  if (fixed_length > 0) tile = {0, fixed_length, tile.first_run, tile.end_run};
-  const i64 steps = fixed_length > 0 ? fixed_length : task.given.chunk_steps;
-  const bool one_chunk = !Config::splits && tile.end_run == 1 && tile.end <= steps;
-
-  run_regular(task, [&]() SF_LAMBDA {
-    task.for_each_group(
-        [&]<class Phase>(Phase, const auto& group, auto& segment, const auto& start) SF_LAMBDA {
-          auto state = fold_chunks<Phase>(task, tile, steps, 1, [&](Elements chunk) SF_LAMBDA {
-            BlockedChunks<Problem, Along::segments, fixed_length> chunks = {
-                task,
-                task.seek(start, chunk.first_run, chunk.begin),
-                group.count(),
-                fixed_length > 0 ? fixed_length : int(chunk.end - chunk.begin),
-                task.index_of(chunk.first_run, chunk.begin),
-                chunk.begin,
-                one_chunk};
-            return chunks.template fold<Phase>(segment);
-          });
-          task.template deliver<Phase>(group, segment, state);
-        });
+  run_regular(given, [](RegularTask<Problem>& task, auto phases) SF_LAMBDA {
+    Elements tile = task.tile;
+    if (fixed_length > 0) tile = {0, fixed_length, tile.first_run, tile.end_run};
+    const i64 steps = fixed_length > 0 ? fixed_length : task.given.chunk_steps;
+    const bool one_chunk = !Config::splits && tile.end_run == 1 && tile.end <= steps;
+    task.for_each_group(phases, [&]<class Phase>(Phase, const auto& group, auto& segment,
+                                                 const auto& start) SF_LAMBDA {
+      Prefix<Problem, Phase, Config::lanes> prefix(task, task.carries,
+                                                   group.index - task.first_group);
+      auto state = fold_chunks<Phase>(task, tile, steps, 1, [&](Elements chunk) SF_LAMBDA {
+        BlockedChunks<Problem, Along::segments, fixed_length> chunks = {
+            task,
+            task.seek(start, chunk.first_run, chunk.begin),
+            group.count(),
+            fixed_length > 0 ? fixed_length : int(chunk.end - chunk.begin),
+            task.index_of(chunk.first_run, chunk.begin),
+            chunk.begin,
+            one_chunk};
+        return chunks.fold(segment, prefix);
+      });
+      task.template deliver<Phase>(group, segment, state);
+    });
   });
 }
 

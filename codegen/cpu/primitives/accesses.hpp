@@ -54,7 +54,8 @@ SF_INLINE void unpack_fields(Record& record, Value<U, W> bits) {
 }
 
 /// Gives lane i the record at `address + i * stride`, where `step` classes the stride. `count` is
-/// `Whole<W>{}` or an int, and the lanes past it get a copy of a real record.
+/// `Whole<W>{}` or an int, and the lanes past it repeat the last record, so that
+/// together they too hold a real element.
 template <class Access, Step step, template <int> class Record, int W, class Count>
 SF_INLINE void load(Record<W>& record, u64 address, i64 stride, Count count) {
   using Bits = Unsigned<Access::bytes>;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "codegen/cpu/primitives/chunk_items.hpp"
-#include "codegen/cpu/primitives/write_combining.hpp"
+#include "codegen/cpu/primitives/regular_passes.hpp"
 
 namespace sf {
 
@@ -40,7 +40,7 @@ struct BlockedChunks {
   bool is_only = false;
 
   template <class Phase>
-  SF_INLINE auto fold(const SegmentOf<Problem>& segment) {
+  SF_INLINE auto fold(const SegmentOf<Problem>& segment, Prefix<Problem, Phase, W>& prefix) {
     // Packed rows of a power of two are written several to a register.
     constexpr bool shares_registers = fixed_length > 0 && (fixed_length & fixed_length - 1) == 0;
     const int row_length = shares_registers ? count * length : length;
@@ -53,7 +53,7 @@ struct BlockedChunks {
       prefetch<Phase>(k, turn);
       return StepLocation{*this, count, k, outputs.policy};
     };
-    ChunkItems items(Phase{}, task, segment, locate, length, count, count);
+    ChunkItems items(Phase{}, task, segment, prefix, locate, length, count, count);
     Chunk<Phase, W> chunk;
     chunk.template fold<Config::unroll>(task.context, 0, length,
                                         [&](u64 k, int, int turn)
@@ -61,6 +61,7 @@ struct BlockedChunks {
 
     Phase::outputs([&](auto access) SF_LAMBDA { write_output(access, outputs.policy); });
     outputs.send(task, count * length);
+    prefix.end_chunk(task);
     auto firsts = add(uniform<W>(first), lane_offsets<W>(shares_segment ? length : 0, Whole<W>{}));
     return chunk.close(task.context, uniform<W>(length), firsts);
   }

@@ -1,7 +1,7 @@
 // The chunk loop, which every kernel folds its items with. A *step* gives each lane one item.
 #pragma once
 
-#include "codegen/cpu/primitives/task.hpp"
+#include "codegen/cpu/primitives/prefix.hpp"
 
 namespace sf {
 

@@ -14,14 +14,14 @@ inline constexpr bool is_paired = Problem::Config::paired_phases >> phase_number
                                   1;
 
 /// `locate(k, count, turn)` prefetches for step k, and says where its elements are.
-template <class Problem, class Phase, class Locate>
+template <class Problem, class Phase, class Locate, class Prefix>
 class ChunkItems {
  public:
   /// Each of the `steps` has `count` lanes, but for the last. Paired maps all run now, and others
   /// as their items are asked for, which must be once each and in order.
   SF_INLINE ChunkItems(Phase, RegularTask<Problem>& task, const SegmentOf<Problem>& segment,
-                       Locate locate, int steps, int count, int last_count)
-      : task_(task), segment_(segment), locate_(locate) {
+                       Prefix& prefix, Locate locate, int steps, int count, int last_count)
+      : task_(task), segment_(segment), prefix_(prefix), locate_(locate) {
     if constexpr (is_paired<Problem, Phase>) map_in_pairs(steps, count, last_count);
   }
 
@@ -32,7 +32,8 @@ class ChunkItems {
     } else {
       ElementOf<Problem> element;
       saved().template load<Phase>(element, task_.saved_position);
-      auto item = task_.template map<Phase>(segment_, element, locate_(k, count, turn));
+      auto where = locate_(k, count, turn);
+      auto item = task_.template map<Phase>(segment(count), element, where, prefix_);
       save(element);
       return item;
     }
@@ -40,6 +41,16 @@ class ChunkItems {
 
  private:
   static constexpr int W = Problem::Config::lanes;
+
+  /// Narrow columns repeat across all lanes, but idle ones must match the element that they repeat.
+  template <class Count>
+  SF_INLINE decltype(auto) segment(Count count) const {
+    if constexpr (1 < Group<Problem>::size && Group<Problem>::size < W) {
+      return padded(segment_, count);
+    } else {
+      return segment_;
+    }
+  }
 
   SF_INLINE SavedValues<Problem> saved() const {
     return {task_.workspace + task_.given.saved_offset, task_.given.saved_capacity};
@@ -74,6 +85,7 @@ class ChunkItems {
 
   RegularTask<Problem>& task_;
   const SegmentOf<Problem>& segment_;
+  Prefix& prefix_;
   Locate locate_;
   typename Phase::template Item<W> items_[is_paired<Problem, Phase> ? max_chunk : 1];
 };

@@ -12,6 +12,18 @@ SF_INLINE Values lanes_up(const Values& values, int distance) {
                                  uniform<lanes>(0)));
 }
 
+/// Each lane's number, where those from `count` on repeat the last before them.
+SF_INLINE Value<i32, lanes> real_lanes(int count) {
+  return minimum(lane_numbers<lanes>(), uniform<lanes>(count - 1));
+}
+
+/// The lanes of a value or a record from `count` on repeat the last before them, as loaded ones do.
+template <class Values, class Count>
+SF_INLINE Values padded(const Values& values, Count count) {
+  if constexpr (is_same<Count, int>) return permute(values, real_lanes(count));
+  return values;
+}
+
 /// The reverse of `lane_bits`.
 SF_INLINE Mask<lanes> mask_of(u32 bits) {
 #if SF_AVX512
@@ -49,17 +61,15 @@ SF_INLINE Value<i32, lanes> ranks(Mask<lanes> chosen) {
 #endif
 }
 
-/// A segmented scan: combines each lane with those before it, as far back as the bits of
-/// `continuing` go. Bit i says that lane i belongs with lane i - 1.
-template <class Phase, class Context, class State>
-SF_INLINE State scan_lanes(const Context& context, State states, u32 continuing) {
-  SF_UNROLL for (int distance = 1; distance < lanes; distance *= 2) {
-    states =
-        select(mask_of(continuing),
-               Phase::template combine<lanes>(context, lanes_up(states, distance), states), states);
+/// A segmented scan: joins each lane with every `width`-th before it, as far back as the bits of
+/// `continuing` go. Bit i says that lane i belongs with lane i - `width`.
+template <int width = 1, class Record, class Join>
+SF_INLINE Record scan_lanes(Record values, u32 continuing, Join join) {
+  SF_UNROLL for (int distance = width; distance < lanes; distance *= 2) {
+    values = select(mask_of(continuing), join(lanes_up(values, distance), values), values);
     continuing &= continuing << distance;
   }
-  return states;
+  return values;
 }
 
 }  // namespace sf

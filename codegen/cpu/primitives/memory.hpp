@@ -104,7 +104,7 @@ struct Whole {
   SF_INLINE constexpr operator int() const { return W; }
 };
 
-/// `count` adjacent values of an unsigned type. The other lanes repeat the first.
+/// `count` adjacent values of an unsigned type. The other lanes repeat the last.
 template <class T, class Count>
 SF_INLINE Value<T, lanes> load_adjacent(u64 address, Count count) {
   using Native = typename Value<T, lanes>::Native;
@@ -122,7 +122,8 @@ SF_INLINE Value<T, lanes> load_adjacent(u64 address, Count count) {
         value.part[last] = Native(read_first(address + vector_bytes, bytes - vector_bytes));
       }
     }
-    return select(first_lanes<lanes>(count), value, uniform<lanes>(read<T>(address)));
+    return select(first_lanes<lanes>(count), value,
+                  uniform<lanes>(read<T>(address + bytes - sizeof(T))));
   } else if constexpr (sizeof(T) < 4) {
     return unpack_lanes<T>(read<Vector<T, lanes>>(address));
   } else {
@@ -135,7 +136,7 @@ SF_INLINE Vector<Lane<T>> read_spaced(u64 address, i64 stride, int last, Indices
   return Vector<Lane<T>>{read<T>(address + lesser(first + index, last) * stride)...};
 }
 
-/// The same for values `stride` bytes apart, where the other lanes repeat the last. Scalar loads
+/// The same for values `stride` bytes apart. Scalar loads
 /// measured faster than a gather instruction.
 template <class T>
 SF_INLINE Value<T, lanes> load_spaced(u64 address, i64 stride, int count) {

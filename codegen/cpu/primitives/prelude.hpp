@@ -6,6 +6,7 @@
 #include "codegen/cpu/primitives/casts.hpp"
 #include "codegen/cpu/primitives/math.hpp"
 #include "codegen/cpu/primitives/memory.hpp"
+#include "codegen/cpu/primitives/scatter.hpp"
 #include "codegen/cpu/primitives/value.hpp"
 // These come last: they use the macros above.
 #include "codegen/common/kernels/problem.hpp"

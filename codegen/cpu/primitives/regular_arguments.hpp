@@ -1,6 +1,8 @@
 // How the host cuts a regular stage into tasks. Planners and kernels both include this file.
 #pragma once
 
+#include "codegen/cpu/primitives/chain_arguments.hpp"
+
 namespace sf {
 
 /// A task folds one *tile* of the elements of each of several groups of segments.
@@ -36,6 +38,7 @@ struct RegularArguments {
   Integer rows_at_once;
   /// 1 for the second pass, which folds the partial results of tiles.
   Integer folds_partials;
+  ChainArguments<Integer> chain;
 };
 
 /// The most that one lane's transposed chunk of an access takes, and the largest record in one.

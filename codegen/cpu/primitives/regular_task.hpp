@@ -7,6 +7,14 @@
 
 namespace sf {
 
+template <class Problem>
+struct AllPhases {
+  template <class F>
+  SF_INLINE void operator()(F f) const {
+    for_each_phase<Problem>(f);
+  }
+};
+
 /// With `Config::splits`, which needs one phase, segments may have several tiles. Each then leaves
 /// a partial result in scratch memory, and a second pass folds those in order.
 template <class Problem>
@@ -24,6 +32,9 @@ struct RegularTask : Task<Problem> {
   Addresses<Problem> prefetch_distance;
   /// That of the next register's saved values. Every phase cuts a tile into the same registers.
   i64 saved_position = 0;
+  /// If a scan has several tiles, a state for each group: of all before this tile, and of the tile.
+  const void* carries = nullptr;
+  void* totals = nullptr;
 
   SF_INLINE explicit RegularTask(const Task<Problem>& task)
       : Task<Problem>(task),
@@ -59,6 +70,17 @@ struct RegularTask : Task<Problem> {
   }
   SF_INLINE i64 index_of(i64 run, i64 element) const { return run * space.run_length() + element; }
 
+  /// Prefetches another task's tile in place of what follows this one.
+  SF_INLINE void prefetch_from(const RegularTask& other) {
+    const auto start = [](const RegularTask& task) SF_LAMBDA {
+      return task.seek(Addresses<Problem>::of(Group<Problem>(task.space, task.first_group)),
+                       task.tile.first_run, task.tile.begin);
+    };
+    auto from = start(*this), to = start(other);
+    prefetch_distance =
+        Addresses<Problem>::of([&](auto access) SF_LAMBDA { return to(access) - from(access); });
+  }
+
   template <class Phase, Along along, class Address>
   SF_INLINE void prefetch_ahead(const Address& address, int turn) const {
     if constexpr (Task<Problem>::template prefetches_in<Phase>) {
@@ -67,13 +89,13 @@ struct RegularTask : Task<Problem> {
     }
   }
 
-  /// Calls `f(phase, group, segment, start)` for each phase of each of the task's groups.
-  template <class F>
-  SF_INLINE void for_each_group(F f) {
+  /// Calls `f(phase, group, segment, start)` for these phases of each of the task's groups.
+  template <class Phases, class F>
+  SF_INLINE void for_each_group(Phases phases, F f) {
     for (Group<Problem> group(space, first_group); group.index < end_group; group.next()) {
       auto segment = group.enter(*this);
       auto start = Addresses<Problem>::of(group);
-      for_each_phase<Problem>([&](auto phase) SF_LAMBDA {
+      phases([&](auto phase) SF_LAMBDA {
         saved_position = 0;
         f(phase, group, segment, start);
       });
@@ -84,7 +106,9 @@ struct RegularTask : Task<Problem> {
   template <class Phase, class State>
   SF_INLINE void deliver(const Group<Problem>& group, SegmentOf<Problem>& segment,
                          const State& state) const {
-    if (Config::splits && Phase::reduces && given.tiles > 1) {
+    if constexpr (is_scan_of<Phase, PhaseOf<Problem, 0>>) {
+      static_cast<State*>(totals)[group.index - first_group] = state;
+    } else if (Config::splits && Phase::reduces && given.tiles > 1) {
       reinterpret_cast<State*>(this->scratch())[tile_index * given.groups + group.index] = state;
     } else if (tile_index == 0) {
       this->template finish<Phase>(segment, state, group.location(*this));
@@ -95,15 +119,15 @@ struct RegularTask : Task<Problem> {
   SF_INLINE bool fold_partials() {
     if constexpr (Config::splits && PhaseOf<Problem, 0>::reduces) {
       if (given.folds_partials == 0) return false;
-      for_each_group(
-          [&]<class Phase>(Phase, const auto& group, auto& segment, const auto&) SF_LAMBDA {
-            auto* partials =
-                reinterpret_cast<StateOf<Phase, Config::lanes>*>(this->scratch()) + group.index;
-            auto state = partials[0];
-            for (i64 next = 1; next < given.tiles; ++next)
-              state = this->template combine<Phase>(state, partials[next * given.groups]);
-            this->template finish<Phase>(segment, state, group.location(*this));
-          });
+      for_each_group(AllPhases<Problem>{}, [&]<class Phase>(Phase, const auto& group, auto& segment,
+                                                            const auto&) SF_LAMBDA {
+        auto* partials =
+            reinterpret_cast<StateOf<Phase, Config::lanes>*>(this->scratch()) + group.index;
+        auto state = partials[0];
+        for (i64 next = 1; next < given.tiles; ++next)
+          state = this->template combine<Phase>(state, partials[next * given.groups]);
+        this->template finish<Phase>(segment, state, group.location(*this));
+      });
       return true;
     }
     return false;

@@ -1,6 +1,7 @@
 // The lanes share one segment, or a group of narrow columns, and fold a tile of it together.
 //
-// `Config::ordered` keeps operand order, with blocked chunks. Otherwise they are interleaved, with
+// `Config::ordered` keeps operand order, with blocked chunks, as a `Scan` does unless it commutes.
+// Otherwise they are interleaved, with
 // `Config::accumulators` in each lane. `Config::single_chunk` promises that the tile is one chunk,
 // with runs of at least a register; without that, short sums take up to 47% longer on a Zen 5.
 #pragma once
@@ -30,7 +31,8 @@ struct NarrowLocation : Flat {
 
 template <class Phase, int width, bool fills, class Problem>
 SF_INLINE auto fold_interleaved_chunk(RegularTask<Problem>& task, const SegmentOf<Problem>& segment,
-                                      const Addresses<Problem>& start, Elements chunk) {
+                                      const Addresses<Problem>& start, Elements chunk,
+                                      Prefix<Problem, Phase, width>& prefix) {
   constexpr int W = Problem::Config::lanes;
   constexpr Along along = width > 1 ? Along::segments : Along::elements;
   const int length = chunk.end - chunk.begin;
@@ -49,16 +51,18 @@ SF_INLINE auto fold_interleaved_chunk(RegularTask<Problem>& task, const SegmentO
     at = task.seek(start, run, chunk.begin);
     return true;
   };
-  ChunkItems items(Phase{}, task, segment, locate, ceil_divide(length, W), W, (length - 1) % W + 1);
+  ChunkItems items(Phase{}, task, segment, prefix, locate, ceil_divide(length, W), W,
+                   (length - 1) % W + 1);
   auto state = fold_interleaved<Phase, Problem::Config::accumulators, width, fills>(
       task, length, task.index_of(run, chunk.begin), items, next_run);
   outputs.send(task, length);
+  prefix.end_chunk(task);
   return state;
 }
 
 template <class Phase, class Problem>
 SF_INLINE auto fold_in_order(RegularTask<Problem>& task, const SegmentOf<Problem>& segment,
-                             const Addresses<Problem>& start) {
+                             const Addresses<Problem>& start, Prefix<Problem, Phase, 1>& prefix) {
   constexpr int W = Problem::Config::lanes;
   const Elements& tile = task.tile;
   auto identity = task.template identity<Phase>();
@@ -70,8 +74,12 @@ SF_INLINE auto fold_in_order(RegularTask<Problem>& task, const SegmentOf<Problem
       const int length = left < W ? 1 : lesser(left / W, task.given.chunk_steps);
       BlockedChunks<Problem, Along::elements> chunks = {task, task.seek(start, run, begin), count,
                                                         length, task.index_of(run, begin)};
-      const auto next =
-          select(first_lanes<W>(count), chunks.template fold<Phase>(segment), identity);
+      Prefix<Problem, Phase, W> of_lanes;
+      if constexpr (Phase::scans) {
+        Prefix<Problem, typename Phase::Scan, W> none;
+        of_lanes = prefix.share_out(task, chunks.fold(segment, none), count);
+      }
+      const auto next = select(first_lanes<W>(count), chunks.fold(segment, of_lanes), identity);
       if (run == tile.first_run && begin == tile.begin) {
         state = next;
       } else {
@@ -93,16 +101,17 @@ SF_INLINE auto fold_shared(RegularTask<Problem>& task, const SegmentOf<Problem>&
   using Config = typename Problem::Config;
   constexpr int ways = Config::accumulators;
   constexpr bool one_run = Problem::element_rank == 1;
-  if constexpr (Config::ordered) {
-    return fold_in_order<Phase>(task, segment, start);
+  Prefix<Problem, Phase, width> prefix(task, task.carries);
+  if constexpr (Config::ordered || (!Phase::commutative && Config::lanes > 1)) {
+    return fold_in_order<Phase>(task, segment, start, prefix);
   } else if constexpr (Config::single_chunk && (one_run || !is_paired<Problem, Phase>)) {
-    return fold_interleaved_chunk<Phase, width, true>(task, segment, start, task.tile);
+    return fold_interleaved_chunk<Phase, width, true>(task, segment, start, task.tile, prefix);
   } else {
     // The first accumulator also takes the steps that do not make a whole round.
     const i64 longest = (task.given.chunk_steps + 1 - ways) * ways * (Config::lanes / width);
     const i64 runs = one_run || ways > 1 || is_paired<Problem, Phase> ? 1 : task.given.chunk_runs;
     return fold_chunks<Phase>(task, task.tile, longest, runs, [&](Elements chunk) SF_LAMBDA {
-      return fold_interleaved_chunk<Phase, width, false>(task, segment, start, chunk);
+      return fold_interleaved_chunk<Phase, width, false>(task, segment, start, chunk, prefix);
     });
   }
 }

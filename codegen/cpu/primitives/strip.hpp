@@ -54,13 +54,15 @@ struct Strip : Task<Problem> {
     this->template prefetch<Along::segments>(start.moved(space, v * W, row));
   }
 
-  template <class Phase>
-  SF_INLINE auto map_row(const SegmentOf<Problem>& segment, i64 row, int v) const {
+  template <class Phase, class Prefix = int>
+  SF_INLINE auto map_row(const SegmentOf<Problem>& segment, i64 row, int v,
+                         Prefix&& prefix = {}) const {
     ElementOf<Problem> element;
     return this->template map<Phase>(
         segment, element,
         this->template locate<Along::segments>(count(v), start.moved(space, v * W, row),
-                                               this->write_policy()));
+                                               this->write_policy()),
+        prefix);
   }
 };
 

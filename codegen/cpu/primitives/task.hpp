@@ -23,9 +23,16 @@ using ElementOf = typename Problem::template Element<Problem::Config::lanes>;
 template <class Phase, int W>
 using StateOf = typename Phase::template State<W>;
 
+template <class Phase, class Owner>
+inline constexpr bool is_scan_of = requires {
+  requires is_same<Phase, typename Owner::Scan>;
+};
+
+/// A `Scan` has that of its phase.
 template <class Problem, class Phase, int number = 0>
 constexpr int phase_number() {
-  if constexpr (is_same<Phase, PhaseOf<Problem, number>>) {
+  using Other = PhaseOf<Problem, number>;
+  if constexpr (is_same<Phase, Other> || is_scan_of<Phase, Other>) {
     return number;
   } else {
     return phase_number<Problem, Phase, number + 1>();
@@ -47,11 +54,13 @@ struct Task {
       : space{words}, context(Problem::context(words)), index(task), workspace(u64(memory)) {}
 
   SF_INLINE u64 scratch() const { return own_words()[1]; }
-  SF_INLINE WritePolicy write_policy() const { return {own_words()[2]}; }
+  /// Zero when the launch starts.
+  SF_INLINE u64 counters() const { return own_words()[2]; }
+  SF_INLINE WritePolicy write_policy() const { return {own_words()[3]}; }
   /// The kernel's own arguments, as a struct of 64-bit members.
   template <class Arguments>
   SF_INLINE Arguments arguments() const {
-    return *reinterpret_cast<const Arguments*>(own_words() + 3);
+    return *reinterpret_cast<const Arguments*>(own_words() + 4);
   }
 
   template <Along along, class Count, class Address>
@@ -84,11 +93,17 @@ struct Task {
       for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA { Phase::outputs(fetch); });
   }
 
-  /// Loads a register of elements, maps it, stores its outputs and returns its item.
-  template <class Phase, class Where>
+  /// Loads a register of elements, maps it, stores its outputs and returns its item. A phase that
+  /// scans needs a `Prefix`.
+  template <class Phase, class Where, class Prefix = int>
   SF_INLINE auto map(const SegmentOf<Problem>& segment, ElementOf<Problem>& element,
-                     const Where& where) const {
+                     const Where& where, Prefix&& prefix = {}) const {
     load<Phase>(element, where);
+    if constexpr (Phase::scans) {
+      using Scan = typename Phase::Scan;
+      prefix(*this, element, Scan::template start<W>(context, compute<Scan>(segment, element)),
+             where.count);
+    }
     auto item = compute<Phase>(segment, element);
     store<Phase>(element, where);
     return item;
@@ -97,6 +112,7 @@ struct Task {
   template <class Phase, class Where>
   SF_INLINE void load(ElementOf<Problem>& element, const Where& where) const {
     Phase::inputs([&](auto access) SF_LAMBDA { where.load(access, element); });
+    if constexpr (Phase::scatters) element.is_real = first_lanes<W>(where.count);
   }
 
   /// A costly map is compiled once and called, since a kernel maps in several places.

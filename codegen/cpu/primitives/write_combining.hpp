@@ -68,20 +68,6 @@ SF_INLINE void for_each_combiner(const RegularTask<Problem>& task, F f) {
   });
 }
 
-/// Runs the first pass of a kernel that may use write combiners, or the second.
-template <class Problem, class Kernel>
-SF_INLINE void run_regular(RegularTask<Problem>& task, Kernel first_pass) {
-  if (task.fold_partials()) return;
-  const auto for_all = [&](auto f) SF_LAMBDA {
-    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
-      if (task.policy.bypasses()) for_each_combiner<Phase>(task, f);
-    });
-  };
-  for_all([](auto, WriteCombiner& combiner) SF_LAMBDA { combiner.reset(); });
-  first_pass();
-  for_all([](auto, WriteCombiner& combiner) SF_LAMBDA { combiner.drain(); });
-}
-
 /// The outputs of one chunk. With `spans_segments`, only packed ones are adjacent in memory.
 template <class Phase, bool spans_segments>
 struct ChunkOutputs {

@@ -1,6 +1,7 @@
 // How the host cuts a ragged stage into tasks. The planner and the kernels both include this file.
 #pragma once
 
+#include "codegen/cpu/primitives/chain_arguments.hpp"
 #include "codegen/cpu/primitives/strip_arguments.hpp"
 #include "codegen/cpu/tuning.hpp"
 
@@ -20,6 +21,7 @@ struct RaggedArguments {
   StripArguments<Integer> strips;
   /// The room for one partial result in one phase.
   Integer state_bytes;
+  ChainArguments<Integer> chain;
 
   constexpr Integer tile_size(Integer total) const {
     const Integer wanted = total / tuning::wanted_tiles;

@@ -15,11 +15,6 @@ static_assert(tuning::batch_registers <= max_chunk);
 
 SF_INLINE Numbers numbers_at(const i32* address) { return read<Numbers>(u64(address)); }
 
-/// Each lane's number, where those from `count` on repeat the last before them.
-SF_INLINE Numbers real_lanes(int count) {
-  return minimum(lane_numbers<lanes>(), uniform<lanes>(count - 1));
-}
-
 template <class Problem, int most_groups>
 class Batch {
  public:
@@ -132,6 +127,15 @@ class Batch {
           position += vector_bytes;
         } while (position < starts[i + 1]);
       }
+    }
+  }
+
+  /// For each element, whether it is the first of its segment.
+  SF_INLINE void find_heads(u8* result) const {
+    for (int first = 0, end = length; first < end; first += vector_bytes)
+      write(u64(result + first), Words{});
+    for (int first = 0, end = size; first < end; first += lanes) {
+      SF_UNROLL for (int i = 0; i < lanes; ++i) result[begins[first + i]] = 1;
     }
   }
 

@@ -23,17 +23,14 @@ struct ElementMap {
   /// 0 leaves prefetching to another phase.
   i64 prefetch_distance;
 
-  template <class Count>
+  template <class Count, class Prefix>
   SF_INLINE auto operator()(const SegmentOf<Problem>& segment, ElementOf<Problem>& element,
-                            i64 offset, Count count) const {
+                            i64 offset, Count count, Prefix& prefix) const {
     if (prefetch_distance != 0) strip.prefetch_elements(u64(origin + offset) + prefetch_distance);
     auto where = strip.of_elements(origin + offset, count);
     if (saves) {
       saved_values_of(strip).template load<Phase>(element, offset);
-      if constexpr (is_same<Count, int>)
-        Phase::reuses([&](auto, auto& value)
-                          SF_LAMBDA { value = permute(value, real_lanes(count)); },
-                      element);
+      Phase::reuses([&](auto, auto& value) SF_LAMBDA { value = padded(value, count); }, element);
     } else {
       for_each_phase<Problem>([&]<class Other>(Other) SF_LAMBDA {
         bool is_needed = false;
@@ -45,7 +42,7 @@ struct ElementMap {
         strip.template compute<Other>(segment, element);
       });
     }
-    auto item = strip.template map<Phase>(segment, element, where);
+    auto item = strip.template map<Phase>(segment, element, where, prefix);
     if (saves) saved_values_of(strip).template store<Phase>(element, offset);
     return item;
   }

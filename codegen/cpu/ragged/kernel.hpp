@@ -8,6 +8,7 @@
 // So no branch depends on the length of a single tiny or short segment.
 #pragma once
 
+#include "codegen/cpu/ragged/batch_prefix.hpp"
 #include "codegen/cpu/ragged/element_map.hpp"
 #include "codegen/cpu/ragged/staged_items.hpp"
 
@@ -22,7 +23,8 @@ class BatchFolder {
   /// Folds part of one segment. If its operator commutes, items are folded as they are mapped.
   /// Staging them too makes segments of about 1,000 take 30 to 38% longer on a Zen 5.
   template <class Phase>
-  SF_OUTLINED auto fold(const OpenSegment<Problem>& open, i64 begin, i64 end) {
+  SF_OUTLINED auto fold(const OpenSegment<Problem>& open, i64 begin, i64 end,
+                        const void* carries = nullptr) {
     const bool saves = Problem::phase_count > 1 && is_whole_segment_ && Config::all_commute &&
                        end - begin <= tuning::most_saved_registers * lanes;
     // Later phases then find their input in the cache, and fetch what follows it.
@@ -30,18 +32,20 @@ class BatchFolder {
         strip_.prefetch_distance + (saves && phase_number<Problem, Phase>() > 0 ? end - begin : 0);
     ElementMap<Problem, Phase> map = {strip_, begin, saves, distance};
     Segment segment = open.segments[0];
+    Prefix<Problem, Phase, 1> prefix(strip_, carries);
     auto state = fold_chunks<Phase>(
         map.strip, {0, end - begin}, batch_elements, 1, [&](Elements chunk) SF_LAMBDA {
           const int length = chunk.end - chunk.begin;
           const i64 first = begin - open.origin + chunk.begin;
+          prefix.end_chunk(map.strip);
           if constexpr (Phase::commutative) {
             return fold_interleaved<Phase, 1, 1, false>(
                 map.strip, length, first, [&](u64 k, auto count, int) SF_LAMBDA {
                   ElementOf<Problem> element;
-                  return map(segment, element, chunk.begin + k * lanes, count);
+                  return map(segment, element, chunk.begin + k * lanes, count, prefix);
                 });
           } else {
-            stage<Phase>({strip_, begin + chunk.begin, false, batch_elements}, 0, length,
+            stage<Phase>({strip_, begin + chunk.begin, false, batch_elements}, 0, length, prefix,
                          [&](int, auto) SF_LAMBDA { return segment; });
             return fold_long<Phase>(0, length, first);
           }
@@ -67,9 +71,17 @@ class BatchFolder {
         entered_[group] = enter(group);
       bool knows_lanes = false;
       for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
-        if (Phase::uses_segment && !knows_lanes) batch_.find_segment_lanes(segment_lanes_);
-        knows_lanes |= Phase::uses_segment;
-        map_batch<Phase>();
+        if (uses_segment<Phase>() && !knows_lanes) batch_.find_segment_lanes(segment_lanes_);
+        knows_lanes |= uses_segment<Phase>();
+        if constexpr (Phase::scans) {
+          using Scan = typename Phase::Scan;
+          u8 heads[batch_elements + vector_bytes];
+          batch_.find_heads(heads);
+          map_batch<Phase>(
+              BatchPrefix<Problem, Scan>{heads, Scan::template empty<lanes>(strip_.context)});
+        } else {
+          map_batch<Phase>(0);
+        }
         if constexpr (Phase::reduces) fold_list<Phase>();
         finish_groups<Phase>();
       });
@@ -82,8 +94,13 @@ class BatchFolder {
   using Config = typename Problem::Config;
   using Segment = SegmentOf<Problem>;
 
-  static constexpr bool keeps_segments =
-      Problem::phase_count > 1 || PhaseOf<Problem, 0>::uses_segment;
+  template <class Phase>
+  static constexpr bool uses_segment() {
+    if constexpr (Phase::scans) return Phase::uses_segment || Phase::Scan::uses_segment;
+    return Phase::uses_segment;
+  }
+  static constexpr bool keeps_segments = Problem::phase_count > 1 ||
+                                         uses_segment<PhaseOf<Problem, 0>>();
   static constexpr int most_groups =
       keeps_segments ? lesser(tuning::batch_groups,
                               ceil_divide<int>(tuning::batch_stack_bytes, sizeof(Segment)))
@@ -143,13 +160,13 @@ class BatchFolder {
   }
 
   /// `segment_at(offset, count)` gives each lane the segment of its element.
-  template <class Phase, class SegmentAt>
-  SF_INLINE void stage(const ElementMap<Problem, Phase>& map, int begin, int end,
+  template <class Phase, class Prefix, class SegmentAt>
+  SF_INLINE void stage(const ElementMap<Problem, Phase>& map, int begin, int end, Prefix& prefix,
                        SegmentAt segment_at) const {
     auto staged = items<Phase>();
     const auto stage_register = [&](int offset, auto count) SF_LAMBDA {
       ElementOf<Problem> element;
-      auto item = map(segment_at(offset, count), element, offset, count);
+      auto item = map(segment_at(offset, count), element, offset, count, prefix);
       if constexpr (Config::stages_inputs) {
         staged.put(offset, element);
       } else {
@@ -161,23 +178,20 @@ class BatchFolder {
   }
 
   /// It prefetches a whole batch ahead, since folding this one takes a while.
-  template <class Phase>
-  SF_INLINE void map_batch() {
+  template <class Phase, class Prefix>
+  SF_INLINE void map_batch(Prefix prefix) {
     ElementMap<Problem, Phase> map = {
         strip_, origin_, true, Task<Problem>::template prefetches_in<Phase> ? batch_elements : 0};
-    if constexpr (!Phase::uses_segment) {
-      stage<Phase>(map, 0, batch_.length, [](int, auto) SF_LAMBDA { return Segment{}; });
+    if constexpr (!uses_segment<Phase>()) {
+      stage<Phase>(map, 0, batch_.length, prefix, [](int, auto) SF_LAMBDA { return Segment{}; });
     } else {
       for (int group = 0, groups = batch_.groups(); group < groups; ++group) {
         const i32* begins = batch_.begins + group * lanes;
         Segment segments = entered_[group];
-        stage<Phase>(
-            map, begins[0], begins[lanes], [&]<class Count>(int offset, Count count) SF_LAMBDA {
-              Numbers from =
-                  cast<i32>(load_adjacent<u8>(u64(segment_lanes_ + offset), Whole<lanes>{}));
-              if constexpr (is_same<Count, int>) from = permute(from, real_lanes(count));
-              return permute(segments, from);
-            });
+        stage<Phase>(map, begins[0], begins[lanes], prefix, [&](int offset, auto count) SF_LAMBDA {
+          Numbers from = cast<i32>(load_adjacent<u8>(u64(segment_lanes_ + offset), Whole<lanes>{}));
+          return permute(segments, padded(from, count));
+        });
       }
     }
   }
@@ -254,9 +268,7 @@ class BatchFolder {
 
 template <class Problem>
 SF_INLINE void ragged(const Task<Problem>& task) {
-  RaggedTask<Problem> tile(task);
-  BatchFolder<Problem> folder(tile.strip());
-  tile.run(folder);
+  run_ragged<BatchFolder<Problem>>(task);
 }
 
 }  // namespace sf

@@ -27,7 +27,7 @@ bool stages_inputs(const StageInfo& info) {
     for (const AccessField& field : access.fields) inputs.members.push_back(field.type);
   }
   const PhaseInfo& phase = info.total;
-  return info.phases.size() == 1 && !phase.gathers && !phase.writes_elements &&
+  return info.phases.size() == 1 && !phase.gathers && !phase.scans && !phase.writes_elements &&
          !phase.uses_segment && phase.element_cost - phase.combine_cost < tuning::light_map_cost &&
          inputs.packed_bytes(4) < phase.item.packed_bytes(4);
 }
@@ -39,8 +39,8 @@ Kernel batch_kernel(const CpuStage& stage, bool saves) {
   // See `BatchFolder::listed_states`. A lane holds a saved byte in a word.
   const Size workspace =
       (saves ? sf::saved_registers * stage.cpu.vector_bytes * info.saved_bytes : 0) +
-      (tuning::batch_groups + 1) * CpuStage::bytes(info.total.state, stage.lanes) + 64 +
-      sf::staging_registers * Size(CpuStage::bytes(info.total.item, stage.lanes));
+      (tuning::batch_groups + 1) * stage.bytes(&PhaseInfo::state) + 64 +
+      sf::staging_registers * Size(stage.bytes(&PhaseInfo::item));
   return {.header = "cpu/ragged/kernel.hpp",
           .name = "ragged",
           .config = {{"all_commute", !stage.ordered},
@@ -53,13 +53,16 @@ Kernel batch_kernel(const CpuStage& stage, bool saves) {
 
 StagePlan plan_ragged(const CpuStage& stage) {
   const StageInfo& info = stage.info;
-  const Size most_registers = clamp(smaller(tuning::most_local_bytes / info.total.local.bytes(),
-                                            tuning::most_strip_cost / (stage.element_cost + 1)),
-                                    1, tuning::most_strip_registers);
+  const Size most_registers =
+      clamp(smaller(tuning::most_local_bytes /
+                        std::max(info.total.local.bytes(), info.total_scan.local.bytes()),
+                    tuning::most_strip_cost / (stage.element_cost + 1)),
+            1, tuning::most_strip_registers);
   const auto registers =
       static_cast<int>(stage.lanes == 1 ? 1 : stage.strip_registers(most_registers).specialise());
   const bool in_batches = stage.inner == 1 && stage.lanes > 1;
-  const bool saves = in_batches && info.saved_bytes <= tuning::most_saved_bytes;
+  const bool saves =
+      in_batches && !info.total.scans && info.saved_bytes <= tuning::most_saved_bytes;
   Kernel kernel =
       in_batches ? batch_kernel(stage, saves) : Kernel{"cpu/ragged/rows.hpp", "ragged_rows"};
   kernel.config.emplace_back("registers", registers);
@@ -73,7 +76,8 @@ StagePlan plan_ragged(const CpuStage& stage) {
   const Size total = info.offsets->span() + info.layout.segment_extents.front();
   arguments.most_elements = info.offsets->span();
   arguments.least_tile_size = size_for(tuning::least_tile_floats);
-  arguments.most_tile_size = size_for(tuning::most_tile_floats);
+  arguments.most_tile_size =
+      size_for(info.total.scans ? tuning::most_scanned_tile_floats : tuning::most_tile_floats);
   arguments.tiles = tile_count(arguments, total, info.offsets->checked);
   arguments.state_bytes = round_up(registers * CpuStage::bytes(info.total.state, stage.lanes), 64);
 
@@ -86,9 +90,13 @@ StagePlan plan_ragged(const CpuStage& stage) {
   if (arguments.tiles > 1)
     plan.scratch_bytes = 2 * arguments.tiles * arguments.strips.count *
                          (sf::partial_header_bytes + phases * arguments.state_bytes);
+  sf::ChainArguments<Size> chain = {};
+  if (info.total.scans && arguments.tiles > 1)
+    chain = stage.chain(arguments.tiles * arguments.strips.count, registers, plan, kernel);
   const Problem problem = print_problem(info, {.save_values = saves});
   for (; arguments.pass < (arguments.tiles > 1 ? 2 * phases : 1); arguments.pass += 1) {
     kernel.blocks = arguments.strips.count * (arguments.pass % 2 == 0 ? arguments.tiles : 1);
+    arguments.chain = arguments.pass % 2 == 0 ? chain : sf::ChainArguments<Size>{};
     plan.launches.push_back(stage.launch(problem, kernel, arguments));
   }
   return plan;

@@ -10,16 +10,22 @@ template <class Problem>
 struct RowFolder {
   static constexpr int W = Problem::Config::lanes;
 
+  SF_INLINE explicit RowFolder(const Strip<Problem>&) {}
+
   template <class Phase>
-  SF_INLINE auto fold(const OpenSegment<Problem>& open, i64 begin, i64 end) const {
+  SF_INLINE auto fold(const OpenSegment<Problem>& open, i64 begin, i64 end,
+                      const void* carries = nullptr) const {
     const Strip<Problem>& strip = open.strip;
     typename OpenSegment<Problem>::template States<Phase> states;
     SF_UNROLL for (auto& state : states.of) state = strip.template identity<Phase>();
+    Prefix<Problem, Phase, W> prefixes[Problem::Config::registers];
+    SF_UNROLL for (int v = 0; v < Problem::Config::registers; ++v) prefixes[v] =
+        Prefix<Problem, Phase, W>(strip, carries, v);
     for (i64 first = begin, length = 0; first < end; first += length) {
       length = lesser<i64>(max_chunk, end - first);
       const auto item = [&](u64 k, int v, int) SF_LAMBDA {
         strip.prefetch_row(first + k + strip.prefetch_distance, v);
-        return strip.template map_row<Phase>(open.segments[v], first + k, v);
+        return strip.template map_row<Phase>(open.segments[v], first + k, v, prefixes[v]);
       };
       Chunk<Phase, W, Problem::Config::registers> chunk;
       chunk.fold(strip.context, 0, length, item, strip.registers());
@@ -27,6 +33,7 @@ struct RowFolder {
         auto next =
             chunk.close(strip.context, uniform<W>(i32(length)), uniform<W>(first - open.origin), v);
         states.of[v] = first == begin ? next : strip.template combine<Phase>(states.of[v], next);
+        prefixes[v].end_chunk(strip);
       });
     }
     return states;
@@ -45,9 +52,7 @@ struct RowFolder {
 
 template <class Problem>
 SF_INLINE void ragged_rows(const Task<Problem>& task) {
-  RaggedTask<Problem> tile(task);
-  RowFolder<Problem> folder;
-  tile.run(folder);
+  run_ragged<RowFolder<Problem>>(task);
 }
 
 }  // namespace sf

@@ -4,10 +4,12 @@
 // Elements and segment ends are counted alike and cut into equal tiles, so that neither skew nor
 // many empty segments upset the balance. Unlike theirs, a tile's boundary moves back to the start
 // of the segment that it falls in, unless that is longer than a tile. Such *split* segments leave
-// partial results, at most two to a tile, which a further pass joins in order.
+// partial results, at most two to a tile, which a further pass joins in order. If they are
+// scanned, their tiles form a chain.
 #pragma once
 
 #include "codegen/common/kernels/offsets.hpp"
+#include "codegen/cpu/primitives/chain.hpp"
 #include "codegen/cpu/primitives/strip.hpp"
 #include "codegen/cpu/ragged/arguments.hpp"
 
@@ -99,36 +101,52 @@ struct OpenSegment {
   }
 };
 
-/// Runs a task. The kernel has `fold<Phase>(open, begin, end)` for part of one segment, and
-/// `run(open, range)` for whole segments.
+/// Runs a task. The kernel has `fold<Phase>(open, begin, end, carries)` for part of one segment,
+/// and `run(open, range)` for whole segments.
 template <class Problem>
 class RaggedTask {
  public:
   using Open = OpenSegment<Problem>;
 
-  SF_INLINE explicit RaggedTask(const Task<Problem>& task)
+  SF_INLINE RaggedTask(const Task<Problem>& task, i64 tile, i64 strip)
       : task_(task),
         given_(task.template arguments<RaggedArguments<i64>>()),
         offsets_(task.space.words),
-        tile_(task.index / given_.strips.count),
-        strip_(task.index % given_.strips.count) {}
+        tile_(tile),
+        strip_(strip) {}
 
   SF_INLINE Strip<Problem> strip() const { return {task_, given_.strips, strip_}; }
 
   template <class Kernel>
-  SF_INLINE void run(Kernel& kernel) const {
+  SF_INLINE void run(Kernel& kernel, Chain<Problem>& chain) const {
     Open open(strip());
     if (!Problem::checked && elements() > given_.most_elements) return;  // the call fails
     if (given_.pass % 2 == 1) {
       in_this_phase([&](auto phase) SF_LAMBDA { join<phase.value>(open); });
       return;
     }
-    const Range whole = given_.pass == 0 ? bound_tile() : Range{};
+    Range whole = {};
+    if (given_.pass == 0) {
+      Parts parts = bound_tile();
+      whole = parts.whole;
+      if (given_.tiles > 1)
+        partial(2 * tile_) = parts.split[0], partial(2 * tile_ + 1) = parts.split[1];
+    }
+    const void* carries = nullptr;
+    in_this_phase([&](auto phase) SF_LAMBDA {
+      if constexpr (PhaseOf<Problem, phase.value>::scans) {
+        if (given_.tiles > 1) carries = pass_on<phase.value>(kernel, chain);
+      }
+    });
     SF_ROLLED for (int side = 0; side < 2; ++side) {
       if (side == 1) kernel.run(open, whole);
       if (given_.tiles == 1 || partial(2 * tile_ + side).first_segment < 0) continue;
-      in_this_phase([&](auto phase)
-                        SF_LAMBDA { fold_partial<phase.value>(kernel, open, 2 * tile_ + side); });
+      in_this_phase([&](auto phase) SF_LAMBDA {
+        const i64 index = 2 * tile_ + side;
+        resume<phase.value>(open, partial(index).first_segment, index);
+        states<phase.value>(index) = kernel.template fold<PhaseOf<Problem, phase.value>>(
+            open, partial(index).begin, partial(index).end, side == 0 ? carries : nullptr);
+      });
     }
   }
 
@@ -137,6 +155,12 @@ class RaggedTask {
     i64 segment;
     i64 position;
     bool is_inside;
+  };
+
+  /// A tile's whole segments, and the parts of split ones before and after them.
+  struct Parts {
+    Range whole;
+    Range split[2];
   };
 
   template <int phase = 0, class F>
@@ -167,9 +191,12 @@ class RaggedTask {
     return {segment, is_inside ? first + (target - segment) : begin, is_inside};
   }
 
-  /// Records the tile's parts of split segments, and returns the whole segments between them.
-  SF_INLINE Range bound_tile() const {
-    const i64 size = given_.tile_size(elements() + task_.space.segment_extent(0));
+  SF_INLINE i64 tile_size() const {
+    return given_.tile_size(elements() + task_.space.segment_extent(0));
+  }
+
+  SF_INLINE Parts bound_tile() const {
+    const i64 size = tile_size();
     // Offsets may be near the largest number, so only their differences are compared.
     const auto toward = [](i64 from, i64 to, i64 most)
                             SF_LAMBDA { return from + lesser(to - from, most); };
@@ -179,13 +206,10 @@ class RaggedTask {
     const i64 first = from.segment + from.is_inside;
     const i64 begin = from.is_inside ? toward(from.position, offsets_[first], size) : from.position;
     const i64 end = to.is_inside ? offsets_[to.segment] : to.position;
-    if (given_.tiles > 1) {
-      const bool has_tail = to.is_inside && to.segment >= first;
-      partial(2 * tile_) = {from.is_inside ? from.segment : -1, first, from.position, begin};
-      partial(2 * tile_ + 1) = {has_tail ? to.segment : -1, to.segment + 1, end,
-                                toward(end, to.position, size)};
-    }
-    return {first, to.segment, begin, end < begin ? begin : toward(begin, end, 2 * size)};
+    const bool has_tail = to.is_inside && to.segment >= first;
+    return {{first, to.segment, begin, end < begin ? begin : toward(begin, end, 2 * size)},
+            {{from.is_inside ? from.segment : -1, first, from.position, begin},
+             {has_tail ? to.segment : -1, to.segment + 1, end, toward(end, to.position, size)}}};
   }
 
   /// A partial result that does not exist has segment -1.
@@ -204,21 +228,41 @@ class RaggedTask {
 
   /// Enters a partial result's segment, and finishes its first `phases`.
   template <int phases>
-  SF_INLINE void resume(Open& open, i64 index) const {
+  SF_INLINE void resume(Open& open, i64 segment, i64 index) const {
     if constexpr (phases == 0) {
-      const i64 segment = partial(index).first_segment;
       open.enter(segment, offsets_[segment], offsets_[segment + 1]);
     } else {
-      resume<phases - 1>(open, index);
+      resume<phases - 1>(open, segment, index);
       open.template finish<PhaseOf<Problem, phases - 1>>(states<phases - 1>(index), false);
     }
   }
 
+  /// Publishes the total of the segment that the tile leaves open, if any. Returns the carries of
+  /// the one that it finds open.
   template <int phase, class Kernel>
-  SF_INLINE void fold_partial(Kernel& kernel, Open& open, i64 index) const {
-    resume<phase>(open, index);
-    states<phase>(index) = kernel.template fold<PhaseOf<Problem, phase>>(open, partial(index).begin,
-                                                                         partial(index).end);
+  SF_INLINE const void* pass_on(Kernel& kernel, Chain<Problem>& chain) const {
+    using Scan = typename PhaseOf<Problem, phase>::Scan;
+    const i64 origin = strip_ * given_.tiles;
+    const auto reduce = [&](i64 ticket, void* totals) SF_OUTLINED {
+      RaggedTask other(task_, ticket - origin, strip_);
+      Parts parts = other.bound_tile();
+      const int side = parts.split[1].first_segment >= 0;
+      Range part = parts.split[side];
+      auto& result = *static_cast<typename Open::template States<Scan>*>(totals);
+      if (part.first_segment < 0 || part.first_segment != parts.whole.end_segment) {
+        for (auto& state : result.of) state = task_.template identity<Scan>();
+        return;
+      }
+      Open open(strip());
+      resume<phase>(open, part.first_segment, 2 * other.tile_ + side);
+      result = kernel.template fold<Scan>(open, part.begin, part.end);
+    };
+    chain.template publish<Scan>(origin + tile_, reduce);
+    const i64 segment = partial(2 * tile_).first_segment;
+    if (segment < 0) return nullptr;
+    const u64 first = (u64(offsets_[segment]) - offsets_[0] + segment) / tile_size();
+    return chain.template carries<Scan>(origin + lesser<u64>(first, tile_), origin + tile_,
+                                        Open::registers, reduce);
   }
 
   template <int phase>
@@ -237,7 +281,7 @@ class RaggedTask {
       if constexpr (phase + 1 < Problem::phase_count) {
         for (i64 other = first + 1; other < end; ++other) states<phase>(other) = total;
       }
-      resume<phase>(open, first);
+      resume<phase>(open, segment, first);
       open.template finish<Phase>(total, true);
     }
   }
@@ -248,5 +292,23 @@ class RaggedTask {
   i64 tile_;
   i64 strip_;
 };
+
+template <class Kernel, class Problem>
+SF_INLINE void run_ragged(const Task<Problem>& task) {
+  auto given = task.template arguments<RaggedArguments<i64>>();
+  Chain<Problem> chain(task, given.chain);
+  bool is_chained = false;
+  for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA { is_chained |= Phase::scans; });
+  is_chained &= given.chain.tiles > 0;
+  do {
+    const i64 ticket = is_chained ? chain.draw() : 0;
+    if (ticket < 0) return;
+    RaggedTask<Problem> tile(task,
+                             is_chained ? ticket % given.tiles : task.index / given.strips.count,
+                             is_chained ? ticket / given.tiles : task.index % given.strips.count);
+    Kernel kernel(tile.strip());
+    tile.run(kernel, chain);
+  } while (is_chained);
+}
 
 }  // namespace sf
