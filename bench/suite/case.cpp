@@ -23,7 +23,9 @@ std::int64_t Case::read_bytes() const {
   return bytes_of(inputs) + (offsets ? offsets->bytes() : 0);
 }
 
-std::int64_t Case::written_bytes() const { return bytes_of(outputs); }
+std::int64_t Case::written_bytes() const {
+  return bytes_of(outputs) - (op == Operator::filter ? outputs[0].bytes() / 2 : 0);
+}
 
 Nest nest_of(const Case& item) {
   const auto& extents = item.inputs[0].extents;

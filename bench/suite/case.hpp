@@ -30,13 +30,25 @@ enum class Operator : std::uint8_t {
   spmv,
   vector_sum,
   count,
-  keyed_sum
+  keyed_sum,
+  running_sum,
+  running_max,
+  ema,
+  drawdown,
+  filter,
+  masked_sum,
+  masked_mean,
+  masked_keyed_sum
 };
 
 inline constexpr std::string_view operator_names[] = {
-    "sum",      "product",  "argmax",     "mss",        "black-scholes",  "variance",
-    "backprop", "dot",      "statistics", "kfusion",    "nearest-centre", "heat",
-    "softmax",  "rms-norm", "spmv",       "vector-sum", "count",          "keyed-sum"};
+    "sum",           "product",         "argmax",         "mss",
+    "black-scholes", "variance",        "backprop",       "dot",
+    "statistics",    "kfusion",         "nearest-centre", "heat",
+    "softmax",       "rms-norm",        "spmv",           "vector-sum",
+    "count",         "keyed-sum",       "running-sum",    "running-max",
+    "ema",           "drawdown",        "filter",         "masked-sum",
+    "masked-mean",   "masked-keyed-sum"};
 
 constexpr std::string_view name_of(Operator op) { return operator_names[static_cast<int>(op)]; }
 
@@ -70,6 +82,7 @@ struct Tolerance {
 struct Workload;
 
 /// The program's arguments are the segments (if there are offsets), the inputs, and `count`.
+/// A filter's first output is a capacity, and the last element of its second says how much is used.
 struct Case {
   Operator op = Operator::sum;
   /// Traces the program at the first call.
@@ -80,19 +93,23 @@ struct Case {
   std::int64_t length = 0;  // the mean, if ragged or keyed
   std::optional<Operand> offsets = {};
   std::optional<std::int64_t> count = {};
-  std::vector<int> axes = {};  // that a regular sum or product reduces
+  std::vector<int> axes = {};  // that a regular case reduces or scans
   Tolerance tolerance = {};
   bool any_order = false;
   /// False if arithmetic, random access or the cost of a call is the limit, not bandwidth.
   bool memory_bound = true;
   /// Like `memory_bound`, but `exp` is the limit on a CPU.
   bool calls_exp = false;
+  /// Yardsticks to time beside it: a copy of its first input, or its program without the mask.
+  bool beside_copy = false;
+  std::function<const Workload&()> unmasked = {};
   std::string family = {};
   std::string name = {};  // unique, such as "regular/sum/i32/4096x16384"
   int size = 0;           // about 2^size elements
 
   std::int64_t read_bytes() const;
   std::int64_t written_bytes() const;
+  bool along_columns() const { return inputs[0].extents.size() == 2 && axes == std::vector{0}; }
 };
 
 /// Any choice of axes, merged into [outer][rows][columns][inner]. `rows` and `inner` are reduced.

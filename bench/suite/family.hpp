@@ -9,6 +9,15 @@
 
 namespace segfold::bench {
 
+struct Distribution {
+  const char* name;
+  Lengths lengths;
+  std::int64_t mean;
+};
+
+inline constexpr Distribution zipf_lengths = {"zipf", Lengths::zipf, 16};
+inline constexpr Distribution giant_lengths = {"giant", Lengths::giant, 8};
+
 /// Collects the cases of one family at one size.
 struct Family {
   std::string_view name;
@@ -19,6 +28,8 @@ struct Family {
   std::int64_t elements() const { return std::int64_t{1} << size; }
   /// A listed extent or, with a seed, one within a factor of √2 of it.
   std::int64_t draw(std::int64_t listed) const;
+  /// Cuts the case's first input into ragged segments, and gives the end of its name.
+  std::string cut(Case& item, const Distribution& distribution) const;
   /// `detail` ends the case's name. A second case of one name is dropped.
   void add(Case item, const std::string& detail) const;
 };
@@ -39,5 +50,7 @@ void add_axes(const Family& family);
 void add_fused(const Family& family);
 void add_ragged(const Family& family);
 void add_keyed(const Family& family);
+void add_scan(const Family& family);
+void add_filter(const Family& family);
 
 }  // namespace segfold::bench

@@ -8,17 +8,11 @@
 namespace segfold::bench {
 namespace {
 
-struct Distribution {
-  const char* name;
-  Lengths lengths;
-  std::int64_t mean;
-};
-
 constexpr Distribution distributions[] = {{"uniform-2", Lengths::uniform, 2},
                                           {"uniform-16", Lengths::uniform, 16},
                                           {"uniform-1000", Lengths::uniform, 1000},
-                                          {"zipf", Lengths::zipf, 16},
-                                          {"giant", Lengths::giant, 8},
+                                          zipf_lengths,
+                                          giant_lengths,
                                           {"mostly-empty", Lengths::mostly_empty, 2}};
 
 /// The output of `pattern` gets a first axis with one entry per segment or per element.
@@ -26,16 +20,10 @@ void add_distributions(const Family& family, const Case& pattern) {
   const std::int64_t elements = pattern.inputs[0].extents[0];
   for (const Distribution& distribution : distributions) {
     Case item = pattern;
-    item.length = distribution.mean;
-    // Drawn as a multiple, since the mean need not be whole.
-    item.segments = std::max<std::int64_t>(elements * 64 / family.draw(64 * distribution.mean), 1);
-    item.offsets = {
-        Type::i32,
-        {item.segments + 1},
-        offsets(distribution.lengths, item.segments, elements, family.options.seed % 1024)};
+    const std::string detail = family.cut(item, distribution);
     auto& extents = item.outputs[0].extents;
     extents.insert(extents.begin(), item.op == Operator::softmax ? elements : item.segments);
-    family.add(item, std::string(distribution.name) + "/" + std::to_string(elements));
+    family.add(item, detail);
   }
 }
 

@@ -15,7 +15,7 @@ namespace segfold::bench {
 namespace {
 
 // Streams that no caller of `levels` uses.
-enum Stream : std::uint64_t { pixel_stream = 100, length_stream };
+enum Stream : std::uint64_t { noise_stream = 99, pixel_stream, length_stream };
 
 /// SplitMix64's output function.
 std::uint64_t random_bits(std::uint64_t stream, std::uint64_t position) {
@@ -75,6 +75,12 @@ Source summable(Type type, int stream) {
 Source distinct(Type type) {
   const std::int64_t count = type == Type::u8 ? 256 : type == Type::f16 ? 2048 : 1 << 24;
   return levels(type, 0, is_float(type) ? 1.0 / count : 1, count);
+}
+
+Source rising() {
+  const auto make = [](std::int64_t i) { return i / 256.0 + random_unit(noise_stream, i); };
+  return {"rising",
+          [=](void* elements, std::int64_t count) { generate<float>(elements, count, make); }};
 }
 
 Source pixels() {

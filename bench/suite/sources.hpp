@@ -21,6 +21,9 @@ Source summable(Type type, int stream = 0);
 /// Non-negative values with as few ties as the type allows.
 Source distinct(Type type);
 
+/// Floats that climb by 1 in 256 elements, under noise of 1, so that new peaks keep coming.
+Source rising();
+
 /// `workloads::Pixel`s. Rejected ones hold NaN.
 Source pixels();
 

@@ -15,6 +15,17 @@ std::int64_t Family::draw(std::int64_t listed) const {
   return std::max(drawn, std::min<std::int64_t>(listed, 2));  // an axis of 1 is no axis
 }
 
+std::string Family::cut(Case& item, const Distribution& distribution) const {
+  const std::int64_t count = item.inputs[0].extents[0];
+  item.length = distribution.mean;
+  // Drawn as a multiple, since the mean need not be whole.
+  item.segments = std::max<std::int64_t>(count * 64 / draw(64 * distribution.mean), 1);
+  item.offsets = {Type::i32,
+                  {item.segments + 1},
+                  offsets(distribution.lengths, item.segments, count, options.seed % 1024)};
+  return std::string(distribution.name) + "/" + std::to_string(count);
+}
+
 void Family::add(Case item, const std::string& detail) const {
   item.family = name;
   item.size = size;
@@ -70,6 +81,8 @@ std::vector<Case> suite(const SuiteOptions& options) {
   add("fused", add_fused, chosen_or({usual_size}));
   add("ragged", add_ragged, chosen_or({usual_size}));
   add("keyed", add_keyed, chosen_or({usual_size}));
+  add("scan", add_scan, chosen_or({usual_size}));
+  add("filter", add_filter, chosen_or({usual_size}));
 
   constexpr int largest_small_size = 18;
   std::vector<int> small_sizes = chosen_or({10, largest_small_size});

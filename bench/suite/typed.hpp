@@ -30,6 +30,11 @@ auto typed_outputs(std::type_identity<Buffer<T, Rank>> /*result*/,
   return View<T, Rank>(outputs.front().view);
 }
 
+template <class T>
+auto typed_outputs(std::type_identity<Ragged<T>> /*result*/, std::span<const Placed> outputs) {
+  return std::tuple{View<T, 1>(outputs[0].view), View<std::int64_t, 1>(outputs[1].view)};
+}
+
 template <class... Buffers>
 auto typed_outputs(std::type_identity<std::tuple<Buffers...>> /*result*/,
                    std::span<const Placed> outputs) {

@@ -80,13 +80,13 @@ std::vector<Candidate> prepare_candidates(const Contest& contest, const Case& it
     for (const std::string& name : contest.interfaces)
       add(name, role::selector, name == "typed", {});
   }
-  const bool regular = !item.offsets && item.family != "keyed";
+  const bool regular = !item.offsets && item.family != "keyed" && item.family != "filter";
   if (!regular) return candidates;
   const bool typed = contest.interfaces.front() == "typed";
   for (const auto& [name, options] : forced_choices()) {
     if (wanted(contest.strategies, name)) add(name, role::forced, typed, options);
   }
-  if (wanted(contest.strategies, "published")) {
+  if (wanted(contest.strategies, "published") && item.family != "scan") {
     add("published", role::baseline, typed,
         {.strategy = published_rule(item.segments, item.length)});
   }

@@ -28,6 +28,16 @@ std::vector<Placed> place_outputs(const Case& item, const std::shared_ptr<const 
   return outputs;
 }
 
+/// The part of an output that holds results.
+Operand used_part(const Case& item, std::size_t index, const std::byte* expected) {
+  Operand output = item.outputs[index];
+  if (item.op == Operator::filter && index == 0) {
+    const auto* ends = reinterpret_cast<const std::int64_t*>(expected + padded(output.bytes()));
+    output.extents = {ends[item.outputs[1].size() - 1]};
+  }
+  return output;
+}
+
 /// After a kernel's fault, every call to a GPU fails.
 bool is_usable(const dynamic::Device& device) try {
   device.synchronize();
@@ -92,7 +102,8 @@ Measurement Referee::check(const Trial& trial, const Entry& entry, Measurement m
     for (std::size_t i = 0; i < item.outputs.size() && measurement.ok(); ++i) {
       const std::byte* actual = trial.outputs[i].host;
       const std::byte* expected = expected_->host.get() + (actual - actual_->host.get());
-      const std::string mismatch = find_mismatch(item.outputs[i], actual, expected, item.tolerance);
+      const std::string mismatch =
+          find_mismatch(used_part(item, i, expected), actual, expected, item.tolerance);
       if (mismatch.empty()) continue;
       measurement.status = "wrong";
       measurement.detail += ": in output " + std::to_string(i) + ", " + mismatch;
@@ -106,7 +117,9 @@ Measurement Referee::check(const Trial& trial, const Entry& entry, Measurement m
 }
 
 void Referee::enter_peer(const Trial& trial, const Peer& peer, Field& field) {
-  const bool must_repeat_its_bits = trial.item.op == Operator::keyed_sum && !trial.item.any_order;
+  const bool must_repeat_its_bits =
+      !trial.item.any_order &&
+      (trial.item.op == Operator::keyed_sum || trial.item.op == Operator::masked_keyed_sum);
   const Pool pool{peer.name, peer.process};
   const std::string role(role::peer);
   field.measurements.push_back({{peer.name, role, "unsupported"}, Field::untimed});
@@ -161,6 +174,29 @@ void Referee::enter_segfold(const Trial& trial, const std::vector<Candidate>& ca
   field.measurements.push_back(enter(blank, first_use));
 }
 
+void Referee::enter_baselines(const Trial& trial, Field& field) {
+  const Case& item = trial.item;
+  const auto enter = [&](const std::string& name, Variant variant, const Pool& pool) {
+    const Entry entry = device_entry(machine_, trial, std::move(variant));
+    field.measurements.push_back({{name, std::string(role::baseline), "ok", 0, 0, entry.name},
+                                  field.add_runner(entry, pool)});
+  };
+  const auto enter_stream = [&](const std::string& name, std::int64_t read, std::int64_t written) {
+    enter(name, machine_.ceiling(read, written, *actual_, contest_.budget), {"openmp"});
+  };
+  if (item.unmasked) {
+    const Workload& plain = item.unmasked();
+    const auto call = plain.typed_call(plain.program, trial.inputs, trial.outputs);
+    call();  // compiles
+    enter("unmasked", {{}, call}, {});
+  }
+  if (item.memory_bound && (machine_.is_gpu() || (machine_.device().is_cpu() && !item.calls_exp))) {
+    machine_.poison(*actual_, output_span(item));
+    enter_stream("ceiling", item.read_bytes(), item.written_bytes());
+    if (item.beside_copy) enter_stream("copy", item.inputs[0].bytes(), item.inputs[0].bytes());
+  }
+}
+
 CaseResult Referee::run(const Case& item, const Inputs& inputs,
                         const std::vector<Candidate>& candidates) {
   CaseResult result{item.name,     item.family, std::string(name_of(item.op)),           item.size,
@@ -168,22 +204,13 @@ CaseResult Referee::run(const Case& item, const Inputs& inputs,
   const std::vector<Placed> expected = place_outputs(item, expected_);
   const std::vector<Placed> outputs = place_outputs(item, actual_);
   const Trial trial{item, inputs, outputs};
-  const bool on_cpu = machine_.device().is_cpu();
   openmp_peer(Trial{item, inputs, expected}.call(false)).front().run();
 
   settle({});
 
   Field field;
   enter_segfold(trial, candidates, field);
-  if (item.memory_bound && (machine_.is_gpu() || (on_cpu && !item.calls_exp))) {
-    machine_.poison(*actual_, output_span(item));
-    const Entry ceiling = device_entry(
-        machine_, trial,
-        machine_.ceiling(item.read_bytes(), item.written_bytes(), *actual_, contest_.budget));
-    field.measurements.push_back(
-        {{"ceiling", std::string(role::baseline), "ok", 0, 0, ceiling.name},
-         field.add_runner(ceiling, {"openmp"})});
-  }
+  enter_baselines(trial, field);
   for (const Peer& peer : contest_.peers) enter_peer(trial, peer, field);
   result.measurements = field.run(contest_.budget);
   return result;

@@ -47,6 +47,7 @@ class Referee {
   /// Runs the entry once and checks its results. That call is cold, so its time is never scored.
   Measurement check(const Trial& trial, const Entry& entry, Measurement measurement);
   void enter_segfold(const Trial& trial, const std::vector<Candidate>& candidates, Field& field);
+  void enter_baselines(const Trial& trial, Field& field);
   void enter_peer(const Trial& trial, const Peer& peer, Field& field);
 
   Machine& machine_;

@@ -17,7 +17,7 @@ namespace role {
 inline constexpr std::string_view selector = "selector";
 inline constexpr std::string_view forced = "forced";
 inline constexpr std::string_view peer = "peer";
-/// Shown, but not scored: the published selection rule, the flat reduction and the ceiling.
+/// Shown, but not scored: the published rule, the flat reduction, the ceiling and the yardsticks.
 inline constexpr std::string_view baseline = "baseline";
 inline constexpr std::string_view all[] = {selector, forced, peer, baseline};
 }  // namespace role

@@ -11,15 +11,30 @@
 namespace segfold::bench {
 namespace {
 
-/// What the project promises of every case.
+/// What the project promises of a case.
 struct Targets {
   double speedup;
   double share;
-  double ragged_share;
   double selector_loss;
+  double yardsticks = INFINITY;
 };
-constexpr Targets cpu_targets = {0.95, 0.70, 0.70, 1.10};
-constexpr Targets gpu_targets = {0.97, 0.90, 0.80, 1.05};
+
+Targets targets_of(const CaseResult& item, bool on_gpu) {
+  // Only in the scan and filter families, where every other name has the element type.
+  const bool ragged_series = item.name.find("/f32/") == std::string::npos;
+  if (on_gpu) {
+    const double share = item.op == "filter"       ? 0.70
+                         : item.family == "scan"   ? (ragged_series ? 0.70 : 0.80)
+                         : item.family == "ragged" ? 0.80
+                                                   : 0.90;
+    return {0.97, share, 1.05};
+  }
+  Targets targets = {item.op == "ema" ? 2 : 0.95, 0.70, 1.10};
+  if (item.op == "running-sum") targets.yardsticks = 1.2;
+  if (item.family == "filter")
+    targets.yardsticks = item.op == "filter" && ragged_series ? 1.5 : 1.1;
+  return targets;
+}
 
 using Ratio = std::function<std::optional<double>(const CaseResult&)>;
 
@@ -32,6 +47,11 @@ std::optional<double> ceiling_share(const CaseResult& c) {
 std::optional<double> selector_loss(const CaseResult& c) {
   return speedup(c.fastest(role::forced), c.segfold());
 }
+
+const Measurement* yardstick(const CaseResult& c) {
+  return c.find("copy") != nullptr ? c.find("copy") : c.find("unmasked");
+}
+std::optional<double> yardsticks(const CaseResult& c) { return speedup(yardstick(c), c.segfold()); }
 
 struct Score {
   std::optional<double> mean;  // geometric, with every family counting equally
@@ -143,19 +163,32 @@ std::string rival_table(const std::vector<CaseResult>& cases) {
   return markdown(lines);
 }
 
-std::string misses(const std::vector<CaseResult>& cases, const Targets& targets, bool details) {
-  Lines lines = {{"Case", "Speedup", "Share of ceiling", "Selector / best forced"}};
+std::string yardstick_table(const std::vector<CaseResult>& cases) {
+  Lines lines = {{"Case", "Milliseconds", "Time / yardstick", "Speedup"}};
   for (const CaseResult& item : cases) {
-    const double share = item.family == "ragged" ? targets.ragged_share : targets.share;
-    std::vector<std::string> line = {item.name, "", "", ""};
-    if (over_peers(item).value_or(1) < targets.speedup) {
+    if (!yardsticks(item)) continue;
+    lines.push_back({item.name, fmt::format("{:.3g}", item.segfold()->seconds * 1e3),
+                     times(yardsticks(item)) + " " + yardstick(item)->contender,
+                     times(over_peers(item))});
+  }
+  return lines.size() > 1 ? markdown(lines) : "";
+}
+
+std::string misses(const std::vector<CaseResult>& cases, bool on_gpu, bool details) {
+  Lines lines = {
+      {"Case", "Speedup", "Share of ceiling", "Selector / best forced", "Time / yardstick"}};
+  for (const CaseResult& item : cases) {
+    const Targets targets = targets_of(item, on_gpu);
+    std::vector<std::string> line = {item.name, "", "", "", ""};
+    if (over_peers(item).value_or(targets.speedup) < targets.speedup) {
       line[1] = times(over_peers(item)) + " " + item.fastest(role::peer)->contender;
     }
-    if (ceiling_share(item).value_or(1) < share) line[2] = percent(ceiling_share(item));
+    if (ceiling_share(item).value_or(1) < targets.share) line[2] = percent(ceiling_share(item));
     if (selector_loss(item).value_or(1) > targets.selector_loss) {
       line[3] = times(selector_loss(item)) + " " + item.fastest(role::forced)->contender;
     }
-    if (!(line[1] + line[2] + line[3]).empty()) lines.push_back(line);
+    if (yardsticks(item).value_or(1) > targets.yardsticks) line[4] = times(yardsticks(item));
+    if (!(line[1] + line[2] + line[3] + line[4]).empty()) lines.push_back(line);
   }
   const std::string count =
       fmt::format("{} of {} cases miss a target.\n\n", lines.size() - 1, cases.size());
@@ -184,8 +217,8 @@ std::string summary(const Results& results, bool details) {
   const auto& metadata = results.metadata;
   const bool on_gpu =
       std::count(metadata.begin(), metadata.end(), Metadata::value_type("device", "cuda")) > 0;
-  return family_table(results.cases) + rival_table(results.cases) +
-         misses(results.cases, on_gpu ? gpu_targets : cpu_targets, details) + faults(results.cases);
+  return family_table(results.cases) + rival_table(results.cases) + yardstick_table(results.cases) +
+         misses(results.cases, on_gpu, details) + faults(results.cases);
 }
 
 }  // namespace segfold::bench

@@ -31,13 +31,6 @@ class KeepingAllocator {
   std::map<std::pair<int, std::ptrdiff_t>, std::shared_ptr<char>> blocks_;
 };
 
-struct RowOf {
-  const int* owners;
-  Divisor length;
-
-  __host__ __device__ int operator()(unsigned i) const { return owners ? owners[i] : i / length; }
-};
-
 struct HasElements {
   const int* offsets;
 

@@ -58,6 +58,7 @@ Variants half_sum(const Call& call) {
 }  // namespace
 
 Variants cub_peer(const Call& call) {
+  if (call.item.family == "scan" || call.item.family == "filter") return cub_series(call);
   if (Variants variants = commutative_case<Cub>(call); !variants.empty()) return variants;
   const Type type = call.type();
   switch (call.item.op) {

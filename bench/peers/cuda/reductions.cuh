@@ -37,6 +37,13 @@ inline Rows rows_of(const Call& call) {
           static_cast<int>(elements), call.offsets};
 }
 
+struct RowOf {
+  const int* owners;
+  Divisor length;
+
+  __host__ __device__ int operator()(unsigned i) const { return owners ? owners[i] : i / length; }
+};
+
 /// An iterator over `element(0)`, `element(1)`, ...
 template <class Element>
 auto computed(Element element) {

@@ -245,7 +245,10 @@ Variants vector_sum(const Call& call) {
 
 Variants keyed(const Call& call) {
   if (call.item.op == Operator::count) return bins_of<int>(call, [](Index) { return 1; });
-  return bins_of<float>(call, [x = call.input<float>(1)](Index i) { return x[i]; });
+  const auto* x = call.input<float>(1);
+  if (call.item.op == Operator::keyed_sum)
+    return bins_of<float>(call, [=](Index i) { return x[i]; });
+  return bins_of<float>(call, [=](Index i) { return if_kept(x[i]); });
 }
 
 }  // namespace segfold::bench::openmp

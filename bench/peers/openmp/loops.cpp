@@ -58,7 +58,15 @@ Variants openmp_peer(const Call& call) {
     case Operator::spmv: return openmp::spmv(call);
     case Operator::vector_sum: return openmp::vector_sum(call);
     case Operator::count:
-    case Operator::keyed_sum: return openmp::keyed(call);
+    case Operator::keyed_sum:
+    case Operator::masked_keyed_sum: return openmp::keyed(call);
+    case Operator::running_sum: return openmp::running_sum(call);
+    case Operator::running_max: return openmp::running_max(call);
+    case Operator::ema: return openmp::ema(call);
+    case Operator::drawdown: return openmp::drawdown(call);
+    case Operator::filter: return openmp::filter(call);
+    case Operator::masked_sum: return openmp::masked_sum(call);
+    case Operator::masked_mean: return openmp::masked_mean(call);
   }
   return {};
 }

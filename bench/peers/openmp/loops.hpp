@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -9,6 +11,7 @@
 #include <vector>
 
 #include "bench/peers/peer.hpp"
+#include "bench/workloads/constants.hpp"
 
 namespace segfold::bench::openmp {
 
@@ -134,6 +137,13 @@ Variants row_sums(const Call& call, Term term, Store store) {
   });
 }
 
+inline bool is_kept(float x) { return std::abs(x) > workloads::threshold; }
+
+/// `x` or 0, with no branch to mispredict.
+inline float if_kept(float x) {
+  return std::bit_cast<float>(std::bit_cast<int>(x) & -int{is_kept(x)});
+}
+
 // rows.cpp
 Variants sum_rows(const Call& call);
 Variants argmax(const Call& call);
@@ -147,6 +157,14 @@ Variants backprop(const Call& call);
 Variants kfusion(const Call& call);
 Variants vector_sum(const Call& call);
 Variants keyed(const Call& call);
+// series.cpp
+Variants running_sum(const Call& call);
+Variants running_max(const Call& call);
+Variants ema(const Call& call);
+Variants drawdown(const Call& call);
+Variants filter(const Call& call);
+Variants masked_sum(const Call& call);
+Variants masked_mean(const Call& call);
 // fast_math.cpp
 Variants black_scholes(const Call& call);
 Variants statistics(const Call& call);

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from protocol import POISON, TYPES, Array, Call, Operand, Variant, option_values, row_blocks
+from series import SERIES, Library
 
 Variants = Iterator[Variant]
 # Temporaries of this many elements stay in the second-level cache.
@@ -234,6 +235,11 @@ class NumPy:
         return np.full(operand.extents, POISON, TYPES[operand.type])
 
     def variants(self, call: Call[Array]) -> list[Variant]:
+        if call.op in SERIES:
+            library = Library(
+                np, BLOCK, np.maximum.accumulate, np.repeat, np.ndarray.compress, self.variants
+            )
+            return list(SERIES[call.op](library, call, *call.inputs, *call.outputs))
         if call.offsets is not None:
             return list(ragged(call, call.offsets))
         return list(REGULAR[call.op](call, *call.inputs, *call.outputs))

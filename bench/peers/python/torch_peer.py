@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from protocol import POISON, TYPES, Array, Call, Operand, Variant, option_values, row_blocks
+from series import SERIES, Library
 from torch import Tensor
 from torch.nn import functional
 
@@ -279,14 +280,27 @@ class Torch:
         return torch.from_numpy(host).to(self.device)
 
     def variants(self, call: Call[Tensor]) -> list[Variant]:
-        if call.offsets is not None:
-            variants = list(ragged(call, call.offsets))
-        else:
-            variants = list(REGULAR[call.op](call, *call.inputs, *call.outputs))
+        variants = self.eager(call)
         return self.compile(call, variants) if self.compiled else variants
 
+    def eager(self, call: Call[Tensor]) -> list[Variant]:
+        if call.op in SERIES:
+            library = Library(
+                torch,
+                BLOCK if self.device == "cpu" else call.inputs[0].numel(),
+                lambda x: x.cummax(0).values,
+                torch.repeat_interleave,
+                torch.masked_select,
+                self.eager,
+            )
+            return list(SERIES[call.op](library, call, *call.inputs, *call.outputs))
+        if call.offsets is not None:
+            return list(ragged(call, call.offsets))
+        return list(REGULAR[call.op](call, *call.inputs, *call.outputs))
+
     def compile(self, call: Call[Tensor], variants: list[Variant]) -> list[Variant]:
-        if call.op == "spmv":  # it cannot trace sparse tensors
+        # It cannot trace sparse tensors, or slice by a length that depends on data.
+        if call.op in ("spmv", "filter") or not variants:
             return []
         # Past a few recompilations it would quietly run eagerly.
         torch.compiler.reset()
