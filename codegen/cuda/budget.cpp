@@ -6,26 +6,28 @@ namespace segfold::codegen::cuda {
 
 Budget::Budget(const StageInfo& info)
     : state_bytes(sf::stored_bytes(info.total.state.bytes())),
+      scan_bytes(info.total.scans ? sf::stored_bytes(info.total_scan.state.bytes()) : 0),
       local_bytes(info.total.local.bytes()),
       item_bytes(info.total.item.bytes()),
+      element_cost(info.total.element_cost + info.total_scan.element_cost +
+                   info.total_scan.combine_cost),
       has_runs(info.layout.element_extents.size() > 1),
-      compute_bound(info.total.element_cost >
-                    tuning::trivial_cost +
-                        tuning::instructions_per_byte * info.layout.element_bytes()) {
+      compute_bound(element_cost > tuning::trivial_cost + tuning::instructions_per_byte *
+                                                              info.layout.element_bytes()) {
   for (const Access& access : info.layout.accesses) {
     if (access.role == Access::Role::input)
       (access.per_element ? input_bytes : segment_bytes) += access.bytes;
   }
   const int body = compute_bound ? tuning::compute_bound_body : tuning::memory_bound_body;
   const int most = info.uses_arena() ? 1 : tuning::max_unrolled_elements;
-  unrolled_elements = int(clamp(body / (info.total.element_cost + 1), 1, most).specialise());
+  unrolled_elements = int(clamp(body / (element_cost + 1), 1, most).specialise());
 }
 
 int Budget::registers(int accumulators) const {
-  const int held_bytes = accumulators * (state_bytes + local_bytes + segment_bytes);
-  const int needed = tuning::loop_registers + (held_bytes + state_bytes + item_bytes) / 4 +
-                     (compute_bound ? tuning::math_registers : 0) +
-                     (has_runs ? tuning::run_registers : 0);
+  const int held_bytes = accumulators * (state_bytes + scan_bytes + local_bytes + segment_bytes);
+  const int needed =
+      tuning::loop_registers + (held_bytes + state_bytes + 3 * scan_bytes + item_bytes) / 4 +
+      (compute_bound ? tuning::math_registers : 0) + (has_runs ? tuning::run_registers : 0);
   const auto& caps = tuning::register_caps;
   return *std::lower_bound(std::begin(caps), std::end(caps) - 1, needed);
 }

@@ -32,13 +32,18 @@ struct Budget {
   /// The same for a ragged or keyed kernel: a power of two of elements, with `columns` of each.
   int tile_elements(int columns = 1) const;
 
-  /// As it is stored.
+  int largest_state_bytes() const { return std::max(state_bytes, scan_bytes); }
+
+  /// As they are stored: the state of the folds, and that of the scans or else 0.
   int state_bytes;
+  int scan_bytes;
   int local_bytes;
   int item_bytes;
   /// Of the inputs of one element, and of those of one segment.
   int input_bytes = 0;
   int segment_bytes = 0;
+  /// Rough instructions for one element, with its scans.
+  Size element_cost;
   /// A segment has several runs, so addresses take a division.
   bool has_runs;
   /// Arithmetic takes longer than the memory traffic.

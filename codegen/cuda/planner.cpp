@@ -30,7 +30,7 @@ Problem Planner::problem(Along axis, int vector, int first, Size depth) const {
   const auto alignment = [&](const Access& access) {
     return vector_alignment(layout, access, axis, vector, first);
   };
-  return print_problem(info, {.depth = depth, .alignment = alignment});
+  return print_problem(info, {.depth = depth, .scan_depth = depth, .alignment = alignment});
 }
 
 void Planner::launch(const Problem& problem, Kernel kernel) {

@@ -30,7 +30,7 @@ bool suits_one_thread(const Planner& planner) {
       budget.compute_bound ? tuning::threads_for_arithmetic : tuning::threads_for_staging;
   return can_stage(layout) &&
          (layout.segment_count() >= std::int64_t{gpu.multiprocessors} * needed ||
-          layout.run_length() * (info.total.element_cost + 1) <= tuning::latency_cost);
+          layout.run_length() * (budget.element_cost + 1) <= tuning::latency_cost);
 }
 
 /// Each phase waits for the whole of the one before, and only a block can wait for itself.
@@ -46,13 +46,15 @@ Choice choose(const Planner& planner) {
   const auto& [info, gpu, options, layout, budget, plan] = planner;
   if (info.is_keyed) return {Strategy::keyed, ""};
   if (info.is_ragged()) return {Strategy::ragged, ""};
-  if (!info.total.reduces) return {Strategy::elementwise, "nothing is reduced"};
+  if (!info.total.reduces && !info.total.scans)
+    return {Strategy::elementwise, "nothing is reduced"};
   if (options.strategy == Strategy::large_segment)
     return large_segment_if_possible(info, "large-segment is forced");
   if (options.strategy > Strategy::columns)
-    fail("the {} strategy cannot be forced on a regular reduction", name_of(options.strategy));
+    fail("the {} strategy cannot be forced on a regular {}", name_of(options.strategy),
+         info.total.reduces ? "reduction" : "scan");
   if (options.strategy != Strategy::automatic) return {options.strategy, "forced"};
-  if (options.finish == Finish::atomic)
+  if (options.finish == Finish::atomic && info.total.reduces)
     return large_segment_if_possible(info, "an atomic finish is forced");
 
   if (info.runs_across) return {Strategy::columns, "the reduced axis is not the contiguous one"};
@@ -60,7 +62,7 @@ Choice choose(const Planner& planner) {
   if (layout.segment_length() > block_capacity(planner))
     return large_segment_if_possible(info, "a segment is too long for a block of the usual size");
   if (layout.segment_count() < gpu.multiprocessors &&
-      layout.segment_length() * info.total.element_cost > tuning::handover_cost) {
+      layout.segment_length() * budget.element_cost > tuning::handover_cost) {
     return large_segment_if_possible(info, "a block per segment would leave multiprocessors idle");
   }
   return {Strategy::small_segment, "a segment fits in one block"};

@@ -5,13 +5,13 @@
 
 namespace segfold::codegen::cuda {
 
-// These accept every regular stage that reduces.
+// These accept every regular stage that reduces or scans.
 void plan_many_segment(Planner& planner);
 void plan_small_segment(Planner& planner, int max_group = 1024);
 void plan_columns(Planner& planner);
 /// For a stage of one phase, with no more segments than a grid has blocks.
 void plan_large_segment(Planner& planner);
-/// For a stage that reduces nothing, which `plan_many_segment` accepts too.
+/// For a stage that does neither, which `plan_many_segment` accepts too.
 void plan_elementwise(Planner& planner);
 void plan_ragged(Planner& planner);
 void plan_keyed(Planner& planner);

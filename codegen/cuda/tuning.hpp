@@ -64,6 +64,15 @@ inline constexpr int peel_lanes = 4;
 /// them one at a time, so each must fill half a tile.
 inline constexpr int min_peeled_vectors = 4, min_peeled_vectors_of_run = 64;
 
+// Scans.
+
+/// Of the inputs that a thread reduces and then scans. Those of 1,024 threads stay in L1 meanwhile.
+inline constexpr int cached_bytes = 128;
+/// The warp scan of a larger state is a loop, which compiles its operator once.
+inline constexpr int max_unrolled_scan_bytes = 16;
+/// Of a look-back's nodes. Partitions grow past `cached_bytes` to keep within it.
+inline constexpr int max_look_back_bytes = 256 << 20;
+
 // Large-segment.
 
 /// A block loads nothing for about half a tile while it hands over its result. With this many
@@ -118,6 +127,9 @@ inline constexpr int line_lanes = 8;
 inline constexpr int min_column_tiles = 16;
 /// What an accumulator takes at each level of the tree over blocks: one round of loads.
 inline constexpr int partials_per_accumulator = 4;
+/// They scan the accumulators of one column, and look back for it. A block's threads then take the
+/// 32 columns of a line of floats at once.
+inline constexpr int column_scan_lanes = 8;
 
 // Ragged.
 

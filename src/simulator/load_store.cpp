@@ -176,7 +176,8 @@ void LoadStoreUnit::atomic(const Instruction& instruction, const Registers& regi
     const std::uint64_t address = request.addresses[lane];
     const int thread = enter(lane);
     const bool is_global = target_of(instruction.space, address) != Window::shared;
-    if (is_global) machine_.ordering.global_atomic(thread, address);
+    if (is_global && instruction.reads) machine_.ordering.observe(thread, address);
+    if (is_global && instruction.writes) machine_.ordering.publish(thread, address);
     void* target = is_global ? machine_.global.update(address, request.bytes, thread)
                              : shared_.update(shared_offset(address), request.bytes, thread);
     std::uint64_t old = 0;
@@ -190,7 +191,7 @@ void LoadStoreUnit::atomic(const Instruction& instruction, const Registers& regi
     std::memcpy(target, &value, request.bytes);
     registers.own[instruction.operands[0]][lane] = old;
   });
-  note(request, Caching::coherent, true, changes_memory);
+  note(request, Caching::coherent, instruction.writes, changes_memory);
 }
 
 void LoadStoreUnit::copy_async(const Instruction& instruction, const Registers& registers,

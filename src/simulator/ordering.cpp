@@ -37,7 +37,7 @@ void Ordering::fence(int thread) {
   }
 }
 
-void Ordering::global_atomic(int thread, std::uint64_t address) {
+void Ordering::observe(int thread, std::uint64_t address) {
   Block& block = blocks_[slot_of(thread)];
   if (const auto word = published_.find(address); word != published_.end()) {
     // A thread that polls has nothing new to note.
@@ -47,7 +47,10 @@ void Ordering::global_atomic(int thread, std::uint64_t address) {
     });
     if (!is_known) block.observed.push_back({now(thread), address, clock_});
   }
-  for (Fence fence : block.fences) {
+}
+
+void Ordering::publish(int thread, std::uint64_t address) {
+  for (Fence fence : blocks_[slot_of(thread)].fences) {
     if (!precedes(fence.event, thread)) continue;
     Publications& word = published_[address];
     fence.published = ++clock_;

@@ -46,7 +46,9 @@ class Ordering {
   /// Of the warp that starts with `first_thread`.
   void warp_barrier(int first_thread, Mask mask);
   void fence(int thread);
-  void global_atomic(int thread, std::uint64_t address);
+  /// An atomic's read of a global word, and its write, which makes earlier fences known.
+  void observe(int thread, std::uint64_t address);
+  void publish(int thread, std::uint64_t address);
 
   Event now(int thread, Event::Kind kind = Event::plain) const { return {clock_, thread, kind}; }
   bool in_launch(Event event) const { return event.time() >= launch_start_; }

@@ -7,6 +7,9 @@
 // Those of a column are combined in shared memory, and the blocks of a panel through partial
 // results, in a tree whose nodes go to the last to arrive.
 //
+// In a scan, accumulators take consecutive rows. They reduce them, those of a column are scanned in
+// shared memory after a look-back, and each then scans its rows from the cache.
+//
 // Config:
 //   vector, unroll
 //   ordered   an accumulator takes consecutive rows, instead of every `block_rows`-th
@@ -15,10 +18,20 @@
 //   combines  a column has several accumulators or blocks; several blocks need a single phase
 #pragma once
 
+#include "codegen/cuda/primitives/config.hpp"
+
 namespace sf {
 
 /// A panel has room for this many rows of partial results per partition, and as many u32 counters.
 inline constexpr int nodes_per_partition = 2;
+
+/// A panel's trees for looking back: one for each group of lanes in the warps that scan its
+/// columns.
+template <class Count>
+constexpr Count column_trees(Count columns) {
+  constexpr int groups = warp_size / tuning::column_scan_lanes;
+  return (columns + groups - 1) / groups * groups;
+}
 
 template <class Word>
 struct ColumnArguments {
@@ -31,6 +44,7 @@ struct ColumnArguments {
   Word partition_length;
   Word partials;
   Word counters;
+  LookBackArguments<Word> look_back;
 };
 
 }  // namespace sf

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/cuda/columns/config.hpp"
+#include "codegen/cuda/primitives/look_back.cuh"
 #include "codegen/cuda/primitives/partials.cuh"
 
 namespace sf {
@@ -8,7 +9,7 @@ namespace sf {
 template <class Problem, class Config>
 class ColumnBlock {
  public:
-  SF_DEVICE explicit ColumnBlock(Thread<Problem>& thread) : thread_(thread) {
+  SF_DEVICE ColumnBlock(Thread<Problem>& thread, int block) : thread_(thread), block_(block) {
     SF_UNROLL for (int i = 0; i < vector; ++i) {
       const u32 accumulator = thread_index() * vector + i;
       row_[i] = Config::flat || i == 0 ? accumulator / columns_ : row_[0];
@@ -26,7 +27,10 @@ class ColumnBlock {
     for_each_phase<Problem>([&]<class Phase>(Phase) {
       StateOf<Phase> states[vector];
       SF_UNROLL for (auto& state : states) state = thread_.template identity<Phase>();
-      if (is_real) fold<Phase>(states);
+      Running<Phase> running[vector];
+      if constexpr (Scans<Phase>) start_scans<Phase>(running, is_real);
+      if (is_real) fold<Phase>(states, running);
+      if (!Phase::reduces && partition_ != 0) return;
       if constexpr (Config::combines && Phase::reduces) {
         if (!combine_blocks<Phase>(states)) return;
       }
@@ -42,8 +46,60 @@ class ColumnBlock {
   static constexpr int unroll = Config::unroll;
   using Element = typename Thread<Problem>::Element;
 
+  /// Gives every accumulator the state of the rows above its own.
   template <class Phase>
-  SF_DEVICE void fold(StateOf<Phase>* states) {
+  SF_DEVICE void start_scans(Running<Phase>* running, bool is_real) {
+    using Scan = typename Phase::Scan;
+    using State = StateOf<Scan>;
+    State states[vector];
+    SF_UNROLL for (auto& state : states) state = thread_.template identity<Scan>();
+    if constexpr (Config::combines) {
+      Running<Scan> nothing[vector];
+      if (is_real) fold<Scan>(states, nothing);
+      share_rows<Phase>(states);
+      scan_rows<Scan>();
+      sync_block();
+      SF_UNROLL for (int i = 0; i < vector; ++i) states[i] =
+          load_record<State>(Shared{}, place<State>(row_[i], column_[i]));
+      if (Phase::reduces) sync_block();
+    }
+    SF_UNROLL for (int i = 0; i < vector; ++i) running[i].carry = states[i];
+  }
+
+  /// An exclusive scan down each column of accumulators in shared memory. A group of lanes takes a
+  /// column, and each lane consecutive rows.
+  template <class Scan>
+  SF_DEVICE void scan_rows() const {
+    using State = StateOf<Scan>;
+    constexpr int lanes = tuning::column_scan_lanes;
+    const auto combine = thread_.template combiner<Scan>();
+    const int rank = thread_index() % lanes;
+    const int each = (rows_ + lanes - 1) / lanes;
+    SF_NO_UNROLL for (int first = 0; first + warp_index() * (warp_size / lanes) < columns_;
+                      first += Config::threads / lanes) {
+      const int column = first + thread_index() / lanes;
+      const int end = column < columns_ ? minimum((rank + 1) * each, rows_) : 0;
+      State state = thread_.template identity<Scan>();
+      SF_NO_UNROLL for (int row = rank * each; row < end; ++row) state =
+          combine(state, load_record<State>(Shared{}, place<State>(row, column)));
+      const State through = warp_scan(state, combine, ballot(rank == 0));
+      // A group past the last column has a tree too, which saves a guard.
+      const i64 tree = i64(panel_) * column_trees(columns_) + column;
+      state = shuffle(look_back<Scan, lanes>(thread_, arguments_.look_back, tree, partition_,
+                                             shuffle(through, lanes - 1, lanes)),
+                      0, lanes);
+      const State above = shuffle_up(through, 1);
+      if (rank > 0) state = combine(state, above);
+      SF_NO_UNROLL for (int row = rank * each; row < end; ++row) {
+        const State own = load_record<State>(Shared{}, place<State>(row, column));
+        store_record(Shared{}, place<State>(row, column), state);
+        state = combine(state, own);
+      }
+    }
+  }
+
+  template <class Phase>
+  SF_DEVICE void fold(StateOf<Phase>* states, Running<Phase>* running) {
     // Accumulator i takes the rows `first + lag(i) + k * spacing`, below `end`.
     const int spacing = Config::ordered ? 1 : rows_;
     const i64 own_length = Config::ordered ? arguments_.partition_length / rows_ : 1;
@@ -58,7 +114,7 @@ class ColumnBlock {
       const int rows = int(minimum<i64>(whole_end - first, max_chunk / unroll * unroll * spacing));
       Chunk<Phase> chunks[vector];
       SF_NO_UNROLL for (int offset = 0; offset < rows; offset += unroll * spacing) {
-        fold_tile<Phase>(chunks, first, offset, spacing, rows);
+        fold_tile(chunks, running, first, offset, spacing, rows);
       }
       SF_UNROLL for (int i = 0; i < vector; ++i) {
         states[i] =
@@ -80,7 +136,8 @@ class ColumnBlock {
 
   /// Loads `unroll` vectors before it uses any. Past the end it repeats the first.
   template <class Phase>
-  SF_DEVICE void fold_tile(Chunk<Phase>* chunks, i64 first, int offset, int spacing, int rows) {
+  SF_DEVICE void fold_tile(Chunk<Phase>* chunks, Running<Phase>* running, i64 first, int offset,
+                           int spacing, int rows) {
     Element elements[unroll][vector];
     const auto is_real = [&](int u) { return u == 0 || offset + u * spacing < rows; };
     const auto transfer_row = [&](auto access, int u) {
@@ -89,7 +146,9 @@ class ColumnBlock {
     Phase::inputs(
         [&](auto access) { SF_UNROLL for (int u = 0; u < unroll; ++u) transfer_row(access, u); });
     SF_UNROLL for (int u = 0; u < unroll; ++u) {
+      if (Scans<Phase> && !is_real(u)) break;
       SF_UNROLL for (int i = 0; i < vector; ++i) {
+        running[i].scan_one(thread_, segments_[i], elements[u][i]);
         chunks[i].template fold_if<1>(is_real(u), thread_, segments_[i], elements[u] + i,
                                       offset + u * spacing, u == 0 && offset == 0);
       }
@@ -128,29 +187,37 @@ class ColumnBlock {
     }
   }
 
+  /// In shared memory. Neighbouring threads' accumulators lie side by side, against bank conflicts.
+  template <class State>
+  SF_DEVICE u32 place(int row, int column) const {
+    const u32 index = row * columns_ + column;
+    return (index % vector * Config::threads + index / vector) * record_bytes<State>;
+  }
+
+  template <class Phase, class State>
+  SF_DEVICE void share_rows(const State* states) const {
+    if (!is_first_phase<Problem, Phase>) sync_block();
+    SF_UNROLL for (int i = 0; i < vector; ++i)
+        store_record(Shared{}, place<State>(row_[i], column_[i]), states[i]);
+    sync_block();
+  }
+
   template <class Phase>
   SF_DEVICE void combine_rows(StateOf<Phase>* states) const {
     using State = StateOf<Phase>;
-    // Neighbouring threads' accumulators lie side by side, against bank conflicts.
-    const auto place = [&](int row, int column) {
-      const u32 index = row * columns_ + column;
-      return (index % vector * Config::threads + index / vector) * record_bytes<State>;
-    };
-    if (!is_first_phase<Problem, Phase>) sync_block();
-    SF_UNROLL for (int i = 0; i < vector; ++i)
-        store_record(Shared{}, place(row_[i], column_[i]), states[i]);
-    sync_block();
+    share_rows<Phase>(states);
     SF_NO_UNROLL for (int distance = 1; distance < rows_; distance *= 2) {
       SF_UNROLL for (int i = 0; i < vector; ++i) {
         if ((row_[i] & (2 * distance - 1)) != 0 || row_[i] + distance >= rows_) continue;
-        const auto right = load_record<State>(Shared{}, place(row_[i] + distance, column_[i]));
+        const auto right =
+            load_record<State>(Shared{}, place<State>(row_[i] + distance, column_[i]));
         states[i] = thread_.template combine<Phase>(states[i], right);
-        store_record(Shared{}, place(row_[i], column_[i]), states[i]);
+        store_record(Shared{}, place<State>(row_[i], column_[i]), states[i]);
       }
       sync_block();
     }
     SF_UNROLL for (int i = 0; i < vector; ++i) states[i] =
-        load_record<State>(Shared{}, place(0, column_[i]));
+        load_record<State>(Shared{}, place<State>(0, column_[i]));
   }
 
   template <class Access>
@@ -188,12 +255,13 @@ class ColumnBlock {
   SF_DEVICE int lag(int i) const { return row_[i] - row_[0]; }
 
   Thread<Problem>& thread_;
+  const int block_;
   const ColumnArguments<i64> arguments_ =
       arguments_of<ColumnArguments, Problem>(thread_.space.words);
   const int columns_ = int(arguments_.panel_columns);
   const int rows_ = Config::combines ? int(arguments_.block_rows) : 1;
-  const int partition_ = Config::combines ? u32(block_index()) / u32(arguments_.panels) : 0;
-  const int panel_ = block_index() - partition_ * int(arguments_.panels);
+  const int partition_ = Config::combines ? u32(block_) / u32(arguments_.panels) : 0;
+  const int panel_ = block_ - partition_ * int(arguments_.panels);
   int row_[vector];
   int column_[vector];
   typename Thread<Problem>::Segment segments_[vector] = {};
@@ -202,7 +270,9 @@ class ColumnBlock {
 template <class Problem, class Config>
 SF_DEVICE void columns(const u64* words) {
   Thread<Problem> thread{{words}};
-  ColumnBlock<Problem, Config>(thread).run();
+  const int block = take_ticket<ColumnArguments, Problem>(words);
+  if (Scans<PhaseOf<Problem, 0>> && block < 0) return;
+  ColumnBlock<Problem, Config>(thread, block).run();
 }
 
 }  // namespace sf

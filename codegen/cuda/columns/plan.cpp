@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "codegen/cuda/columns/config.hpp"
+#include "codegen/cuda/primitives/look_back.hpp"
 #include "codegen/cuda/strategies.hpp"
 
 namespace segfold::codegen::cuda {
@@ -11,6 +12,8 @@ bool has_adjacent_columns(const Access& access) {
   return access.per_element && access.segment_step() == Step::unit;
 }
 
+bool is_ordered(const StageInfo& info) { return !info.total.commutative || info.total.scans; }
+
 /// Whether the matrix can be read as one flat array, whose vectors need not end where rows do.
 bool can_read_flat(const StageInfo& info, int threads) {
   const Layout& layout = info.layout;
@@ -19,7 +22,7 @@ bool can_read_flat(const StageInfo& info, int threads) {
     return !moves_elements(access) || !has_adjacent_columns(access) ||
            access.element_strides.back() == width * access.bytes;
   };
-  return info.total.commutative && layout.segment_extents.size() == 1 &&
+  return !is_ordered(info) && layout.segment_extents.size() == 1 &&
          layout.element_extents.size() == 1 && width <= threads &&
          std::ranges::all_of(layout.accesses, is_flat);
 }
@@ -34,9 +37,10 @@ struct Block {
 
 Block plan_block(const StageInfo& info, const Budget& budget) {
   Block block{.vector = widest_vector(info.layout, budget, Along::segments)};
-  const int accumulator_bytes = budget.state_bytes + budget.local_bytes + budget.segment_bytes;
+  const int accumulator_bytes =
+      budget.state_bytes + budget.scan_bytes + budget.local_bytes + budget.segment_bytes;
   const auto overflows = [&] {
-    return block.threads * block.vector * budget.state_bytes > tuning::max_panel_bytes;
+    return block.threads * block.vector * budget.largest_state_bytes() > tuning::max_panel_bytes;
   };
   while (block.vector > 1 &&
          (overflows() || block.vector * accumulator_bytes > tuning::max_accumulator_bytes))
@@ -64,6 +68,16 @@ Size panel_threads(const Block& block, Size vectors, Size row_tiles, Size blocks
   return smaller(vectors, round_up(ceil_divide(vectors, ceil_divide(vectors, threads)), 2));
 }
 
+/// A scan reads twice whatever it splits. So a thread takes whole columns if those fill the card,
+/// and otherwise so few rows that they stay in the cache.
+Size scanning_blocks(const Planner& planner, const Block& block, int resident) {
+  const Size vectors = planner.layout.segment_count() / block.vector;
+  if (vectors >= planner.wave(tuning::busy_threads)) return vectors / block.threads;
+  const Size rows = scale_by_grain(cached_length(planner, block.vector), planner.options.grain);
+  return larger(planner.wave(resident),
+                ceil_divide(vectors * planner.layout.segment_length(), rows * block.threads));
+}
+
 }  // namespace
 
 void plan_columns(Planner& planner) {
@@ -79,12 +93,17 @@ void plan_columns(Planner& planner) {
   const bool can_split = block.can_combine && planner.info.phases.size() == 1;
   const int accumulators = block.threads * block.vector;
   const Size row_tiles = larger(1, ceil_divide(length, unroll));
-  const Size blocks = planner.target_blocks(
-      resident, ceil_divide(segments * row_tiles, accumulators), tuning::min_column_tiles);
+  const bool scans = planner.info.total.scans;
+  const Size blocks =
+      scans && can_split
+          ? scanning_blocks(planner, block, resident)
+          : planner.target_blocks(resident, ceil_divide(segments * row_tiles, accumulators),
+                                  tuning::min_column_tiles);
   const Size columns =
-      block.flat ? segments
-                 : block.vector * panel_threads(block, segments / block.vector, row_tiles, blocks,
-                                                can_split ? warp_size : tuning::line_lanes);
+      block.flat
+          ? segments
+          : block.vector * panel_threads(block, segments / block.vector, row_tiles, blocks,
+                                         can_split && !scans ? warp_size : tuning::line_lanes);
   // The accumulators of a flat panel must be whole vectors.
   const Size row_multiple = block.vector / ir::common_power_of_two(columns, block.vector);
   const Size rows = block.can_combine
@@ -92,12 +111,16 @@ void plan_columns(Planner& planner) {
                                   round_up(row_tiles, row_multiple))
                         : 1;
   const Size panels = ceil_divide(segments, columns);
-  const Size wanted = can_split ? share_of(blocks, panels) : 1;
+  const Size trees = panels * sf::column_trees(columns);
+  Size wanted = can_split ? share_of(blocks, panels) : 1;
+  if (scans) wanted = smaller(wanted, most_partitions(planner, trees));
   const Size partition_length = round_up(ceil_divide(row_tiles, wanted), rows) * unroll;
   const Size partitions = larger(1, ceil_divide(length, partition_length));
   const bool combines = rows > 1 || partitions > 1;
 
-  const Size nodes = partitions > 1 ? sf::nodes_per_partition * panels * partitions : 0;
+  const Size nodes = planner.info.total.reduces && partitions > 1
+                         ? sf::nodes_per_partition * panels * partitions
+                         : 0;
   planner.plan.counter_bytes = nodes * sizeof(sf::u32);
   const sf::ColumnArguments<Word> arguments{
       .segments = number(segments),
@@ -108,9 +131,13 @@ void plan_columns(Planner& planner) {
       .partitions = number(partitions),
       .partition_length = number(partition_length),
       .partials = planner.plan.take_scratch(nodes * columns * budget.state_bytes),
-      .counters = {slot::counters}};
+      .counters = {slot::counters},
+      .look_back = plan_look_back(planner, trees, partitions, tuning::column_scan_lanes)};
   const Size depth =
       partitions == 1 ? partition_length / rows + bit_width(rows) + 2 : ir::unbounded_depth;
+  const Size scan_depth =
+      2 * (partition_length / rows + ceil_divide(rows, tuning::column_scan_lanes)) +
+      look_back_depth(partitions) + 6;
   const auto alignment = [&](const Access& access) {
     if (block.flat && has_adjacent_columns(access))
       return std::gcd(std::gcd(access.misalignment, vector_bytes), block.vector * access.bytes);
@@ -119,19 +146,22 @@ void plan_columns(Planner& planner) {
   planner.plan.reason += fmt::format(
       "blocks of {} columns{} by {} rows, {} columns per thread, {} down each column", columns,
       block.flat ? ", read flat," : "", rows, block.vector, counted(partitions, "block"));
-  planner.launch(print_problem(planner.info, {.depth = depth, .alignment = alignment}),
-                 {.header = "cuda/columns/kernel.cuh",
-                  .name = "columns",
-                  .config = {{"vector", block.vector},
-                             {"unroll", unroll},
-                             {"ordered", !planner.info.total.commutative},
-                             {"flat", block.flat},
-                             {"combines", combines}},
-                  .arguments = words_of(arguments),
-                  .blocks = panels * partitions,
-                  .threads = block.threads,
-                  .shared_bytes = combines ? accumulators * budget.state_bytes : 0,
-                  .resident_blocks = resident});
+  launch_after_clearing(
+      planner,
+      print_problem(planner.info,
+                    {.depth = depth, .scan_depth = scan_depth, .alignment = alignment}),
+      {.header = "cuda/columns/kernel.cuh",
+       .name = "columns",
+       .config = {{"vector", block.vector},
+                  {"unroll", unroll},
+                  {"ordered", is_ordered(planner.info)},
+                  {"flat", block.flat},
+                  {"combines", combines}},
+       .blocks = panels * partitions,
+       .threads = block.threads,
+       .shared_bytes = combines ? accumulators * budget.largest_state_bytes() : 0,
+       .resident_blocks = resident},
+      arguments);
 }
 
 }  // namespace segfold::codegen::cuda

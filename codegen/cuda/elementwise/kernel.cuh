@@ -22,7 +22,7 @@ SF_DEVICE void elementwise(const u64* words) {
   if (in_place && (thread_index() & (lanes - 1)) * Config::vector >= count) return;
 
   RangeFold<Problem, Config> range(thread, segment, lanes);
-  const auto nothing = range.template fold<Phase>(first, count);
+  const auto nothing = range.template fold<Phase>(first, count, {});
   if (first == 0 && (thread_index() & (lanes - 1)) == 0)
     range.template finish<Phase>(nothing, true);
 }

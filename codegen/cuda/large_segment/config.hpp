@@ -2,8 +2,12 @@
 // strategy of that name in Larsen and Henriksen, "Strategies for Regular Segmented Reductions on
 // GPU" (FHPC 2017), in one launch and with no transposition. It runs a single phase.
 //
+// In a scan, a block reduces its partition, looks back, and then scans it from the cache.
+//
 // Config: that of primitives/range_fold.hpp, and `atomic` if blocks combine by atomics.
 #pragma once
+
+#include "codegen/cuda/primitives/config.hpp"
 
 namespace sf {
 
@@ -19,6 +23,7 @@ struct LargeSegmentArguments {
   Word partials;
   Word counters;
   Word counter_bytes;
+  LookBackArguments<Word> look_back;
 };
 
 }  // namespace sf

@@ -2,9 +2,27 @@
 
 #include "codegen/cuda/large_segment/config.hpp"
 #include "codegen/cuda/primitives/cells.cuh"
+#include "codegen/cuda/primitives/look_back.cuh"
 #include "codegen/cuda/primitives/range_fold.cuh"
 
 namespace sf {
+
+/// What precedes this warp in its segment. The first lane of each warp has its `own` part.
+template <class Scan>
+SF_DEVICE StateOf<Scan> before_warp(const auto& thread, const LookBackArguments<i64>& arguments,
+                                    int segment, int partition, const StateOf<Scan>& own) {
+  const auto in_block = scan_warps(own, thread.template combiner<Scan>(),
+                                   thread.template identity<Scan>(), blockDim.x / warp_size);
+  if (warp_index() == 0) {
+    const auto before =
+        look_back<Scan, warp_size>(thread, arguments, segment, partition, in_block.total);
+    if (lane_index() == 0) store_record(Shared{}, 0, before);
+  }
+  sync_block();
+  const auto before_block = load_record<StateOf<Scan>>(Shared{}, 0);
+  sync_block();
+  return thread.template combine<Scan>(before_block, in_block.before);
+}
 
 template <class Problem, class Config>
 SF_DEVICE void large_segment(const u64* words) {
@@ -16,19 +34,29 @@ SF_DEVICE void large_segment(const u64* words) {
   Thread<Problem> thread{{words}};
   const auto arguments = arguments_of<LargeSegmentArguments, Problem>(words);
   const int partitions = int(arguments.partitions);
-  const int segment = u32(block_index()) / partitions;
-  const int partition = block_index() - segment * partitions;
+  const int block = take_ticket<LargeSegmentArguments, Problem>(words);
+  if (Scans<Phase> && block < 0) return;
+  const int segment = u32(block) / partitions;
+  const int partition = block - segment * partitions;
   const i64 warp = i64(partition) * (threads / warp_size) + warp_index();
   const i64 first = minimum(warp * arguments.warp_length, arguments.length);
   const i64 count = minimum(arguments.warp_length, arguments.length - first);
   const bool leads = thread_index() == 0;
 
   RangeFold<Problem, Config> range(thread, segment, warp_size);
-  State state = range.template fold<Phase>(first, count);
+  Running<Phase> running;
+  if constexpr (Scans<Phase>) {
+    using Scan = typename Phase::Scan;
+    running.carry = before_warp<Scan>(thread, arguments.look_back, segment, partition,
+                                      range.template reduce<Scan>(first, count));
+  }
+  State state = range.fold(first, count, running);
   constexpr int reduced = Config::ordered ? warp_size : 1;
 
   const u64 counter = arguments.counters + segment * arguments.counter_bytes;
-  if constexpr (Config::atomic) {
+  if constexpr (!Phase::reduces) {
+    if (partition != 0) return;
+  } else if constexpr (Config::atomic) {
     state = block_reduce(state, thread.combiner(), reduced, threads);
     const Cells<Phase, u64> cells{counter + cells_offset, 1};
     if (leads) cells.add(0, state);

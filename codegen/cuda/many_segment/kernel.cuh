@@ -1,8 +1,8 @@
 #pragma once
 
 #include "codegen/cuda/many_segment/config.hpp"
-#include "codegen/cuda/primitives/thread.cuh"
-// After thread.cuh, which may outline all functions.
+#include "codegen/cuda/primitives/running.cuh"
+// After that, since thread.cuh may outline all functions.
 #include "codegen/cuda/many_segment/staging.cuh"
 
 namespace sf {
@@ -35,10 +35,13 @@ class SegmentBlock {
     typename Thread<Problem>::Segment segment{};
     thread_.enter(segment, first_ + own);
     for_each_phase<Problem>([&]<class Phase>(Phase) {
+      Running<Phase> running;
+      running.restart(thread_);
       Chunk<Phase> chunk;
       for (int index = 0; index < length_; index += vector) {
         Element elements[vector];
         Phase::inputs([&](auto access) { transfer_vector(access, own, index, elements); });
+        SF_UNROLL for (Element& element : elements) running.scan_one(thread_, segment, element);
         chunk.template fold<vector>(thread_, segment, elements, index, index == 0);
         Phase::outputs([&](auto access) { transfer_vector(access, own, index, elements); });
       }

@@ -32,6 +32,20 @@ struct Scanned {
   T total;
 };
 
+/// An exclusive scan of one value per warp, that of its first lane, in aligned groups of `warps`, a
+/// power of two. Its shared memory is free again on return.
+template <class T, class Op>
+SF_DEVICE Scanned<T> scan_warps(T value, Op op, const T& identity, int warps) {
+  if (lane_index() == 0) store_record(Shared{}, warp_index() * record_bytes<T>, value);
+  sync_block();
+  const int own = lane_index() & (warps - 1);
+  value = load_record<T>(Shared{}, (warp_index() & -warps | own) * record_bytes<T>);
+  sync_block();
+  value = warp_scan(value, op, ballot(own == 0));
+  const int rank = warp_index() & (warps - 1);
+  return {rank == 0 ? identity : shuffle(value, rank - 1), shuffle(value, warps - 1)};
+}
+
 /// An exclusive scan from `seed`. Its shared memory, at `shared`, is free again on return.
 template <int threads, class T, class Op>
 SF_DEVICE Scanned<T> block_scan(const T& value, Op op, const T& seed, u32 shared = 0) {

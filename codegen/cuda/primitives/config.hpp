@@ -24,6 +24,21 @@ constexpr Count cell_array_length(Count states) {
   return (states + 1) / 2 * 2;
 }
 
+// See look_back.cuh.
+inline constexpr int ticket_bytes = 128;
+constexpr int look_back_radix(int lanes) { return lanes < 8 ? 8 : lanes; }
+
+/// The memory at `address` has the ticket counter, then `nodes` for each tree of `partitions`.
+template <class Word>
+struct LookBackArguments {
+  Word address = {};
+  Word bytes = {};
+  Word partitions = {};
+  Word nodes = {};
+  /// Whether this launch only zeroes that memory for the next.
+  Word clears = {};
+};
+
 // See arena.cuh.
 inline constexpr int arena_row_bytes = 256;
 constexpr i64 arena_bytes_per_warp(i64 rows) {

@@ -143,6 +143,15 @@ template <class T>
 SF_DEVICE T load_coherent(u64 address) { SF_LOAD("ld.global.cg", "l"(address), : "memory"); }
 template <class T>
 SF_DEVICE void store(u64 address, const T& value) { SF_STORE("st.global", "l"(address)) }
+/// These two may race with each other and with atomics. They order nothing by themselves.
+SF_DEVICE u64 load_relaxed(u64 address) {
+  u64 value;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+  return value;
+}
+SF_DEVICE void store_relaxed(u64 address, u64 value) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
+}
 /// `__threadfence` is sequentially consistent, which costs more and which nothing here needs.
 SF_DEVICE void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 

@@ -67,11 +67,15 @@ int RangeFold::access_cost(const Access* reference) const {
   return cost;
 }
 
-Problem RangeFold::problem(int lanes, Size length, Size later_combines) const {
+Problem RangeFold::problem(int lanes, Size length, Size later_combines, Size scan_combines) const {
   constexpr int block_combines = 12;  // prologue, epilogue, 5 in a warp and 5 between warps
   const Size tiles = ceil_divide(length / vector, lanes * unroll);
   const Size depth = unroll * vector + tiles + block_combines + later_combines;
-  return print_problem(planner_.info, {.depth = splits_at_runs() ? ir::unbounded_depth : depth,
+  // A scan reduces the range in that way, and later takes its vectors one after another.
+  const Size scan_depth = unroll * (vector + tiles) + tiles + 2 * block_combines + scan_combines;
+  const auto bounded = [&](Size value) { return splits_at_runs() ? ir::unbounded_depth : value; };
+  return print_problem(planner_.info, {.depth = bounded(depth),
+                                       .scan_depth = bounded(scan_depth),
                                        .save_values = in_registers,
                                        .alignment = [&](const Access& access) {
                                          return alignment(access, reference_);

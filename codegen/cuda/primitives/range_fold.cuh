@@ -7,8 +7,15 @@
 #pragma once
 
 #include "codegen/cuda/primitives/partials.cuh"
+#include "codegen/cuda/primitives/running.cuh"
 
 namespace sf {
+
+/// For the pass that reduces a range before it is scanned.
+template <class Config, class Scan>
+struct ReducingConfig : Config {
+  static constexpr int in_registers = false, ordered = !Scan::commutative;
+};
 
 template <class Problem, class Config>
 class RangeFold {
@@ -22,26 +29,40 @@ class RangeFold {
       : thread_(thread), segment_index_(segment_index), lanes_(lanes) {
     thread.enter(segment_, segment_index);
   }
+  SF_DEVICE RangeFold(Thread<Problem>& thread, i64 segment_index, int lanes,
+                      const typename Thread<Problem>::Segment& entered)
+      : thread_(thread), segment_index_(segment_index), lanes_(lanes), segment_(entered) {}
+
+  /// What `count` elements from `first` add to a scan, in the first lane.
+  template <class Scan>
+  SF_DEVICE StateOf<Scan> reduce(i64 first, Count count) const {
+    RangeFold<Problem, ReducingConfig<Config, Scan>> range(thread_, segment_index_, lanes_,
+                                                           segment_);
+    const auto state = range.template fold<Scan>(first, count, {});
+    if constexpr (!Scan::commutative) return state;
+    return warp_reduce(state, thread_.template combiner<Scan>(), lanes_);
+  }
 
   /// Folds `count` elements from `first`. If `ordered`, the group's first lane has their state.
   /// Otherwise each lane has that of its own elements.
   template <class Phase>
-  SF_DEVICE StateOf<Phase> fold(i64 first, Count count) {
+  SF_DEVICE StateOf<Phase> fold(i64 first, Count count, Running<Phase> running) {
     auto state = thread_.template identity<Phase>();
-    if constexpr (one_at_a_time) {
+    if constexpr (one_at_a_time && !Scans<Phase>) {
       SF_NO_UNROLL for (Count i = lane_; i < count; i += lanes_) {
         const auto where = [&]<class Access>(Access) { return address<Access>(first, i); };
         state = thread_.template combine<Phase>(
             state, thread_.template fold_one<Phase>(segment_, first + i, where));
       }
     } else if constexpr (!splits_at_runs) {
-      if (count != 0) state = fold_peeled<Phase>(first, count, first);
+      if (count != 0) state = fold_peeled(running, first, count, first);
     } else {
       const i64 run_length = thread_.space.run_length();
       SF_NO_UNROLL for (const i64 end = first + count; first < end;) {
         const i64 position = u64(first) % run_length;
         const i64 length = minimum(end - first, run_length - position);
-        state = thread_.template combine<Phase>(state, fold_peeled<Phase>(first, length, position));
+        state =
+            thread_.template combine<Phase>(state, fold_peeled(running, first, length, position));
         first += length;
       }
     }
@@ -77,21 +98,28 @@ class RangeFold {
 
   /// `position` is that of `first` in its run.
   template <class Phase>
-  SF_DEVICE StateOf<Phase> fold_peeled(i64 first, Count count, i64 position) {
+  SF_DEVICE StateOf<Phase> fold_peeled(Running<Phase>& running, i64 first, Count count,
+                                       i64 position) {
     if constexpr (peel == 0) {
-      return fold_body<Phase>(first, count / vector, count / vector);
+      return fold_body(running, first, count / vector, count / vector);
     } else {
       const int before = int(minimum<Count>(count, prologue_length(first, position)));
       const int after = int((count - before) % vector);
       const Tile prologue{first, before, lane_ * peel, 1};
       const Tile epilogue{first + i64(count) - maximum(after, 1), after, lane_ * peel, 1};
-      auto state = fold_body<Phase>(first + before, (count - before) / vector, count / vector);
+      const auto body = [&] {
+        return fold_body(running, first + before, (count - before) / vector, count / vector);
+      };
+      // Where it may, the body goes first, so that the ends take no registers during its loop.
+      StateOf<Phase> state;
+      if constexpr (!Scans<Phase>) state = body();
       load<Phase>(prologue, prologue_);
       load<Phase>(epilogue, epilogue_);
-      state = thread_.template combine<Phase>(fold_tile<Phase>(prologue, prologue_, vector / peel),
-                                              state);
-      return thread_.template combine<Phase>(state,
-                                             fold_tile<Phase>(epilogue, epilogue_, vector / peel));
+      const auto leading = fold_tile<true>(running, prologue, prologue_, vector / peel);
+      if constexpr (Scans<Phase>) state = body();
+      state = thread_.template combine<Phase>(leading, state);
+      return thread_.template combine<Phase>(
+          state, fold_tile<true>(running, epilogue, epilogue_, vector / peel));
     }
   }
 
@@ -115,15 +143,25 @@ class RangeFold {
     }
   }
 
+  /// Every other phase does, and so starts with what the caches still hold. Modelled: 18% for the
+  /// softmax of 2^17 floats.
+  template <class Phase>
+  SF_DEVICE static constexpr bool goes_backwards() {
+    if constexpr (Config::ordered || Scans<Phase> || IsScan<Phase>) {
+      return false;
+    } else {
+      return phase_index<Problem, Phase>() % 2 == 1;
+    }
+  }
+
   /// `most_vectors` is the same in all groups of the warp, which must loop alike.
   template <class Phase>
-  SF_DEVICE StateOf<Phase> fold_body(i64 first, Count vectors, Count most_vectors) {
+  SF_DEVICE StateOf<Phase> fold_body(Running<Phase>& running, i64 first, Count vectors,
+                                     Count most_vectors) {
     if constexpr (Config::in_registers) {
-      return load_and_fold<Phase>(first, int(vectors));
+      return load_and_fold(running, first, int(vectors));
     } else {
-      // Every other phase goes backwards, and so starts with what the caches still hold. Modelled:
-      // 18% for the softmax of 2^17 floats.
-      constexpr bool backwards = !Config::ordered && phase_index<Problem, Phase>() % 2 == 1;
+      constexpr bool backwards = goes_backwards<Phase>();
       using Position = Signed<sizeof(Count)>;
       const Position tile_vectors = lanes_ * Config::unroll;
       const Position last =
@@ -133,20 +171,26 @@ class RangeFold {
         const Position start = backwards ? last - done : done;
         const int count = int(minimum(Position(vectors) - start, tile_vectors));
         state = thread_.template combine<Phase>(
-            state, load_and_fold<Phase>(first + i64(start) * vector, count));
+            state, load_and_fold(running, first + i64(start) * vector, count));
       }
       return state;
     }
   }
 
   template <class Phase>
-  SF_DEVICE StateOf<Phase> load_and_fold(i64 first, int vectors) {
+  SF_DEVICE StateOf<Phase> load_and_fold(Running<Phase>& running, i64 first, int vectors) {
+    bool has_vectors = peel == 0 || Config::in_registers || vectors > 0;
+    if constexpr (Scans<Phase> && peel != 0) {
+      // The groups of a warp scan together. One that has ended takes a copy of its last vector.
+      has_vectors = ballot(has_vectors) != 0;
+      if (vectors == 0) first -= vector;
+    }
     const Tile tile{first, vectors, Config::ordered ? lane_ * Config::unroll : lane_,
                     Config::ordered ? 1 : lanes_};
     auto state = thread_.template identity<Phase>();
-    if (peel == 0 || Config::in_registers || vectors > 0) {
+    if (has_vectors) {
       load<Phase>(tile, body_);
-      state = fold_tile<Phase>(tile, body_, 1);
+      state = fold_tile<Config::ordered != 0>(running, tile, body_, 1);
     }
     return in_order<Phase>(state, lanes_);
   }
@@ -163,13 +207,25 @@ class RangeFold {
     }
   }
 
-  template <class Phase, int unroll, int width>
-  SF_DEVICE StateOf<Phase> fold_tile(const Tile& tile, Element (&elements)[unroll][width],
-                                     int lanes) {
+  /// A lane's vectors are `adjacent` if the tile's spacing is 1.
+  template <bool adjacent, class Phase, int unroll, int width>
+  SF_DEVICE StateOf<Phase> fold_tile(Running<Phase>& running, const Tile& tile,
+                                     Element (&elements)[unroll][width], int lanes) {
+    const auto is_real = [&](int u) { return tile.own + u * tile.spacing < tile.count; };
     Chunk<Phase> chunk;
     SF_UNROLL for (int u = 0; u < unroll; ++u) {
-      chunk.template fold_if<width>(u == 0 || tile.own + u * tile.spacing < tile.count, thread_,
-                                    segment_, elements[u], u * tile.spacing * width, u == 0);
+      if constexpr (Scans<Phase>) {
+        const auto element = [&](int i) -> Element& { return elements[u + i / width][i % width]; };
+        const auto own = [&](int i) {
+          return running.start_if(is_real(u + i / width), thread_, segment_, element(i));
+        };
+        if (u == 0 || !adjacent)
+          running.template scan_lanes<(adjacent ? unroll : 1) * width>(thread_, lanes_, own,
+                                                                       element);
+        if (!is_real(u)) continue;
+      }
+      chunk.template fold_if<width>(u == 0 || is_real(u), thread_, segment_, elements[u],
+                                    u * tile.spacing * width, u == 0);
       Phase::outputs([&](auto access) { transfer_vector(access, tile, u, elements[u]); });
     }
     auto state = thread_.template identity<Phase>();

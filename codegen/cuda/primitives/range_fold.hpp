@@ -24,8 +24,9 @@ class RangeFold {
   /// The fewest lanes that can share a prologue or an epilogue.
   int min_lanes() const { return peels ? std::min(vector, tuning::peel_lanes) : 1; }
 
-  /// For groups of `lanes` that fold ranges of this length, with so many combines after a block's.
-  Problem problem(int lanes, Size length, Size later_combines = 0) const;
+  /// For groups of `lanes` that fold ranges of this length, with so many combines after a block's,
+  /// for its folds and for its scans.
+  Problem problem(int lanes, Size length, Size later_combines = 0, Size scan_combines = 0) const;
   std::vector<std::pair<std::string_view, int>> config(int lanes) const;
   /// "4 x 4 elements per lane and tile, ends peeled"
   std::string describe() const;

@@ -53,6 +53,11 @@ SF_INLINE T load_at(u64 base, i64 offset, Index index, bool guard) {
   return T(value);
 }
 
+template <class T, int scale, class Index>
+SF_INLINE void store_at(u64 base, i64 offset, Index index, bool guard, T value) {
+  if (guard) store(base + u64(offset) + u64(index) * u64(scale), value);
+}
+
 // Integers. They compute in an unsigned type that is not promoted to `int`, so they wrap.
 
 template <class T>

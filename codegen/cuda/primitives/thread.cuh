@@ -94,6 +94,7 @@ struct Thread {
   /// For real elements only, since it notes their faults.
   template <class Phase = First>
   SF_DEVICE ItemOf<Phase> map(const Segment& segment, Element& element) {
+    if constexpr (requires { element.is_real; }) element.is_real = true;
     const auto item = Phase::template map<1>(context, segment, element);
     if constexpr (Phase::index_faults) index_fault |= element.index_fault;
     if constexpr (Phase::key_faults) key_fault |= element.key_fault;

@@ -6,11 +6,9 @@
 namespace sf {
 
 /// `count` elements of one column, in vectors of `vector` that start `spacing` positions apart.
-template <class Problem, int count, int vector, int spacing>
+template <class Problem, int count, int vector, int spacing, class Phase = PhaseOf<Problem, 0>>
 class ThreadTile {
  public:
-  using Phase = PhaseOf<Problem, 0>;
-
   /// From the first element to element `i`.
   SF_DEVICE static constexpr int offset(int i) { return i / vector * spacing + i % vector; }
 

@@ -8,6 +8,9 @@
 //   rows.cuh   A thread per partition and vector of columns, where rows are contiguous or the state
 //              is too large for shared memory. A second launch merges the carries.
 //
+// In a scan, a worker first reduces what it has of its last segment, and looks back for what
+// precedes its first. So only long segments are read twice, and a warp finds those in the cache.
+//
 // Config:
 //   by_rows          the kernel is that of rows.cuh
 //   count, vector    a thread loads `count` elements of a column at a time; vectors run along the
@@ -77,6 +80,7 @@ struct RaggedArguments {
   Word elements;
   Word wanted_partitions;
   Word shortest_partition;
+  LookBackArguments<Word> look_back;
 };
 
 }  // namespace sf

@@ -78,6 +78,11 @@ class MergePath {
     return {ended, first_ + clamp(diagonal - weight * ended, low - first_, high - first_)};
   }
 
+  /// The partition that has a segment's first element.
+  SF_DEVICE u64 first_partition(i64 segment) const {
+    return u64(offset(segment) - first_ + weight * segment) / partition_length_;
+  }
+
   SF_DEVICE Segment enter(i64 number, i64 column, i64 begin, i64 end) const {
     Segment segment{};
     segment.begin = begin;

@@ -1,6 +1,7 @@
 // What a worker does with its partition, apart from folding elements.
 #pragma once
 
+#include "codegen/cuda/primitives/look_back.cuh"
 #include "codegen/cuda/ragged/carries.cuh"
 
 namespace sf {
@@ -47,12 +48,24 @@ struct Partition {
 
   /// A segment in this worker's column `i`, ready to map the elements from `from` to `to`.
   SF_DEVICE typename Thread<Problem>::Segment enter(int segment, int i, int from, int to) const {
-    if constexpr (!Phase::uses_segment) return {};
+    if constexpr (!uses_segment<Phase>) return {};
     const i64 own = first_segment + segment;
     const i64 low = path.offset(own);
     const i64 high = path.offset(own + 1);
     if constexpr (Problem::checked) return path.enter(own, column + i, low, high);
     return path.enter(own, column + i, minimum(low, origin + from), maximum(high, origin + to));
+  }
+
+  /// Where the elements of the open segment start.
+  SF_DEVICE int open_begin() const { return ends > 0 ? end_of(ends - 1) : begin; }
+
+  /// What earlier partitions add to the scan of the first segment, in this worker's column `i`.
+  /// `open` is what this one adds to that of the open segment.
+  template <class Scan, int lanes>
+  SF_DEVICE StateOf<Scan> before(int i, const StateOf<Scan>& open) const {
+    const u32 first = u32(minimum<u64>(path.first_partition(first_segment), number));
+    return look_back<Scan, lanes>(path.thread, path.arguments.look_back, column + i, number, open,
+                                  first, ends == 0);
   }
 
   /// The first segment may have begun in an earlier partition, so the tree finishes it.

@@ -1,6 +1,7 @@
 // How a merge path is partitioned, and the memory of its tree of carries.
 #include "codegen/cuda/ragged/plan.hpp"
 
+#include "codegen/cuda/primitives/look_back.hpp"
 #include "codegen/cuda/ragged/config.hpp"
 #include "codegen/cuda/strategies.hpp"
 
@@ -8,7 +9,8 @@ namespace segfold::codegen::cuda {
 namespace {
 
 int elements_per_lane(const Budget& budget) {
-  const int fitting = tuning::max_lane_local_bytes / sf::stored_bytes(budget.local_bytes);
+  const int fitting = tuning::max_lane_local_bytes /
+                      std::max(sf::stored_bytes(budget.local_bytes), budget.scan_bytes);
   return std::min(budget.tile_elements(), int(std::bit_floor(unsigned(fitting))));
 }
 
@@ -31,7 +33,10 @@ sf::RaggedArguments<Word> partition(Planner& planner, const RaggedPass& pass, Si
                                     Size wanted, Size shortest) {
   const ir::Offsets offsets = planner.info.offsets.value_or(ir::Offsets{});
   const Size node_bytes = round_up(2 * pass.budget.state_bytes + 8, vector_bytes);
-  wanted = larger(1, smaller(wanted, tuning::max_carry_bytes / node_bytes / pass.columns));
+  if (planner.info.total.reduces)
+    wanted = smaller(wanted, tuning::max_carry_bytes / node_bytes / pass.columns);
+  wanted = larger(1, wanted);
+  if (planner.info.total.scans) wanted = smaller(wanted, most_partitions(planner, pass.columns));
   shortest = scale_by_grain(shortest, planner.options.grain);
   const Size length =
       clamp(ceil_divide(path_length(pass), wanted), shortest, sf::max_partition_length);
@@ -62,18 +67,21 @@ sf::RaggedArguments<Word> partition(Planner& planner, const RaggedPass& pass, Si
           .merges = number(0),
           .elements = number(pass.elements),
           .wanted_partitions = number(wanted),
-          .shortest_partition = number(shortest)};
+          .shortest_partition = number(shortest),
+          .look_back = plan_look_back(planner, pass.columns, count, pass.by_rows ? 1 : warp_size)};
 }
 
 void launch_warps(Planner& planner, const RaggedPass& pass, const Problem& problem, Kernel kernel) {
   const PhaseInfo& phase = planner.info.total;
   const int count = elements_per_lane(pass.budget);
   const int tile = warp_size * count;
-  const sf::WarpMemory memory{.count = count,
-                              .vector = std::min(pass.vector, count),
-                              .reduces = phase.reduces,
-                              .uses_segment = phase.uses_segment && planner.info.is_ragged(),
-                              .local_bytes = sf::stored_bytes(pass.budget.local_bytes)};
+  const sf::WarpMemory memory{
+      .count = count,
+      .vector = std::min(pass.vector, count),
+      .reduces = phase.reduces,
+      .uses_segment =
+          (phase.uses_segment || planner.info.total_scan.uses_segment) && planner.info.is_ragged(),
+      .local_bytes = sf::stored_bytes(pass.budget.local_bytes)};
   kernel.config.insert(kernel.config.end(), {{"count", count},
                                              {"vector", memory.vector},
                                              {"has_columns", pass.columns > 1},
@@ -84,12 +92,14 @@ void launch_warps(Planner& planner, const RaggedPass& pass, const Problem& probl
 
   const Size tiles = ceil_divide(path_length(pass), block_warps * tile) * pass.columns;
   const Size blocks = planner.target_blocks(kernel.resident_blocks, tiles, tuning::tiles_per_wave);
-  const auto arguments = partition(planner, pass, pass.columns, blocks * block_warps / pass.columns,
-                                   tuning::min_partition_tiles * tile);
+  // A scan's partitions are as short as they can be, so that they stay in the cache.
+  const Size wanted = phase.scans ? path_length(pass) : blocks * block_warps / pass.columns;
+  const int shortest =
+      phase.scans ? warp_size * cached_length(planner) : tuning::min_partition_tiles * tile;
+  const auto arguments = partition(planner, pass, pass.columns, wanted, shortest);
   planner.plan.reason += fmt::format("with a warp each, in tiles of {}", tile);
-  kernel.arguments = words_of(arguments);
   kernel.blocks = ceil_divide(arguments.partitions.offset * pass.columns, block_warps);
-  planner.launch(problem, kernel);
+  launch_after_clearing(planner, problem, kernel, arguments);
 }
 
 void launch_rows(Planner& planner, const RaggedPass& pass, const Problem& problem, Kernel kernel) {
@@ -107,12 +117,12 @@ void launch_rows(Planner& planner, const RaggedPass& pass, const Problem& proble
   const Size partitions = arguments.partitions.offset;
   planner.plan.reason += fmt::format("with {} each, {} by {} at a time", counted(threads, "thread"),
                                      count, pass.vector);
-  kernel.arguments = words_of(arguments);
   kernel.blocks = ceil_divide(partitions * threads, block_threads);
-  planner.launch(problem, kernel);
+  launch_after_clearing(planner, problem, kernel, arguments);
 
   if (arguments.nodes.offset == 0) return;
   arguments.merges = number(1);
+  arguments.look_back.partitions = number(1);  // so that its blocks take no tickets
   kernel.arguments = words_of(arguments);
   kernel.blocks = ceil_divide(ceil_divide(partitions, warp_size) * threads, block_warps);
   planner.launch(problem, kernel);

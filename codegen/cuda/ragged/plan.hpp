@@ -20,7 +20,7 @@ struct RaggedPass {
 
 /// Whether the running values of a tile fit in a warp's share of shared memory.
 inline bool suits_warps(const Budget& budget) {
-  return std::max(budget.state_bytes, budget.local_bytes) <= tuning::max_warp_state_bytes;
+  return std::max(budget.largest_state_bytes(), budget.local_bytes) <= tuning::max_warp_state_bytes;
 }
 
 /// `kernel` has its header, its name and any `config` besides that of config.hpp.

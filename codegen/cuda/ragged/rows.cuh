@@ -15,26 +15,24 @@ class RaggedThread {
   SF_DEVICE void run() {
     const int end = partition_.end;
     start_segment();
+    if constexpr (Scans<Phase>) start_scans();
     // One tile past the last row, where the remaining segments end.
     SF_NO_UNROLL for (int first = 0; first <= end; first += count) {
       Element rows[count][vector];
       ItemOf<Phase> items[count][vector];
       if (first < end) {
-        // Rows past the end are copies of the last.
-        Phase::inputs([&](auto access) {
-          unrolled<count>(
-              [&](int i) { transfer_row(access, minimum(first + i, end - 1), rows[i]); });
-        });
+        load_rows<Phase>(first, rows);
         // Mapped together where possible, so that their gathers wait together.
-        if constexpr (!Phase::uses_segment) unrolled<count>([&](int i) { map(rows[i], items[i]); });
+        if constexpr (!maps_in_turn) unrolled<count>([&](int i) { map(rows[i], items[i]); });
       }
       if (chunks_[0].count + count > max_chunk) close_chunks(first);
       unrolled<count>([&](int i) {
         const int row = first + i;
         while (minimum(row, end) >= next_end_) end_segment(minimum(row, end));
         if (row >= end) return;
-        if constexpr (Phase::uses_segment) {
-          if (!is_entered_) enter_segment(row);
+        if constexpr (maps_in_turn) {
+          if (uses_segment<Phase> && !is_entered_) enter_segment(row);
+          unrolled<vector>([&](int j) { running_[j].scan_one(thread_, segments_[j], rows[i][j]); });
           map(rows[i], items[i]);
         }
         Phase::outputs([&](auto access) { transfer_row(access, row, rows[i]); });
@@ -53,6 +51,37 @@ class RaggedThread {
   static constexpr int vector = Config::vector;
   using Phase = PhaseOf<Problem, 0>;
   using Element = typename Thread<Problem>::Element;
+  static constexpr bool maps_in_turn = uses_segment<Phase> || Scans<Phase>;
+
+  SF_DEVICE void start_scans() {
+    using Scan = typename Phase::Scan;
+    const int end = partition_.end;
+    const bool is_last = partition_.number + 1 == partition_.path.arguments.partitions;
+    const int begin = is_last ? end : partition_.open_begin();
+    if (begin < end)
+      unrolled<vector>(
+          [&](int j) { segments_[j] = partition_.enter(partition_.ends, j, begin, end); });
+    SF_NO_UNROLL for (int first = begin; first < end; first += count) {
+      Element rows[count][vector];
+      load_rows<Scan>(first, rows);
+      unrolled<count>([&](int i) {
+        if (first + i >= end) return;
+        unrolled<vector>([&](int j) { running_[j].scan_one(thread_, segments_[j], rows[i][j]); });
+      });
+    }
+    unrolled<vector>([&](int j) {
+      running_[j].carry = partition_.template before<Scan, 1>(j, running_[j].carry);
+    });
+  }
+
+  /// Rows past the end are copies of the last.
+  template <class Reader>
+  SF_DEVICE void load_rows(int first, Element (&rows)[count][vector]) const {
+    Reader::inputs([&](auto access) {
+      unrolled<count>(
+          [&](int i) { transfer_row(access, minimum(first + i, partition_.end - 1), rows[i]); });
+    });
+  }
 
   template <class Access>
   SF_DEVICE void transfer_row(Access, int row, Element* elements) const {
@@ -68,7 +97,10 @@ class RaggedThread {
   SF_DEVICE void start_segment() {
     next_end_ = partition_.end_of(next_);
     is_entered_ = false;
-    unrolled<vector>([&](int j) { states_[j] = thread_.identity(); });
+    unrolled<vector>([&](int j) {
+      states_[j] = thread_.identity();
+      running_[j].restart(thread_);
+    });
   }
 
   SF_DEVICE void enter_segment(int row) {
@@ -102,6 +134,7 @@ class RaggedThread {
   typename Thread<Problem>::Segment segments_[vector] = {};
   StateOf<Phase> states_[vector];
   Chunk<Phase> chunks_[vector];
+  Running<Phase> running_[vector];
 };
 
 /// Leaves the starts of `count` partitions in shared memory. The fewer, the more lanes search for
@@ -122,7 +155,9 @@ template <class Problem, class Config>
 SF_DEVICE void ragged_rows(const u64* words) {
   MergePath<Problem, Config> path(words);
   const auto& arguments = path.arguments;
-  const u64 block_start = u64(block_index()) * Config::threads;
+  const int block = take_ticket<RaggedArguments, Problem>(words);
+  if (Scans<PhaseOf<Problem, 0>> && block < 0) return;
+  const u64 block_start = u64(block) * Config::threads;
   const u64 thread = block_start + thread_index();
   const u64 row_threads = u64(arguments.columns) / Config::vector;
   if constexpr (PhaseOf<Problem, 0>::reduces) {

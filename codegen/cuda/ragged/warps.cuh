@@ -22,10 +22,14 @@ class RaggedWarp {
   SF_DEVICE void run() {
     clear_flags();
     sync_warp();
+    if constexpr (Scans<Phase>) start_scan();
     do {
-      if (tile_ >= partition_.begin) {
-        const int tiles = (minimum(partition_.end_of(next_), partition_.end) - tile_) / tile_length;
-        if (tiles > 0) fold_plain_tiles(tiles);
+      if constexpr (!Scans<Phase>) {
+        if (tile_ >= partition_.begin) {
+          const int tiles =
+              (minimum(partition_.end_of(next_), partition_.end) - tile_) / tile_length;
+          if (tiles > 0) fold_plain_tiles(tiles);
+        }
       }
       fold_tile();
       tile_ += tile_length;
@@ -46,7 +50,7 @@ class RaggedWarp {
   static constexpr int count = Config::count;
   static constexpr int vector = Config::vector;
   static constexpr int tile_length = warp_size * count;
-  static constexpr WarpMemory memory{count, vector, Phase::reduces, Phase::uses_segment,
+  static constexpr WarpMemory memory{count, vector, Phase::reduces, uses_segment<Phase>,
                                      record_bytes<Local>};
   static constexpr int consecutive = memory.consecutive();
   static constexpr int flag_pitch = memory.flag_pitch(), locals = memory.locals();
@@ -75,10 +79,10 @@ class RaggedWarp {
 
   SF_DEVICE void set_flag(int place, int segment) const {
     const u32 address = flag_address(place);
-    const Flag flag = Phase::uses_segment ? segment + 1 : 1;
+    const Flag flag = uses_segment<Phase> ? segment + 1 : 1;
     if constexpr (Problem::checked) {
       store_shared(address, flag);
-    } else if constexpr (Phase::uses_segment) {
+    } else if constexpr (uses_segment<Phase>) {
       atomic_shared<Atomic::max>(address, flag);  // several segments may claim to start here
     } else {
       atomic_shared<Atomic::bit_or>(address & ~3u, u32(flag) << address % 4 * 8);
@@ -107,6 +111,33 @@ class RaggedWarp {
     }
     if constexpr (Phase::reduces && striped) carry_ = warp_reduce(carry_, thread_.combiner());
     if constexpr (Phase::reduces) carry_ = shuffle(carry_, 0);
+  }
+
+  SF_DEVICE void start_scan() {
+    using Scan = typename Phase::Scan;
+    constexpr bool striped = Scan::commutative;
+    using Open = ThreadTile<Problem, count, vector, striped ? warp_size * vector : vector, Scan>;
+    const auto combine = thread_.template combiner<Scan>();
+    const int begin = partition_.open_begin();
+    const int end = partition_.end;
+    auto open = thread_.template identity<Scan>();
+    if (begin < end && partition_.number + 1 < partition_.path.arguments.partitions) {
+      const auto segment = partition_.enter(partition_.ends, 0, begin, end);
+      SF_NO_UNROLL for (int first = begin & -count; first < end; first += tile_length) {
+        Open held(thread_, partition_.column, partition_.origin,
+                  first + lane_ * (striped ? vector : count), begin, end);
+        auto local = running_.start_if(held.is_real(0), thread_, segment, held.elements[0]);
+        SF_UNROLL for (int i = 1; i < count; ++i) {
+          local = Scan::template join<1>(
+              thread_.context, local,
+              running_.start_if(held.is_real(i), thread_, segment, held.elements[i]));
+        }
+        const auto state = running_.close(thread_, local);
+        open = combine(open, striped ? state : warp_reduce(state, combine));
+      }
+      if constexpr (striped) open = warp_reduce(open, combine);
+    }
+    running_.carry = shuffle(partition_.template before<Scan, warp_size>(0, open), 0);
   }
 
   /// The real elements of the tile, and what the steps pass on.
@@ -145,11 +176,16 @@ class RaggedWarp {
       sync_warp();
       Flags flags[stripes];
       unrolled<stripes>([&](int i) { flags[i] = load_record<Flags>(Shared{}, own_flags(i)); });
-      typename Thread<Problem>::Segment segments[Phase::uses_segment ? count : 1] = {};
-      if constexpr (Phase::uses_segment) enter_segments(tile, flags, held, segments);
+      typename Thread<Problem>::Segment segments[uses_segment<Phase> ? count : 1] = {};
+      if constexpr (uses_segment<Phase>) enter_segments(tile, flags, held, segments);
+      const auto segment = [&](int i) -> const auto& {
+        return segments[uses_segment<Phase> ? i : 0];
+      };
+      if constexpr (Scans<Phase>) scan_tile(tile, flags, held, segment);
       ItemOf<Phase> items[count];
       unrolled<count>([&](int i) {
-        items[i] = thread_.map(segments[Phase::uses_segment ? i : 0], held.elements[i]);
+        items[i] = Scans<Phase> && !held.is_real(i) ? ItemOf<Phase>{}
+                                                    : thread_.map(segment(i), held.elements[i]);
       });
       clear_flags();
       held.store_outputs();
@@ -195,6 +231,22 @@ class RaggedWarp {
         const int position = tile_ + held.place(own);
         segments[own] = partition_.enter(flag - 1, 0, position, position + 1);
       });
+    });
+  }
+
+  SF_DEVICE void scan_tile(const Tile& tile, const Flags* flags, Held& held, auto segment) {
+    if (tile.low_index <= 0) running_.restart(thread_);
+    unrolled<stripes>([&](int stripe) {
+      const int first = stripe * consecutive;
+      u32 heads = 0;
+      unrolled<consecutive>([&](int i) { heads |= u32(flags[stripe].at[i] != 0) << i; });
+      // The first fragment has a flag too, but goes on from the carry.
+      if (stripe == 0 && lane_ == tile.low / consecutive) heads &= ~(1u << tile.low % consecutive);
+      const auto element = [&](int i) -> auto& { return held.elements[first + i]; };
+      const auto own = [&](int i) {
+        return running_.start_if(held.is_real(first + i), thread_, segment(first + i), element(i));
+      };
+      running_.template scan_lanes<consecutive, true>(thread_, warp_size, own, element, heads);
     });
   }
 
@@ -260,12 +312,15 @@ class RaggedWarp {
   int next_ = 0;
   /// In every lane: what this partition has folded of that segment.
   State carry_ = thread_.identity();
+  Running<Phase> running_;
 };
 
 template <class Problem, class Config>
 SF_DEVICE void ragged(const u64* words) {
   MergePath<Problem, Config> path(words);
-  const i64 warp = i64(block_index()) * (Config::threads / warp_size) + warp_index();
+  const int block = take_ticket<RaggedArguments, Problem>(words);
+  if (Scans<PhaseOf<Problem, 0>> && block < 0) return;
+  const i64 warp = i64(block) * (Config::threads / warp_size) + warp_index();
   const i64 columns = Config::has_columns ? path.arguments.columns : 1;
   const i64 number = warp / columns;
   if (number >= path.arguments.partitions) return;

@@ -22,7 +22,19 @@ SF_DEVICE void small_segment(const u64* words) {
     const bool stores_results = rank == 0 && segment < arguments.segments;
     RangeFold<Problem, Config> range(thread, minimum(segment, arguments.segments - 1), lanes);
     for_each_phase<Problem>([&]<class Phase>(Phase) {
-      auto state = range.template fold<Phase>(first, count);
+      Running<Phase> running;
+      running.restart(thread);
+      if constexpr (Scans<Phase>) {
+        using Scan = typename Phase::Scan;
+        if (group > warp_size) {
+          const auto own = range.template reduce<Scan>(first, count);
+          if (Config::repeats || !is_first_phase<Problem, Phase>) sync_block();
+          running.carry =
+              scan_warps(own, thread.template combiner<Scan>(), running.carry, group / warp_size)
+                  .before;
+        }
+      }
+      auto state = range.fold(first, count, running);
       if constexpr (Phase::reduces) {
         if (group > warp_size && (Config::repeats || !is_first_phase<Problem, Phase>)) sync_block();
         state = block_reduce(state, thread.template combiner<Phase>(), Config::ordered ? lanes : 1,

@@ -1,4 +1,5 @@
 // How many threads a segment gets, and what each holds.
+#include "codegen/cuda/primitives/look_back.hpp"
 #include "codegen/cuda/primitives/range_fold.hpp"
 #include "codegen/cuda/small_segment/config.hpp"
 #include "codegen/cuda/strategies.hpp"
@@ -23,6 +24,7 @@ Size lane_vectors(const Planner& planner, int vector) {
   const auto& [info, gpu, options, layout, budget, plan] = planner;
   const int held = held_vectors(planner, vector);
   if (info.phases.size() > 1) return held;
+  if (info.total.scans) return std::max(held, cached_length(planner) / vector);
   if (budget.compute_bound || budget.input_bytes == 0)
     return std::max(held, tuning::compute_bound_elements / vector);
   const Size round = info.total.combine_cost + budget.state_bytes / 4 + tuning::branch_cost;
@@ -115,7 +117,7 @@ void plan_small_segment(Planner& planner, int max_group) {
                 .arguments = words_of(arguments),
                 .blocks = needed,
                 .threads = threads,
-                .shared_bytes = warps > 1 ? threads / warp_size * budget.state_bytes : 0,
+                .shared_bytes = warps > 1 ? threads / warp_size * budget.largest_state_bytes() : 0,
                 .resident_blocks = planner.resident_blocks(budget.registers(), threads)};
   if (const int rounds = rounds_per_block(layout, threads / group); rounds > 1)
     kernel.blocks = smaller(needed, planner.target_blocks(kernel.resident_blocks, needed, rounds));

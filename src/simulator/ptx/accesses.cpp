@@ -70,6 +70,28 @@ void decode_atomic(Decoder& decoder) {
   decoder.define(Kind::atomic, 1, address + 2);
 }
 
+/// It races as an atomic does, and may be polled.
+void decode_relaxed(Decoder& decoder) {
+  decode_access(decoder);
+  if (!decoder.take("gpu") || decoder.instruction.values != 1) return;
+  std::vector<Register>& operands = decoder.statement.operands;
+  if (decoder.name == "st") {
+    operands.insert(operands.begin(), special::discarded);
+    decoder.instruction.reads = false;
+    decoder.instruction.update = [](u64 /*old*/, u64 a, u64 /*b*/, bool /*is_global*/) {
+      return a;
+    };
+  } else {
+    operands.push_back(special::zero);
+    decoder.instruction.writes = false;
+    decoder.instruction.update = [](u64 old, u64 /*a*/, u64 /*b*/, bool /*is_global*/) {
+      return old;
+    };
+  }
+  operands.push_back(special::zero);
+  decoder.define(Kind::atomic, 1, address + 2);
+}
+
 void decode_copy(Decoder& decoder) {
   if (decoder.take("commit_group")) return decoder.define(Kind::commit_copies, 0, 0);
   if (decoder.take("wait_group")) return decoder.define(Kind::wait_copies, 0, 1);
@@ -85,7 +107,9 @@ void decode_copy(Decoder& decoder) {
 void decode_memory(Decoder& decoder) {
   const std::string_view name = decoder.name;
   Instruction& instruction = decoder.instruction;
-  if (name == "ld" && decoder.type.bytes != 0) {
+  if ((name == "ld" || name == "st") && decoder.type.bytes >= 4 && decoder.take("relaxed")) {
+    decode_relaxed(decoder);
+  } else if (name == "ld" && decoder.type.bytes != 0) {
     decode_access(decoder);
     if (decoder.take("nc")) {
       instruction.caching = decoder.take("L1::no_allocate") ? Caching::streaming : Caching::cached;

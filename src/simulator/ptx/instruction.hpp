@@ -82,6 +82,9 @@ struct Instruction {
   std::uint8_t values = 1;
   std::uint8_t value_bytes = 0;
   bool is_signed = false;
+  /// Of an atomic, which may be a relaxed load or store.
+  bool reads = true;
+  bool writes = true;
   int rounding = FE_TONEAREST;
 
   /// An index into the code, or into the jump tables.
