@@ -34,6 +34,7 @@ struct Pattern {
   Id memory;  // or the node, for a counter
   Strides segment_strides;
   Strides element_strides;
+  Id origin;
 
   auto operator<=>(const Pattern&) const = default;
 };
@@ -81,8 +82,11 @@ class AccessFinder {
     return add(Role::induction, per_element, id, linear_.of(id));
   }
 
-  bool add(Role role, bool per_element, Id node, const std::optional<ir::Linear>& address) {
+  bool add(Role role, bool per_element, Id node, std::optional<ir::Linear> address) {
     if (!address) return false;
+    const Id origin = role != Role::induction && stage_.segments
+                          ? linear_.drop_origin(*address, stage_.element_axes[0])
+                          : ir::no_node;
     for (const auto& [atom, coefficient] : address->terms) {
       if (!index_.is_stage_axis(atom) && atom != index_.begin) return false;
     }
@@ -90,7 +94,7 @@ class AccessFinder {
                             (per_element && (*address)[stage_.segment_axes[0]] != 0))) {
       return false;
     }
-    Pattern pattern{role, per_element, role == Role::induction ? node : graph_[node].index, {}, {}};
+    Pattern pattern{role, per_element, role == Role::induction ? node : graph_[node].index, {}, {}, origin};
     for (const Id axis : stage_.segment_axes) pattern.segment_strides.push_back((*address)[axis]);
     for (const Id axis : stage_.element_axes) pattern.element_strides.push_back((*address)[axis]);
     std::vector<Field>& fields = found_[pattern];
@@ -144,6 +148,7 @@ class AccessFinder {
           (end - record_begin > record->bytes && end - record_begin > most)) {
         record = &accesses.emplace_back(blank);
         record_begin = begin;
+        record->origin = pattern.origin;
         record->base = index_.base_of(load.index);
         record->base.offset += begin;
         record->misalignment = static_cast<int>(((memory.misalignment + begin) & 15).specialise());

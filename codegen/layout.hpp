@@ -36,6 +36,9 @@ struct Access {
   std::vector<AccessField> fields;
   std::vector<Size> segment_strides;  // bytes, per axis of the layout
   std::vector<Size> element_strides;
+  /// If its positions count from the first of some unchecked offsets, which only the kernel knows.
+  /// `base` and `misalignment` take that to be 0.
+  ir::Id origin = ir::no_node;
 
   /// Along the innermost axis of each kind.
   Step element_step() const;

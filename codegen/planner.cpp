@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "codegen/aliases.hpp"
-#include "codegen/check_offsets.hpp"
 #include "codegen/stage_plan.hpp"
 
 namespace segfold::codegen {
@@ -43,7 +42,6 @@ Executable plan_stages(const ir::Program& program, const ir::Call& call, const T
   executable.plan.device = name_of(target);
   executable.plan.temporary_bytes = schedule.temporary_bytes.hint();
   executable.tape = call.tape;
-  add_offset_checks(call, target, executable);
   for (const ir::Stage& stage : schedule.stages) {
     const StageInfo info = describe(schedule, stage, call, gpu != nullptr);
     if (info.is_empty()) continue;

@@ -48,15 +48,19 @@ std::optional<Size> Sizes::limit_of(Id id) const {
   return found == limits_.end() ? Bound() : found->second;
 }
 
+Id Sizes::key_of(Id extent) const {
+  return program_[extent].op == Op::segments_total ? program_[extent].operands[0] : extent;
+}
+
 void Sizes::limit(Id extent, Size most) {
-  const Node& node = program_[extent];
-  const Id key = node.op == Op::segments_total ? node.operands[0] : extent;
+  const Id key = key_of(extent);
   limits_[key] = *least(limit_of(key), larger(most, 0));
 }
 
 std::optional<Size> Sizes::bound_of_total(Id segments, int depth) const {
   Id lengths = lengths_of(program_[segments]);
-  if (lengths == no_node) return arguments_[program_[segments].index].offsets.span();
+  if (lengths == no_node) 
+    return least(limit_of(segments), arguments_[program_[segments].index].offsets.span());
   // Any row of a nested array will do, since a bound holds for every value of its variables.
   int skipped = 0;
   for (; program_[lengths].op == Op::at; ++skipped) lengths = program_[lengths].operands[0];

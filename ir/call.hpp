@@ -25,8 +25,6 @@ struct Offsets {
   bool checked = true;
   Size first = 0;
   Size last = 0;
-  /// They are unchecked, and the length of a `concat` rests on their running from 0 to `last`.
-  bool must_cover = false;
 
   /// The elements that the segments hold, or could.
   Size span() const { return checked ? last - first : smaller(last, most_unchecked_span); }

@@ -21,13 +21,14 @@ Call any_call(const Program& program, Checking checking) {
 
 }  // namespace
 
-bool has_data_extents(const Program& program) {
+bool has_data_extents(const Program& program, Checking checking) {
   const auto depends_on_data = [&](Id extent) {
     const Node& node = program[extent];
     return !program.is_on_host(extent) && program.graph().free(extent).empty() &&
            (node.op != Op::ragged || lengths_of(node) != no_node);
   };
   for (Id id = 0; id < program.graph().size(); ++id) {
+    if (program[id].op == Op::segments_total && checking == Checking::unchecked) return true;
     if (std::ranges::any_of(program.shape(id), depends_on_data)) return true;
   }
   return false;

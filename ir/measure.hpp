@@ -8,8 +8,8 @@ namespace segfold::ir {
 /// What a call's `Segments` are. The host knows the span of checked ones.
 enum class Checking : std::uint8_t { checked, unchecked };
 
-/// Whether it has an array, outside any map, whose extent no call's shapes tell.
-bool has_data_extents(const Program& program);
+/// Whether it has an array, outside any map, whose extent the shapes of such a call do not tell.
+bool has_data_extents(const Program& program, Checking checking);
 
 /// The distinct extents of the results that depend on data, in rising order.
 struct ResultExtents {

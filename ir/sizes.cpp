@@ -48,22 +48,6 @@ std::vector<bool> shape_parameters(const Program& program) {
   return parameters;
 }
 
-std::vector<bool> concatenated_parameters(const Program& program) {
-  std::vector<bool> used(program.graph().size());
-  for (const Result& result : program.results) {
-    for (const Id id : result.values) used[id] = true;
-  }
-  std::vector<bool> parameters(program.parameters.size());
-  for (Id id = program.graph().size(); id-- > 0;) {
-    if (!used[id]) continue;
-    for (const Id operand : program[id].operands) used[operand] = true;
-    const Node& length = program[program[id].op == Op::concat ? program.shape(id)[0] : id];
-    if (length.op == Op::segments_total && lengths_of(program[length.operands[0]]) == no_node)
-      parameters[program[length.operands[0]].index] = true;
-  }
-  return parameters;
-}
-
 void check(const Requirement& requirement, std::span<const Size> values) {
   const std::string& operation = requirement.operation;
   const Size a = values.front();
@@ -154,7 +138,11 @@ Sizes::Sizes(const Program& program, const std::vector<Operand>& arguments)
       case Op::segments_total:
       case Op::segments_last: {
         const Offsets& offsets = arguments[program[node.operands[0]].index].offsets;
-        value = node.op == Op::segments_last ? offsets.last : offsets.last - offsets.first;
+        if (node.op == Op::segments_last) {
+          value = offsets.last;
+        } else if (offsets.checked) {
+          value = offsets.last - offsets.first;
+        }
         break;
       }
       default: value = primitive(node);

@@ -15,9 +15,6 @@ namespace segfold::ir {
 /// For each parameter, whether it is a scalar that some shape depends on.
 std::vector<bool> shape_parameters(const Program& program);
 
-/// For each parameter, whether it is `Segments` whose total length some result depends on.
-std::vector<bool> concatenated_parameters(const Program& program);
-
 /// Throws the requirement's `Error` unless it holds for these values.
 void check(const Requirement& requirement, std::span<const Size> values);
 
@@ -56,6 +53,7 @@ class Sizes {
   std::optional<Size> bound_of_total(Id segments) const;
   /// Adds a bound that the device checks.
   void limit(Id extent, Size most);
+  bool is_limited(Id extent) const { return limits_.contains(key_of(extent)); }
 
   bool is_checked_on_host(const Requirement& requirement) const;
   /// `segment_past` finds the first segment of a parameter that ends past a length.
@@ -67,6 +65,7 @@ class Sizes {
   /// With `rows`, a bound on the sum over them.
   std::optional<Size> bound(Id id, const Generate* rows, int depth) const;
   std::optional<Size> bound_of_total(Id segments, int depth) const;
+  Id key_of(Id extent) const;
   std::optional<Size> limit_of(Id id) const;
 
   const Program& program_;

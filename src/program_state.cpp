@@ -84,7 +84,7 @@ ProgramState::ProgramState(dynamic::Definition definition, Options options, Prof
       profile_(std::move(profile)),
       signature_(dynamic::Access::program(definition_)),
       serial_(next_serial++),
-      may_size_from_data_(ir::has_data_extents(dynamic::Access::program(definition_))) {
+      sizes_from_data_{ir::has_data_extents(dynamic::Access::program(definition_), ir::Checking::checked), ir::has_data_extents(dynamic::Access::program(definition_), ir::Checking::unchecked)} {
   if (options.strategy > Strategy::columns) {
     fail("only large-segment, small-segment, many-segment and columns can be forced");
   }
@@ -99,8 +99,13 @@ ProgramState::ProgramState(const ProgramState& origin, ir::Program derived)
   origin_ = origin.origin_;
 }
 
-[[gnu::noinline]] const DataSizes* ProgramState::find_data_sizes(dynamic::Arguments /*arguments*/) {
-  const ir::Checking checking = ir::Checking::checked;
+[[gnu::noinline]] const DataSizes* ProgramState::find_data_sizes(dynamic::Arguments arguments) {
+  ir::Checking checking = ir::Checking::checked;
+  for (const dynamic::Argument& argument : arguments) {
+    if (argument.segments != nullptr && !argument.segments->data().checked)
+      checking = ir::Checking::unchecked;
+  }
+  if (!sizes_from_data(checking)) return nullptr;
   return data_sizes_.get(checking, [&] { return std::make_unique<DataSizes>(*this, checking); })
       .get();
 }

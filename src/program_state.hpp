@@ -44,7 +44,7 @@ class ProgramState {
   }
   /// Null unless a size of the call depends on data. Such a call goes through it, not `prepare`.
   const DataSizes* data_sizes(dynamic::Arguments arguments) {
-    return may_size_from_data_ ? find_data_sizes(arguments) : nullptr;
+    return sizes_from_data(ir::Checking::unchecked) ? find_data_sizes(arguments) : nullptr;
   }
   Profile::Key profile_key(const codegen::Target& target, const ir::Call& call) const;
   std::optional<Options> tuned(const codegen::Target& target, const ir::Call& call) const;
@@ -56,6 +56,9 @@ class ProgramState {
   std::size_t plan_count() const { return plans_.size(); }
 
  private:
+  bool sizes_from_data(ir::Checking checking) const {
+    return sizes_from_data_[static_cast<int>(checking)];
+  }
   const DataSizes* find_data_sizes(dynamic::Arguments arguments);
   /// All but the key.
   void fill(Prepared& prepared, Backend& backend, dynamic::Arguments arguments,
@@ -70,7 +73,7 @@ class ProgramState {
   Signature signature_;
   std::int64_t serial_;
   PlanTable plans_;
-  bool may_size_from_data_ = false;
+  std::array<bool, 2> sizes_from_data_;
   OnceMap<ir::Checking, std::unique_ptr<const DataSizes>> data_sizes_;
 };
 

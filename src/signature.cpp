@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "ir/fail.hpp"
-#include "ir/faults.hpp"
 #include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 #include "ir/sizes.hpp"
@@ -119,7 +118,7 @@ int alignment_of(const std::vector<dynamic::Field>& fields) {
 }  // namespace
 
 Signature::Signature(const ir::Program& program)
-    : program_(program), concatenated_(ir::concatenated_parameters(program)) {
+    : program_(program) {
   const std::vector<bool> flags = ir::shape_parameters(program);
   shape_parameters_.assign(flags.begin(), flags.end());
 }
@@ -178,11 +177,6 @@ ir::Operand Signature::describe_argument(std::size_t parameter, const Argument& 
     operand.offsets.checked = data.checked;
     operand.offsets.first = tape.input(data.first);
     operand.offsets.last = tape.input(data.last);
-    operand.offsets.must_cover = !data.checked && concatenated_[parameter];
-    if (operand.offsets.must_cover && operand.extents[0] == 1 && operand.offsets.last > 0)
-      raise_faults(0, uncovered_fault);
-    if (operand.offsets.must_cover && operand.offsets.span() < operand.offsets.last)
-      raise_faults(0, span_fault);
   }
   return operand;
 }

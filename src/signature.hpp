@@ -65,7 +65,6 @@ class Signature {
 
   const ir::Program& program_;
   std::vector<char> shape_parameters_;
-  std::vector<bool> concatenated_;
 };
 
 template <class Kind, class Size>

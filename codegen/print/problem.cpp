@@ -187,6 +187,7 @@ class ProblemPrinter {
           "template <class R> SF_INLINE static Scalar& scalar(R& record) {{ return record.{}; }}\n",
           memory_type_name(field.type), fields_[field.node].member);
     }
+    if (access.origin != ir::no_node) functions += flags({{"from_origin", true}});
     // Other stages are packed only by coincidence, which would compile their kernels again.
     const bool is_regular = !info_.is_ragged() && !info_.is_keyed;
     std::string text = fmt::format(
@@ -226,7 +227,20 @@ class ProblemPrinter {
                     name_of(offsets.type), words_.size(), flags({{"checked", offsets.checked}}));
     words_.push_back(index_.base_of(*stage_.segments));
     add_words({offsets.first, offsets.last});
+    for (const Access& access : info_.layout.accesses) {
+      if (access.origin == ir::no_node) continue;
+      FunctionPrinter body = printer_of_words();
+      const std::string origin = body.narrow(access.origin);
+      body.assign("result", info_.plain_values ? origin : fmt::format("lane({}, 0)", origin));
+      return text + function("i64 origin(const u64* words)", body, "i64");
+    }
     return text;
+  }
+
+  /// For a function that has nothing but the kernel's arguments.
+  FunctionPrinter printer_of_words() {
+    return {info_, index_,
+            {[](Id) { return std::nullopt; }, [this](Word value) { return word(value); }}};
   }
 
   FunctionPrinter printer(std::function<Text(Id)> value) {
@@ -489,9 +503,7 @@ class ProblemPrinter {
   }
 
   std::string print_context() {
-    FunctionPrinter body(
-        info_, index_,
-        {[](Id) { return std::nullopt; }, [this](Word value) { return word(value); }});
+    FunctionPrinter body = printer_of_words();
     std::string members;
     for (std::size_t number = 0; number < context_values_.size(); ++number) {
       members += fmt::format("  Value<{}, 1> c{};\n",

@@ -75,4 +75,17 @@ Id Accesses::segment_exists(std::uint32_t memory, Id segment) {
   return in_range(segment, scalars_.size(schedule_.memories[memory].extents[0] - 1));
 }
 
+Id Accesses::span(std::uint32_t memory) {
+  const Id zero = scalars_.constant(std::int64_t{0});
+  const Id last = offset(memory, scalars_.size(schedule_.memories[memory].extents[0] - 1));
+  return scalars_.apply(Primitive::maximum,
+                        {scalars_.apply(Primitive::subtract, {last, offset(memory, zero)}), zero});
+}
+
+Id Accesses::origin(std::uint32_t memory, Id axis) {
+  const Id zero = scalars_.constant(std::int64_t{0});
+  return schedule_.graph.add(
+      {Op::segment_begin, Type::i64, {zero, offset(memory, zero)}, memory, axis});
+}
+
 }  // namespace segfold::ir

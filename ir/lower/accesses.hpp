@@ -22,6 +22,10 @@ class Accesses {
   Id segment_begin(std::uint32_t memory, Id segment);
   Id segment_length(std::uint32_t memory, Id segment);
   Id segment_exists(std::uint32_t memory, Id segment);
+  /// Of unchecked offsets: the last minus the first.
+  Id span(std::uint32_t memory);
+  /// Their first: see `is_origin`. A stage must run along the ragged `axis`.
+  Id origin(std::uint32_t memory, Id axis);
 
  private:
   Id offset(std::uint32_t memory, Id position);

@@ -287,13 +287,14 @@ class StageFormer {
 
   /// Whether kernels can step through the place, without computing each address.
   bool is_affine(Id place, const Ids& axes) {
-    const std::optional<Linear> address = linear_.address(place);
+    std::optional<Linear> address = linear_.address(place);
     if (!address) return false;
     Id begin = no_node;
     for (const Id axis : axes) {
       const std::optional<RaggedAxis> ragged = as_ragged(schedule_, axis);
       if (!ragged) continue;
       begin = ragged->begin;
+      linear_.drop_origin(*address, axis);
       if ((*address)[begin] != (*address)[axis] || (*address)[ragged->segment] != 0) return false;
     }
     return std::ranges::all_of(address->terms, [&](const auto& term) {

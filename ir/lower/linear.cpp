@@ -68,6 +68,17 @@ std::optional<Linear> LinearAnalysis::address(Id load) {
   return sum;
 }
 
+Id LinearAnalysis::drop_origin(Linear& address, Id axis) const {
+  for (const auto& term : address.terms) {
+    const auto [atom, coefficient] = term;
+    const Node& node = schedule_.graph[atom];
+    if (!is_origin(node) || node.immediate != axis || coefficient != -address[axis]) continue;
+    address.terms.erase(atom);
+    return atom;
+  }
+  return no_node;
+}
+
 bool LinearAnalysis::is_within(Id index, Size extent) {
   const Graph& graph = schedule_.graph;
   const Node& node = graph[index];
@@ -88,6 +99,9 @@ bool LinearAnalysis::is_within(Id index, Size extent) {
     Size end = 0;
     if (const auto own = extent_of(graph, atom)) {
       end = *own;
+    } else if (is_origin(graph[atom])) {
+      if ((*form)[static_cast<Id>(graph[atom].immediate)] != -coefficient) return false;
+      continue;
     } else if (graph[atom].op == Op::segment_begin) {
       unpaired[atom] += coefficient;
       continue;

@@ -17,6 +17,13 @@ struct Linear {
   Size operator[](Id atom) const { return terms.contains(atom) ? terms.at(atom) : 0; }
 };
 
+/// Whether an atom is the first of some unchecked offsets, from which the places of a `concat`
+/// count. It is a `segment_begin` whose `immediate` is a ragged axis. No stage along that axis
+/// visits a position below it, whatever the other offsets are.
+inline bool is_origin(const Node& atom) {
+  return atom.op == Op::segment_begin && atom.immediate != 0;
+}
+
 class LinearAnalysis {
  public:
   explicit LinearAnalysis(const Schedule& schedule) : schedule_(schedule) {}
@@ -24,6 +31,8 @@ class LinearAnalysis {
   const std::optional<Linear>& of(Id index);
   /// The bytes from the start of its memory to what an unguarded load reads.
   std::optional<Linear> address(Id load);
+  /// Takes from an address the origin of a ragged axis, and returns it or `no_node`.
+  Id drop_origin(Linear& address, Id axis) const;
   /// Whether 0 <= index < extent holds wherever the index is computed.
   bool is_within(Id index, Size extent);
 

@@ -95,8 +95,10 @@ Schedule lower(const Program& program, const Call& call, const FusionRule& fuses
     add_memory(schedule, Memory::Kind::result, index, call.results[index], result.element.bytes,
                program.rank(result.values[0]));
     for (int axis = 0; const Id extent : program.shape(result.values[0])) {
-      if (!sizes.is_known(extent)) sizes.limit(extent, call.results[index].extents[axis]);
-      ++axis;
+      const Size capacity = call.results[index].extents[axis++];
+      if (sizes.is_known(extent)) continue;
+      const std::optional<Size> bound = sizes.bound(extent);
+      if (!bound || capacity < *bound) sizes.limit(extent, capacity);
     }
   }
 

@@ -56,6 +56,8 @@ std::vector<Output> Scalariser::run() {
     for (const Requirement& requirement : program_.requirements) {
       if (!sizes_.is_checked_on_host(requirement)) check_on_device(requirement);
     }
+    for (std::uint32_t parameter = 0; parameter < program_.parameters.size(); ++parameter)
+      check_span(parameter);
   } while (!newly_stored_.empty());
   return std::move(outputs_);
 }
@@ -86,6 +88,7 @@ void Scalariser::lower_result(const Result& result, std::uint32_t memory) {
     if (sizes_.is_known(shape[axis])) continue;
     const Id capacity = scalars_.size(capacities[axis]);
     if (range.sources.size() != 1) {
+      if (!sizes_.is_limited(shape[axis])) continue;
       add_check(scalars_.apply(Primitive::less, {capacity, lower(shape[axis], {}).value}));
     } else if (capacities[axis] < volume(graph_, range.axes)) {
       // A filter finds that it has no room on its way, and so needs no count.

@@ -15,6 +15,7 @@ Scalariser::Lowered Scalariser::segments_value(Id id, const Scope& scope) {
                   segment.fault);
   }
   const Id lengths = lengths_of(program_[segments]);
+  if (lengths == no_node) return {unchecked_total(segments), no_fault_};
   if (program_.graph().free(segments).empty()) {
     const std::uint32_t memory = offsets_of(segments);
     const Id count = scalars_.size(schedule_.memories[memory].extents[0] - 1);
@@ -25,6 +26,27 @@ Scalariser::Lowered Scalariser::segments_value(Id id, const Scope& scope) {
   const Lowered total = fold(id, range, {length.value},
                              operator_monoid(graph_, Primitive::add, {Type::i64}), length.fault);
   return {member(total.value, 0), total.fault};
+}
+
+Id Scalariser::unchecked_total(Id segments) {
+  const std::uint32_t memory = program_[segments].index;
+  if (written_offsets_.insert(segments).second) {
+    // The axis is not that of a ragged stage, which may pass over segments if offsets decrease.
+    const Id count = scalars_.size(schedule_.memories[memory].extents[0] - 1);
+    const Id segment = graph_.add({Op::axis, Type::i64, {count}, 0, no_node});
+    const Id next = scalars_.apply(Primitive::add, {segment, scalars_.constant(std::int64_t{1})});
+    const Type type = schedule_.memories[memory].offsets->type;
+    add_check(scalars_.apply(Primitive::less, {accesses_.load(memory, 0, type, {next}),
+                                               accesses_.load(memory, 0, type, {segment})}));
+  }
+  return accesses_.span(memory);
+}
+
+void Scalariser::check_span(std::uint32_t parameter) {
+  const std::optional<Offsets> offsets = schedule_.memories[parameter].offsets;
+  if (!offsets || offsets->checked || offsets->last <= most_unchecked_span) return;
+  add_check(scalars_.apply(Primitive::less,
+                           {scalars_.constant(most_unchecked_span), accesses_.span(parameter)}));
 }
 
 std::optional<std::pair<Id, Scalariser::Scope>> Scalariser::length_expression(Id segments,
@@ -194,10 +216,13 @@ Scalariser::Range Scalariser::range_by_segment(Id total, const Scope& scope, std
   range.index =
       scalars_.apply(Primitive::add, {begin_of(segments, scope, outer.index).value, inner->index});
   if (lengths == no_node) {
-    const Size first = schedule_.memories[offsets_of(segments)].offsets->first;
-    range.index = scalars_.apply(Primitive::subtract,
-                                 {range.index, scalars_.size(first, Type::i64, no_node)});
-    return range;
+    const std::uint32_t memory = offsets_of(segments);
+    const Offsets offsets = *schedule_.memories[memory].offsets;
+    range.index = scalars_.apply(
+        Primitive::subtract,
+        {range.index, offsets.checked ? scalars_.size(offsets.first, Type::i64, no_node)
+                                      : accesses_.origin(memory, inner->index)});
+    if (offsets.checked) return range;
   }
   // Offsets of its own raise the faults of the lengths. Otherwise the total has them.
   range.fault = lower(total, scope).fault;

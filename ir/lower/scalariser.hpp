@@ -107,6 +107,10 @@ class Scalariser {
 
   // scalarise_segments.cpp.
   Lowered segments_value(Id id, const Scope& scope);
+  /// Of a parameter's unchecked offsets, which must then rise.
+  Id unchecked_total(Id segments);
+  /// No plan serves unchecked offsets that span more than `most_unchecked_span`.
+  void check_span(std::uint32_t parameter);
   /// The scalar expression behind one of computed lengths, and its scope.
   std::optional<std::pair<Id, Scope>> length_expression(Id segments, Scope scope, Id segment);
   Lowered length_of(Id segments, const Scope& scope, Id segment);

@@ -1,4 +1,6 @@
 // Offsets of every type, over their whole range, checked or not.
+#include <numeric>
+
 #include "tests/language/common.hpp"
 
 using namespace sf::test;
@@ -120,35 +122,65 @@ TEST_CASE("offsets that cover part of an array give the same bits checked or not
   }
 }
 
-TEST_CASE("concat needs unchecked offsets to cover their elements", "[offsets]") {
-  const auto length = sf::jit([](sf::Segments runs, sf::Array<int, 1> xs) {
-    return sf::length(sf::concat(sf::split(xs, runs)));
-  });
+TEST_CASE("concat over unchecked offsets has its true length", "[offsets]") {
   for (const sf::Device& device : devices()) {
     CAPTURE(device);
     const auto xs = device.upload({1, 2, 3, 4, 5, 6, 7, 8});
     const auto doubled = [&](const std::vector<int>& offsets) {
-      const auto given = device.upload(offsets);
-      return std::get<0>(doubled_rows()(device.segments_unchecked(given, 8), xs)).to_vector();
+      const auto [all, total] =
+          doubled_rows()(device.segments_unchecked(device.upload(offsets), 8), xs);
+      const std::vector<int> values = all.to_vector();
+      CHECK(total.item() == std::accumulate(values.begin(), values.end(), 0));
+      return values;
     };
-    const auto refusal = mentions("concat: the unchecked offsets");
-    for (const auto& offsets : std::vector<std::vector<int>>{
-             {2, 4, 6}, {0, 4, 6}, {2, 4, 8}, {0, 6, 2, 8}, {8, 0}, {0}}) {
-      CAPTURE(offsets);
-      CHECK_THROWS_WITH(doubled(offsets), refusal);
-    }
-    // They decrease once, on either side of the edge between two shares of the check.
-    for (const int position : {8191, 8192, 8193}) {
-      std::vector<int> offsets(9000, 8);
-      offsets[0] = 0;
-      offsets[position] = 7;
-      CHECK_THROWS_WITH(doubled(offsets), refusal);
-    }
+    CHECK(doubled({2, 4, 6}) == std::vector{6, 8, 10, 12});
+    CHECK(doubled({0, 1, 3}) == std::vector{2, 4, 6});
+    CHECK(doubled({5, 5, 8}) == std::vector{12, 14, 16});
     CHECK(doubled({-1, 4, 9}) == std::vector{2, 4, 6, 8, 10, 12, 14, 16});
+    CHECK(doubled({3, 3, 3}).empty());
+    CHECK(doubled({3}).empty());
 
-    const auto part = device.upload({2, 4, 6});
-    CHECK_THROWS_WITH(length(device.segments_unchecked(part, 8), xs).item(), refusal);
-    const auto [all, total] = doubled_rows()(device.segments(part), xs);
-    CHECK((all.to_vector() == std::vector{6, 8, 10, 12} && total.item() == 36));
+    CHECK_THROWS_WITH(doubled({0, 6, 2, 8}), mentions("concat") && mentions("decrease in row 1"));
+    CHECK_THROWS_WITH(doubled({6, 2, 8}), mentions("decrease in row 0"));
+    CHECK_THROWS_WITH(doubled({8, 4, 0}), mentions("decrease") && mentions("argument 1"));
+  }
+}
+
+TEST_CASE("concat over unchecked offsets streams from any first offset", "[offsets]") {
+  const auto shifted = sf::jit([](sf::Segments runs, sf::Array<int, 1> xs) {
+    return sf::concat(sf::map(sf::split(xs, runs), [](auto row) { return row - sf::max(row); }));
+  });
+  const auto values = whole_numbers<int>(6000, 0, 100);
+  for (const sf::Device& device : devices()) {
+    const auto xs = device.upload(values);
+    for (const int first : {0, 1, 4}) {
+      CAPTURE(device, first);
+      const auto offsets = device.upload({first, 7, 7, 3000, 3001, 5990});
+      const auto out = device.upload(std::vector(6000, 1));
+      shifted.into(out)(device.segments_unchecked(offsets, 6000), xs);
+      std::vector<int> expected = shifted(device.segments(offsets), xs).to_vector();
+      expected.resize(6000, 1);
+      CHECK(out.to_vector() == expected);
+    }
+  }
+}
+
+TEST_CASE("concat over unchecked offsets needs room only for what they span", "[.scans]") {
+  const auto joined = sf::jit([](sf::Segments runs, sf::Array<int, 1> xs, sf::Array<int, 1> ys) {
+    return sf::concat(sf::split(xs, runs)) + ys;
+  });
+  for (const sf::Device& device : devices()) {
+    CAPTURE(device);
+    const auto xs = device.upload({1, 2, 3, 4, 5, 6, 7, 8});
+    const auto runs = device.segments_unchecked(device.upload({2, 4, 5}), 8);
+    const auto out = device.upload({0, 0, 0, 0});
+    const auto add = [&](const sf::View<int, 1>& room, const std::vector<int>& ys) {
+      joined.into(room)(runs, xs, device.upload(ys));
+      return out.to_vector();
+    };
+    CHECK_THROWS_WITH(add(device.view(out.data(), 2), {10, 20, 30}), mentions("output 1"));
+    CHECK(out.to_vector()[2] == 0);
+    CHECK_THROWS_WITH(add(out, {10, 20}), mentions("disagree"));
+    CHECK(add(out, {10, 20, 30}) == std::vector{13, 24, 35, 0});
   }
 }

@@ -30,6 +30,7 @@
 //
 //   // Ragged only. Set `segment.begin` and `segment.length` (i64) before `enter`.
 //   using Offset;  bool checked;  int offsets_word;           // words: address, first, last
+//   i64 origin(words);                    // the first unchecked offset, if an access needs it
 //   bool ragged, keyed;
 // };
 //
@@ -84,6 +85,7 @@
 //   Role role;  int bytes, alignment;  Step element_step, segment_step;  bool packed;
 //   int word;                             // words: base, segment strides, element strides
 //   fields(f, records...);                // f(Field<T, offset>{}, records.member...)
+//   bool from_origin;                     // only if its positions count from `Problem::origin`
 //   using Scalar;  Scalar& scalar(record);  // CUDA only, if that is the whole record
 // };
 #pragma once
@@ -153,8 +155,10 @@ struct Space {
   /// The same, in a ragged or keyed stage: `column` numbers the kept axes in row-major order.
   template <class Access>
   SF_INLINE u64 address(u64 segment, u64 column) const {
-    return words[Access::word] + offset<Access, 0, 1>(segment) +
-           offset<Access, 1, segment_rank>(column);
+    u64 base = words[Access::word];
+    if constexpr (requires { Access::from_origin; })
+      base -= Problem::origin(words) * element_stride<Access>();
+    return base + offset<Access, 0, 1>(segment) + offset<Access, 1, segment_rank>(column);
   }
   /// From a segment's first record to that of one of its runs.
   template <class Access>

@@ -43,6 +43,11 @@ template <class Access, int count = 1, Step step = Step::unit, class Address, cl
           class Memory = Global>
 SF_DEVICE void transfer(Address address, Record* records, i64 stride = 0, Memory memory = {}) {
   constexpr bool stores = Access::role == Role::output;
+  // The planner has aligned these vectors for an origin of 0.
+  if constexpr (count > 1 && step == Step::unit && requires { Access::from_origin; }) {
+    if (address % Access::alignment != 0)
+      return transfer<Access, count, Step::other>(address, records, Access::bytes, memory);
+  }
   if constexpr (Access::role == Role::induction) {
     SF_UNROLL for (int i = 0; i < count; ++i) {
       const u64 value = address + i * u64(stride);

@@ -18,9 +18,6 @@
 //   has_columns      there is more than one
 //   finishes         the end of a segment stores or reports something
 //   numbers_columns  a segment's number also counts the columns, of which the kernel then sees one
-//   covers           unchecked offsets must span all elements. Their ends are then taken to, so
-//   that
-//                    no output is left unwritten while the error is on its way
 #pragma once
 
 #include "codegen/cuda/primitives/config.hpp"

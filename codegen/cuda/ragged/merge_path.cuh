@@ -27,7 +27,7 @@ class MergePath {
         offsets_(words[Problem::offsets_word]),
         first_(words[Problem::offsets_word + 1]),
         last_(words[Problem::offsets_word + 2]) {
-    if constexpr (!Problem::checked && !Config::covers) {
+    if constexpr (!Problem::checked) {
       first_ = offset(0);
       const i64 elements = offset(arguments.segments) - first_;
       last_ = elements > arguments.elements ? first_ : first_ + elements;  // too many is an error
@@ -41,8 +41,6 @@ class MergePath {
   SF_DEVICE i64 offset(i64 index) const {
     using Offset = typename Problem::Offset;
     const Offset value = load_cached<Offset>(offsets_ + index * sizeof(Offset));
-    if (Config::covers && (index == 0 || index == arguments.segments))
-      return index == 0 ? first_ : last_;
     return Problem::checked ? i64(value) : clamp_offset(value, first_, last_);
   }
 

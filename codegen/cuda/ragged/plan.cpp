@@ -42,7 +42,7 @@ sf::RaggedArguments<Word> partition(Planner& planner, const RaggedPass& pass, Si
       clamp(ceil_divide(path_length(pass), wanted), shortest, sf::max_partition_length);
   Size count = ceil_divide(path_length(pass), length);
   // Unchecked offsets need enough for any shorter path too.
-  if (!offsets.checked && !offsets.must_cover)
+  if (!offsets.checked)
     count = larger(count, smaller(wanted, ceil_divide(path_length(pass), shortest)));
 
   Size nodes = 0;
@@ -132,10 +132,9 @@ void launch_rows(Planner& planner, const RaggedPass& pass, const Problem& proble
 
 void launch_ragged_pass(Planner& planner, const RaggedPass& pass, const Problem& problem,
                         Kernel kernel) {
-  const bool covers = planner.info.offsets && planner.info.offsets->must_cover;
   kernel.config.insert(
       kernel.config.end(),
-      {{"by_rows", pass.by_rows}, {"numbers_columns", pass.numbers_columns}, {"covers", covers}});
+      {{"by_rows", pass.by_rows}, {"numbers_columns", pass.numbers_columns}});
   kernel.threads = block_threads;
   (pass.by_rows ? launch_rows : launch_warps)(planner, pass, problem, std::move(kernel));
 }
