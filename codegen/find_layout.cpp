@@ -94,7 +94,8 @@ class AccessFinder {
                             (per_element && (*address)[stage_.segment_axes[0]] != 0))) {
       return false;
     }
-    Pattern pattern{role, per_element, role == Role::induction ? node : graph_[node].index, {}, {}, origin};
+    Pattern pattern{role, per_element, role == Role::induction ? node : graph_[node].index,
+                    {},   {},          origin};
     for (const Id axis : stage_.segment_axes) pattern.segment_strides.push_back((*address)[axis]);
     for (const Id axis : stage_.element_axes) pattern.element_strides.push_back((*address)[axis]);
     std::vector<Field>& fields = found_[pattern];

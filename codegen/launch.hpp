@@ -21,8 +21,7 @@ inline constexpr int zero = 0;
 inline constexpr int scratch = 1;
 /// Like `scratch`, but zero when a launch starts. On CUDA the launch must leave it zero.
 inline constexpr int counters = 2;
-/// Two 32-bit words that kernels set to 1: an index, then a key, was out of range. The second
-/// also takes the other values of ir/faults.hpp.
+/// Two of `sf::FaultRecord`.
 inline constexpr int faults = 3;
 /// An array's address, or that of offsets, or 0 for a scalar passed by value.
 constexpr int argument(int index) { return 4 + 2 * index; }

@@ -19,7 +19,7 @@ struct Kernel {
   std::string_view name;
   /// Compiled in, as the `static constexpr int` members of `Config`.
   std::vector<std::pair<std::string_view, int>> config = {};
-  /// They follow the problem's words and the address of the fault words.
+  /// They follow the problem's words and the address of the fault records.
   std::vector<Word> arguments = {};
   /// As in `Launch`.
   Size blocks = 1;

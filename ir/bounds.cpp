@@ -59,7 +59,7 @@ void Sizes::limit(Id extent, Size most) {
 
 std::optional<Size> Sizes::bound_of_total(Id segments, int depth) const {
   Id lengths = lengths_of(program_[segments]);
-  if (lengths == no_node) 
+  if (lengths == no_node)
     return least(limit_of(segments), arguments_[program_[segments].index].offsets.span());
   // Any row of a nested array will do, since a bound holds for every value of its variables.
   int skipped = 0;

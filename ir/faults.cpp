@@ -1,33 +1,93 @@
 #include "ir/faults.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "ir/call.hpp"
 #include "ir/fail.hpp"
+#include "ir/primitives.hpp"
 
-namespace segfold {
+namespace segfold::ir {
+namespace {
 
-void raise_faults(std::uint32_t index_fault, std::uint32_t key_fault) {
-  if ((key_fault & uncovered_fault) != 0) {
-    fail(
-        "concat: the unchecked offsets do not rise from 0 to their element count, so that call's "
-        "outputs are unspecified. The host takes that count for the length of the result. Use "
-        "device.segments(offsets) for offsets that cover part of an array");
-  }
-  if ((key_fault & span_fault) != 0) {
-    fail(
-        "segments: the unchecked offsets span more than {} elements, which is the limit, so that "
-        "call's outputs are unspecified. Use device.segments(offsets)",
-        ir::most_unchecked_span);
-  }
-  if (key_fault != 0) {
-    fail(
-        "reduce_by_index: a key is out of range, so that call's outputs are unspecified. "
-        "Keys must be at least 0 and less than the number of bins");
-  }
-  if (index_fault != 0) {
-    fail(
-        "gather: an index is out of range (or a slice or length computed on the device is), so "
-        "that call's outputs are unspecified. Guard the read with select");
+/// Those that check something on the device. The primitives follow them.
+constexpr auto operations = std::to_array<std::string_view>(
+    {"", "append", "broadcast", "exclusive_scan", "filter", "gather", "iota", "map", "reduce",
+     "reduce_by_index", "reshape", "scan", "scatter", "segmented_reduce", "segmented_scan",
+     "segments_from_lengths", "slice", "split", "stack"});
+
+struct Wording {
+  std::string_view operation;
+  /// The culprit goes between these two, if it is a value.
+  std::string_view subject;
+  std::string_view problem;
+  std::string_view advice;
+};
+
+Wording wording_of(FaultKind kind) {
+  static_assert(most_unchecked_span == std::int64_t{1} << 42);
+  switch (kind) {
+    case FaultKind::index:
+      return {"gather", "index", "is out of range", "Keep it out with select or filter"};
+    case FaultKind::key:
+      return {"reduce_by_index", "key", "is out of range",
+              "Keys must be at least 0 and less than the number of bins"};
+    case FaultKind::slice:
+      return {"slice", "beginning or end", "is out of range", "Both must lie from 0 to the length"};
+    case FaultKind::unequal_lengths:
+      return {"map", "length", "disagrees with another", "Pass arrays of one length"};
+    case FaultKind::negative_length:
+      return {"iota", "length", "is out of range", "It must not be negative"};
+    case FaultKind::excess_length:
+      return {"split", "length", "is out of range", "It must not exceed that of its array"};
+    case FaultKind::capacity:
+      return {"into", "result's index", "is out of range", "Pass a larger output"};
+    case FaultKind::decreasing_offsets:
+      return {"concat", "unchecked offsets", "decrease", "Offsets must not decrease"};
+    case FaultKind::span:
+      return {"segments", "span", "of the unchecked offsets is past the limit of 2^42",
+              "Use device.segments(offsets)"};
+    default:
+      return {"gather, slice or map", "index or length", "is out of range",
+              "Keep it out with select or filter"};
   }
 }
 
-}  // namespace segfold
+}  // namespace
+
+std::uint32_t FaultSite::bits() const {
+  return std::uint32_t{operand} << 16 | std::uint32_t{operation} << 8 | std::uint32_t(kind) << 2 |
+         std::uint32_t(culprit);
+}
+
+FaultSite FaultSite::from_bits(std::uint32_t bits) {
+  return {FaultKind(bits >> 2 & 63), Culprit(bits & 3), std::uint8_t(bits >> 8),
+          std::uint16_t(bits >> 16)};
+}
+
+std::uint8_t operation_number(std::string_view name) {
+  const auto named = std::ranges::find(operations, name) - operations.begin();
+  if (named < std::ssize(operations)) return named;
+  const auto primitive =
+      std::ranges::find(primitives(), name, &PrimitiveInfo::name) - primitives().begin();
+  return primitive < std::ssize(primitives()) ? named + primitive : 0;
+}
+
+void raise_fault(FaultSite site, std::int64_t culprit) {
+  auto [operation, subject, problem, advice] = wording_of(site.kind);
+  if (site.operation >= operations.size()) {
+    operation = primitives()[site.operation - operations.size()].name;
+  } else if (site.operation != 0) {
+    operation = operations[site.operation];
+  }
+  fail("{}: the {}{} {}{}{}, so that call's outputs are unspecified. {}", operation, subject,
+       site.culprit == Culprit::value ? fmt::format(" {}", culprit) : "", problem,
+       site.culprit == Culprit::row ? fmt::format(" in row {}", culprit) : "",
+       site.operand == 0
+           ? ""
+           : fmt::format(" (see {} {})", site.kind == FaultKind::capacity ? "output" : "argument",
+                         site.operand),
+       advice);
+}
+
+}  // namespace segfold::ir

@@ -69,6 +69,7 @@ std::string_view name_of(Op op) {
       "flat_index",
       "position",
       "load",
+      "fault",
       "fold",
       "loop",
       "running",

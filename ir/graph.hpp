@@ -61,6 +61,7 @@ enum class Op : std::uint8_t {
   flat_index,  // outer index, inner index, inner extent
   position,    // begin of a segment, axis along it: their sum
   load,        // guard, indices; index: memory; immediate: byte offset in the element
+  fault,       // condition, culprit; index: bits of a FaultSite. Its value is the condition
   fold,        // axis tuple, element tuple, monoid, [key, bin axis]; index: FoldFlags
   loop,        // like `fold`, but run in sequence inside an element function
   running,     // like `fold`, but a scan, so its axes stay free. Its `result`s are like `prefix`

@@ -409,7 +409,7 @@ std::vector<HostArray> interpret(const Program& program, const std::vector<HostA
       }
     }
   }
-  raise_faults(faults & index_fault, faults & key_fault);
+  if (faults != 0) raise_fault({(faults & key_fault) != 0 ? FaultKind::key : FaultKind::unknown});
   return arrays;
 }
 

@@ -50,6 +50,8 @@ class Program {
   std::vector<Parameter> parameters;
   std::vector<Result> results;
   std::vector<Requirement> requirements;
+  /// For errors: the operation that made a node which the device checks. Text does not keep it.
+  std::map<Id, std::string> operations;
 
   /// Checks the node against its operands and the parameters, and throws `Error` if it is ill
   /// formed. Any node that it accepts is safe to lower and run, in a program that `verify` accepts.

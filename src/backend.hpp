@@ -9,7 +9,6 @@
 
 #include "codegen/launch.hpp"
 #include "codegen/target.hpp"
-#include "ir/faults.hpp"
 
 namespace segfold::runtime {
 

@@ -84,7 +84,9 @@ ProgramState::ProgramState(dynamic::Definition definition, Options options, Prof
       profile_(std::move(profile)),
       signature_(dynamic::Access::program(definition_)),
       serial_(next_serial++),
-      sizes_from_data_{ir::has_data_extents(dynamic::Access::program(definition_), ir::Checking::checked), ir::has_data_extents(dynamic::Access::program(definition_), ir::Checking::unchecked)} {
+      sizes_from_data_{
+          ir::has_data_extents(dynamic::Access::program(definition_), ir::Checking::checked),
+          ir::has_data_extents(dynamic::Access::program(definition_), ir::Checking::unchecked)} {
   if (options.strategy > Strategy::columns) {
     fail("only large-segment, small-segment, many-segment and columns can be forced");
   }

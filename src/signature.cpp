@@ -117,8 +117,7 @@ int alignment_of(const std::vector<dynamic::Field>& fields) {
 
 }  // namespace
 
-Signature::Signature(const ir::Program& program)
-    : program_(program) {
+Signature::Signature(const ir::Program& program) : program_(program) {
   const std::vector<bool> flags = ir::shape_parameters(program);
   shape_parameters_.assign(flags.begin(), flags.end());
 }

@@ -165,6 +165,7 @@ std::string FunctionPrinter::define(Id id, Block& block) {
                         widened(node.operands[1], block, wide)};
       return let(block, apply(Primitive::add, Type::i64, parts));
     }
+    case Op::fault: return same_as(node.operands[0]);
     case Op::segment_begin:
     case Op::segment_length: return same_as(node.operands.back());
     case Op::flat_index:

@@ -11,7 +11,7 @@
 #include "codegen/print/function.hpp"
 #include "codegen/print/record.hpp"
 #include "ir/accumulators.hpp"
-#include "ir/lower/scalars.hpp"
+#include "ir/lower/causes.hpp"
 #include "ir/primitives.hpp"
 
 namespace segfold::codegen {
@@ -54,6 +54,16 @@ std::string flags(std::initializer_list<std::pair<std::string_view, bool>> value
   return text;
 }
 
+Type widest_culprit(ir::Graph& graph, const ir::Stage& stage) {
+  for (const ir::Phase& phase : stage.phases) {
+    for (const Id fault : {phase.element_fault, phase.key_fault, phase.segment_fault}) {
+      if (fault != ir::no_node && graph[ir::cause_of(graph, fault).culprit].type == Type::i64)
+        return Type::i64;
+    }
+  }
+  return Type::i32;
+}
+
 class ProblemPrinter {
  public:
   ProblemPrinter(const StageInfo& info, const ProblemOptions& options)
@@ -88,10 +98,10 @@ class ProblemPrinter {
          options_.save_values ? index_.saved_values() : std::vector<SavedValue>()) {
       saved_.push_back({saved.node, saved.phase, element_.add(graph_[saved.node].type)});
     }
-    element_.add(Type::boolean, "index_fault");
-    element_.add(Type::boolean, "key_fault");
+    add_fault(element_, "index", &ir::Phase::element_fault);
+    add_fault(element_, "key", &ir::Phase::key_fault);
     if (info_.total.scatters) element_.add(Type::boolean, "is_real");
-    segment_.add(Type::boolean, "fault");
+    add_fault(segment_, "index", &ir::Phase::segment_fault);
 
     const auto count = static_cast<int>(phases_.size());
     for (int phase = 0; phase < count; ++phase) {
@@ -114,6 +124,7 @@ class ProblemPrinter {
         saved_.size());
     text += flags({{"ragged", info_.is_ragged()}, {"keyed", info_.is_keyed}}) + ragged + accesses +
             context;
+    text += fmt::format("using Culprit = {};\n", type_name(culprit_type_));
     text += segment_.print("Segment") + element_.print("Element");
     text += print_accesses("segment_inputs", false, false, ~0U);
     text += wide_function("", "enter", ", Segment<W>& segment", enter);
@@ -239,7 +250,8 @@ class ProblemPrinter {
 
   /// For a function that has nothing but the kernel's arguments.
   FunctionPrinter printer_of_words() {
-    return {info_, index_,
+    return {info_,
+            index_,
             {[](Id) { return std::nullopt; }, [this](Word value) { return word(value); }}};
   }
 
@@ -296,6 +308,22 @@ class ProblemPrinter {
     }
   }
 
+  void add_fault(Record& record, const std::string& name, Id ir::Phase::*kind) {
+    record.add(Type::boolean, name + "_fault");
+    if (std::ranges::count(stage_.phases, ir::no_node, kind) == std::ssize(stage_.phases)) return;
+    record.add(Type::u32, name + "_site");
+    record.add(culprit_type_, name + "_culprit");
+  }
+
+  void assign_fault(FunctionPrinter& body, const std::string& name, Id fault) {
+    if (fault == ir::no_node) return;
+    const ir::Cause cause = ir::cause_of(graph_, fault);
+    body.assign(name + "_fault", body.wide(fault));
+    body.assign(name + "_site", body.wide(cause.site));
+    body.assign(name + "_culprit",
+                body.wide(ir::Scalars(graph_).cast(cause.culprit, culprit_type_)));
+  }
+
   /// Of a phase or of its scans, which see no saved values and store nothing.
   void print_map(PhaseText& out, int number) {
     const ir::Phase& phase = out.phase;
@@ -332,10 +360,8 @@ class ProblemPrinter {
       body.assign("result." + out.item.add(graph_[stage_.key].type, "key"), body.wide(stage_.key));
     assign_stores(body, "element", phase.element_stores);
     for (const ir::Store& store : phase.scatters) body.scatter(store, "element.is_real");
-    if (phase.element_fault != ir::no_node)
-      body.assign("element.index_fault", body.wide(phase.element_fault));
-    if (phase.key_fault != ir::no_node)
-      body.assign("element.key_fault", body.wide(phase.key_fault));
+    assign_fault(body, "element.index", phase.element_fault);
+    assign_fault(body, "element.key", phase.key_fault);
     Names saves;
     for (std::size_t saved = 0; saved < saved_count; ++saved) {
       if (saved_[saved].phase != number) continue;
@@ -495,8 +521,7 @@ class ProblemPrinter {
       results[phase.folds[fold]] = body.call(graph_[monoid].operands[ir::narrow_part], {state});
     }
     assign_stores(body, "segment", phase.segment_stores);
-    if (phase.segment_fault != ir::no_node)
-      body.assign("segment.fault", body.wide(phase.segment_fault));
+    assign_fault(body, "segment.index", phase.segment_fault);
     assign_hoisted(body, number);
     out.text += wide_function("", "finish", ", Segment<W>& segment, const State<W>& state", body,
                               out.state.is_huge());
@@ -533,6 +558,7 @@ class ProblemPrinter {
   Record element_;
   std::unordered_map<Id, FieldPlace> fields_;
   std::set<std::size_t> read_accesses_;
+  Type culprit_type_ = widest_culprit(graph_, stage_);
   std::vector<Passed> saved_;
   std::vector<Passed> hoisted_;
   std::unordered_map<Id, std::string> hoisted_members_;

@@ -37,6 +37,7 @@ Scalariser::Scalariser(const Program& program, const Sizes& sizes, Schedule& sch
       graph_(schedule.graph),
       scalars_(graph_),
       accesses_(schedule),
+      sites_(program, graph_),
       survey_(survey(program)),
       stored_(survey_.size()),
       no_fault_(scalars_.constant(false)),
@@ -87,15 +88,20 @@ void Scalariser::lower_result(const Result& result, std::uint32_t memory) {
     places.push_back(range.index);
     if (sizes_.is_known(shape[axis])) continue;
     const Id capacity = scalars_.size(capacities[axis]);
+    const FaultSite site{.kind = FaultKind::capacity,
+                         .operand = std::uint16_t(schedule_.memories[memory].index + 1)};
     if (range.sources.size() != 1) {
       if (!sizes_.is_limited(shape[axis])) continue;
-      add_check(scalars_.apply(Primitive::less, {capacity, lower(shape[axis], {}).value}));
+      const Id length = lower(shape[axis], {}).value;
+      const Id last = scalars_.apply(Primitive::add, {length, scalars_.constant(std::int64_t{-1})});
+      add_check(sites_.with_value(site, scalars_.apply(Primitive::less, {capacity, length}), last));
     } else if (capacities[axis] < volume(graph_, range.axes)) {
       // A filter finds that it has no room on its way, and so needs no count.
       const Id fits = accesses_.in_range(range.index, capacity);
       guard = scalars_.both(guard, fits);
-      all.point_fault =
-          scalars_.either(all.point_fault, scalars_.both(range.active, scalars_.negated(fits)));
+      all.point_fault = scalars_.either(
+          all.point_fault,
+          scalars_.both(range.active, sites_.with_value(site, scalars_.negated(fits), capacity)));
     }
   }
   add_check(all.fault);
@@ -133,16 +139,23 @@ void Scalariser::check_on_device(const Requirement& requirement) {
   const auto apply = [&](Primitive primitive, Id x, Id y) {
     return scalars_.apply(primitive, {x, y});
   };
+  const auto refuse = [&](FaultKind kind, Id condition, Id culprit) {
+    add_check(sites_.with_value(sites_.site(kind, requirement), condition, culprit));
+  };
   switch (requirement.kind) {
-    case Kind::equal_extents: return add_check(apply(not_equal, a, b));
-    case Kind::non_negative: return add_check(apply(less, a, zero));
-    case Kind::slice_in_range:
-      add_check(apply(less, apply(minimum, a, b), zero));
-      return add_check(apply(less, values.back(), apply(maximum, a, b)));
+    case Kind::equal_extents: return refuse(FaultKind::unequal_lengths, apply(not_equal, a, b), a);
+    case Kind::non_negative: return refuse(FaultKind::negative_length, apply(less, a, zero), a);
+    case Kind::slice_in_range: {
+      const Id low = apply(minimum, a, b);
+      const Id high = apply(maximum, a, b);
+      refuse(FaultKind::slice, apply(less, low, zero), low);
+      return refuse(FaultKind::slice, apply(less, values.back(), high), high);
+    }
     case Kind::segments_fit:
-    case Kind::at_most: return add_check(apply(less, b, a));
+    case Kind::at_most: return refuse(FaultKind::excess_length, apply(less, b, a), a);
     case Kind::bins_hold_keys:
-      return add_check(scalars_.both(apply(less_equal, a, zero), apply(not_equal, b, zero)));
+      return refuse(FaultKind::key,
+                    scalars_.both(apply(less_equal, a, zero), apply(not_equal, b, zero)), no_node);
   }
 }
 
@@ -256,11 +269,14 @@ Scalariser::Lowered Scalariser::compute(Id id, const Scope& scope, const Ids& in
               ? always_
               : accesses_.in_range(index.value,
                                    lower(program_.shape(node.operands[0])[0], scope).value);
-      return only_if(faulty(lower(node.operands[0], assuming(scope, fits), all), index.fault),
-                     fits);
+      const Id misses = sites_.with_value(sites_.site(FaultKind::index, id, node.operands[0]),
+                                          scalars_.negated(fits), index.value);
+      const Lowered element = lower(node.operands[0], assuming(scope, fits), all);
+      // In this order, the first cause is the one that the others follow from.
+      return {element.value, scalars_.either(scalars_.either(index.fault, misses), element.fault)};
     }
     case Op::stack: return stack(node, scope, indices);
-    case Op::guard: return only_if(faulty(operand(0), operand(1).fault), operand(1).value);
+    case Op::guard: return guard(id, scope);
     case Op::segment_begin:
     case Op::segment_length:
     case Op::segments_total:
@@ -276,8 +292,24 @@ Scalariser::Lowered Scalariser::faulty(Lowered value, Id fault) const {
   return {value.value, scalars_.either(value.fault, fault)};
 }
 
-Scalariser::Lowered Scalariser::only_if(Lowered value, Id condition) const {
-  return faulty(value, scalars_.negated(condition));
+Scalariser::Lowered Scalariser::guard(Id id, const Scope& scope) {
+  const Id traced = program_[id].operands[1];
+  const Node& test = program_[traced];
+  const Lowered condition = lower(traced, scope);
+  const Id fails = scalars_.negated(condition.value);
+  // The builder guards a count, two lengths that must agree, or the bounds of a slice.
+  const bool is_count = test.is(Primitive::less_equal);
+  Id fault = no_node;
+  if ((is_count || test.is(Primitive::equal)) && program_[test.operands[0]].type == Type::i64) {
+    const Id length = lower(test.operands[is_count ? 1 : 0], scope).value;
+    fault =
+        is_count
+            ? sites_.with_value(sites_.site(FaultKind::negative_length, id, traced), fails, length)
+            : sites_.with_row(sites_.site(FaultKind::unequal_lengths, id, traced), fails, length);
+  } else {
+    fault = sites_.with_row(sites_.site(FaultKind::slice, id, traced), fails);
+  }
+  return faulty(faulty(lower(program_[id].operands[0], scope), condition.fault), fault);
 }
 
 Scalariser::Lowered Scalariser::select(Lowered condition, Lowered a, Lowered b) const {

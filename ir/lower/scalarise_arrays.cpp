@@ -167,7 +167,8 @@ std::optional<Scalariser::Lowered> Scalariser::stored(Id id, const Scope& outsid
                                   all.is_dense ? always_ : all.active, is_written, reads);
   };
   const Lowered element = body(ranges, assuming(scope, all.active));
-  return Lowered{through_table(element.value), through_table(element.fault)};
+  return Lowered{through_table(element.value),
+                 sites_.carried(through_table(element.fault), element.fault)};
 }
 
 Scalariser::Lowered Scalariser::at_index(Id id, const Scope& outside, Id extent, Id index,
@@ -194,7 +195,7 @@ Scalariser::Lowered Scalariser::at_index(Id id, const Scope& outside, Id extent,
   const Id wanted = scalars_.apply(Primitive::equal, {range.index, index});
   const Id picked =
       fold(id, range, {wanted, value.value, value.fault}, last_wanted, no_fault_).value;
-  return {member(picked, 1), value.fault == no_fault_ ? no_fault_ : member(picked, 2)};
+  return {member(picked, 1), sites_.carried(member(picked, 2), value.fault)};
 }
 
 }  // namespace segfold::ir

@@ -29,9 +29,11 @@ Scalariser::Lowered Scalariser::reduce(Id id, const Scope& outside) {
       fits = scalars_.both(fits, accesses_.in_range(key.value, scalars_.size(*room)));
     const Type type = room && *room <= INT32_MAX ? Type::i32 : Type::i64;
     fault = scalars_.either(fault, key.fault);
+    FaultSite site = sites_.site(FaultKind::key, id, node.key);
+    if (site.operation == operation_number("scatter")) site.kind = FaultKind::index;
     keyed = {scalars_.apply(Primitive::select, {fits, scalars_.cast(key.value, type),
                                                 scalars_.constant(Literal{type})}),
-             bin, scalars_.negated(fits)};
+             bin, sites_.with_value(site, scalars_.negated(fits), key.value)};
   }
   const std::uint32_t flags = (program_[id].index != 0 ? any_order_flag : 0U) |
                               (program_[node.extent].op == Op::constant ? fixed_flag : 0U);
@@ -66,7 +68,10 @@ Scalariser::Lowered Scalariser::fold(Id id, const Range& range, Ids elements, Id
   const Id faults =
       add(conditions, operator_monoid(graph_, Primitive::bit_or, {Type::boolean, Type::boolean}),
           survey_[id].maskable ? 0U : reports_flag);
-  return faulty(faulty(result, member(faults, 0)), keyed.empty() ? no_fault_ : member(faults, 1));
+  const auto found = [&](std::size_t part) {
+    return sites_.carried(member(faults, part), conditions[part], key_and_bin.empty());
+  };
+  return faulty(faulty(result, found(0)), found(1));
 }
 
 std::optional<Id> Scalariser::flatten_keyed(Id keyed_fold, const Range& range) {
@@ -154,7 +159,9 @@ Scalariser::Lowered Scalariser::prefix(Id id, const Scope& scope) {
     // A fault spoils every prefix that has its element.
     if (fault != no_fault_) {
       const Id any = operator_monoid(graph_, Primitive::bit_or, {Type::boolean});
-      fault = member(running(range, {fault}, any, 0), 0, exclusive);
+      const Id spoiled = member(running(range, {fault}, any, 0), 0, exclusive);
+      fault = scalars_.either(exclusive ? no_fault_ : scalars_.both(range.active, fault),
+                              sites_.carried(spoiled, fault));
     }
     if (elements.size() > element_count) {
       const std::size_t last = results_of(graph_, monoid, identity_part).size() - 1;
@@ -209,7 +216,7 @@ Scalariser::Lowered Scalariser::iterate(Id id, const Scope& scope) {
   for (const Id condition : scope.conditions) goes_on = scalars_.both(goes_on, condition);
   goes_on = scalars_.both(goes_on, scalars_.negated(fault));
   const Id loop = scalars_.iterate(variable, state, goes_on, next);
-  return faulty({loop, fault}, carries_fault ? member(loop, state.size() - 1) : no_fault_);
+  return faulty({loop, fault}, sites_.carried(member(loop, state.size() - 1), step_fault, true));
 }
 
 Ids Scalariser::lower_lambda(Id lambda, Id variable, Scope scope, Id& fault) {

@@ -36,8 +36,10 @@ Id Scalariser::unchecked_total(Id segments) {
     const Id segment = graph_.add({Op::axis, Type::i64, {count}, 0, no_node});
     const Id next = scalars_.apply(Primitive::add, {segment, scalars_.constant(std::int64_t{1})});
     const Type type = schedule_.memories[memory].offsets->type;
-    add_check(scalars_.apply(Primitive::less, {accesses_.load(memory, 0, type, {next}),
-                                               accesses_.load(memory, 0, type, {segment})}));
+    const Id falls = scalars_.apply(Primitive::less, {accesses_.load(memory, 0, type, {next}),
+                                                      accesses_.load(memory, 0, type, {segment})});
+    add_check(
+        sites_.with_row(sites_.site(FaultKind::decreasing_offsets, no_node, segments), falls));
   }
   return accesses_.span(memory);
 }
@@ -45,8 +47,10 @@ Id Scalariser::unchecked_total(Id segments) {
 void Scalariser::check_span(std::uint32_t parameter) {
   const std::optional<Offsets> offsets = schedule_.memories[parameter].offsets;
   if (!offsets || offsets->checked || offsets->last <= most_unchecked_span) return;
-  add_check(scalars_.apply(Primitive::less,
-                           {scalars_.constant(most_unchecked_span), accesses_.span(parameter)}));
+  const Id span = accesses_.span(parameter);
+  add_check(sites_.with_value(
+      {.kind = FaultKind::span, .operand = std::uint16_t(parameter + 1)},
+      scalars_.apply(Primitive::less, {scalars_.constant(most_unchecked_span), span}), span));
 }
 
 std::optional<std::pair<Id, Scalariser::Scope>> Scalariser::length_expression(Id segments,
@@ -73,8 +77,10 @@ std::optional<std::pair<Id, Scalariser::Scope>> Scalariser::length_expression(Id
 Scalariser::Lowered Scalariser::length_of(Id segments, const Scope& scope, Id segment) {
   const Node& node = program_[segments];
   if (lengths_of(node) == no_node) {
-    return only_if({accesses_.segment_length(node.index, segment), no_fault_},
-                   accesses_.segment_exists(node.index, segment));
+    return {accesses_.segment_length(node.index, segment),
+            sites_.with_value(sites_.site(FaultKind::index, no_node, segments),
+                              scalars_.negated(accesses_.segment_exists(node.index, segment)),
+                              segment)};
   }
   const auto expression = length_expression(segments, scope, segment);
   return expression ? lower(expression->first, expression->second)

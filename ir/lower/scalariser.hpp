@@ -12,6 +12,7 @@
 #include <unordered_set>
 
 #include "ir/lower/accesses.hpp"
+#include "ir/lower/causes.hpp"
 #include "ir/lower/passes.hpp"
 #include "ir/lower/survey.hpp"
 
@@ -83,7 +84,7 @@ class Scalariser {
   Scope scope_of(Id id, const Scope& scope, const Ids& indices = {}) const;
   Scope assuming(Scope scope, Id condition) const;
   Lowered faulty(Lowered value, Id fault) const;
-  Lowered only_if(Lowered value, Id condition) const;
+  Lowered guard(Id id, const Scope& scope);
   Lowered select(Lowered condition, Lowered a, Lowered b) const;
   Lowered primitive(const Node& node, const Scope& scope);
   Lowered flat_arithmetic(Op op, Lowered a, Lowered b) const;
@@ -162,6 +163,7 @@ class Scalariser {
   Graph& graph_;
   Scalars scalars_;
   Accesses accesses_;
+  FaultSites sites_;
   std::vector<NodeSurvey> survey_;
   std::vector<bool> stored_;
   Id no_fault_;

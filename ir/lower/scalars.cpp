@@ -108,6 +108,7 @@ Id Scalars::through_table(Id value, Ids axes, Ids writes, Ids extents, Id guard,
 }
 
 Id Scalars::add(Node node) const {
+  if (node.op == Op::fault && is_constant(graph_, node.operands[0], 0)) return node.operands[0];
   if (node.op == Op::position) return apply(Primitive::add, std::move(node.operands));
   if (node.is(Primitive::cast)) return cast(node.operands[0], node.type);
   if (node.op == Op::primitive && !node.is(Primitive::bit_cast)) {

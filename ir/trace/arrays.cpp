@@ -61,7 +61,7 @@ Id gather_one(const Tracer& tracer, Id array, Id index) {
       program[index].immediate < items.operands.size()) {
     return items.operands[program[index].immediate];
   }
-  return program.add({Op::gather, items.type, {array, index}});
+  return tracer.checked({Op::gather, items.type, {array, index}});
 }
 
 Id slice_outer(const Tracer& tracer, Id array, Id begin, Id end) {

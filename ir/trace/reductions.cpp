@@ -37,7 +37,7 @@ dynamic::Values ir::reduce_keyed(dynamic::Builder& builder, const Tracer& tracer
       Node reduce = column.node(Op::reduce, length, position);
       reduce.operands.insert(reduce.operands.end(), {key, bin[0], bins});
       reduce.index = any_order ? 1 : 0;
-      return column.finish({Op::result, {}, {program.add(reduce)}}, count);
+      return column.finish({Op::result, {}, {tracer.checked(reduce)}}, count);
     };
     // A count that the monoid's `finish` ignores costs nothing.
     const Id count = in_bin(ones, length)[0];

@@ -158,8 +158,14 @@ void Tracer::require(Requirement::Kind kind, std::vector<Id> values) const {
   program_.requirements.push_back(std::move(requirement));
 }
 
+Id Tracer::checked(Node node) const {
+  const Id id = program_.add(std::move(node));
+  program_.operations.try_emplace(id, operation_);
+  return id;
+}
+
 Id Tracer::guarded(Id extent, Id condition) const {
-  return program_.add(
+  return checked(
       {Op::guard, Type::i64, {apply(Primitive::select, {condition, extent, size(0)}), condition}});
 }
 
@@ -288,8 +294,8 @@ Id Tracer::split(Id array, Id segments) const {
   return tabulate({program_.segment_count(segments)}, [&](const Ids& segment) {
     return tabulate({of_segments(Op::segment_length, segment)}, [&](const Ids& index) {
       const Id position = apply(add, {of_segments(Op::segment_begin, segment), index[0]});
-      return Ids{program_.add(
-          {is_required ? Op::at : Op::gather, program_[array].type, {array, position}})};
+      return Ids{
+          checked({is_required ? Op::at : Op::gather, program_[array].type, {array, position}})};
     });
   })[0];
 }
@@ -299,8 +305,8 @@ Id Tracer::segments_from_lengths(Id lengths) const {
     fail("{}: the lengths must be integers of rank 1, not {} of rank {}", operation_,
          name_of(program_[lengths].type), program_.rank(lengths));
   }
-  const Id checked = elementwise({lengths}, [&](const Ids& one) { return count(wrap(one[0])); });
-  return program_.add({Op::ragged, Type::i64, {checked}});
+  const Id counts = elementwise({lengths}, [&](const Ids& one) { return count(wrap(one[0])); });
+  return program_.add({Op::ragged, Type::i64, {counts}});
 }
 
 }  // namespace segfold::ir

@@ -43,6 +43,8 @@ class Tracer {
   Id at(Id array, const Ids& indices) const;
 
   void require(Requirement::Kind kind, std::vector<Id> values) const;
+  /// Adds a node that the device checks, whose errors then name this operation.
+  Id checked(Node node) const;
   /// `extent` where `condition` holds; elsewhere 0, and a fault.
   Id guarded(Id extent, Id condition) const;
   /// One extent for two that must agree.

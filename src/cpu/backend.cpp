@@ -4,7 +4,6 @@
 #include <ucontext.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <utility>
 
@@ -13,6 +12,7 @@
 #include "src/cpu/memory.hpp"
 #include "src/cpu/processor.hpp"
 #include "src/cpu/threads.hpp"
+#include "src/fault_records.hpp"
 #include "src/kernel_table.hpp"
 #include "src/once_map.hpp"
 #include "src/per_thread.hpp"
@@ -104,9 +104,9 @@ class LoadedKernels final : public Loaded {
     std::shared_ptr<void> borrowed;
     if (scratch_bytes > most_kept_scratch_bytes) borrowed = allocate(scratch_bytes);
     void* scratch = borrowed ? borrowed.get() : memory.scratch.reserve(scratch_bytes);
-    std::array<std::uint32_t, 2> faults{};
+    FaultRecords faults;
     slots[codegen::slot::scratch] = reinterpret_cast<std::uintptr_t>(scratch);
-    slots[codegen::slot::faults] = reinterpret_cast<std::uintptr_t>(faults.data());
+    slots[codegen::slot::faults] = reinterpret_cast<std::uintptr_t>(&faults);
 
     const std::size_t counter_bytes = numbers.counter_bytes();
     for (const Kernel& kernel : kernels_) {
@@ -116,7 +116,7 @@ class LoadedKernels final : public Loaded {
       }
       launch(kernel, slots, numbers.next_launch(kernel.words), memory);
     }
-    if ((faults[0] | faults[1]) != 0) raise_faults(faults[0], faults[1]);
+    raise(faults.take());
   }
 
  private:

@@ -1,20 +1,15 @@
 #include "src/cuda/fault_words.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <memory>
-
-#include "src/backend.hpp"
 
 namespace segfold::cuda {
 namespace {
 
 /// Nothing tells us that a stream was destroyed, so past this many a new one takes the pair of the
-/// stalest. That keeps the table at 64 KiB.
+/// stalest. That keeps the table at 256 KiB.
 constexpr std::size_t stream_pairs = 8191;
 constexpr std::size_t graph_pair = stream_pairs;
-
-std::uint32_t take(std::uint32_t& word) { return std::atomic_ref(word).exchange(0); }
 
 }  // namespace
 
@@ -50,9 +45,9 @@ CUdeviceptr FaultWords::of_stream(std::uint64_t stream_id) {
 CUdeviceptr FaultWords::of_graphs() const { return device_ + graph_pair * sizeof(Pair); }
 
 void FaultWords::raise_pending(std::uint64_t stream_id) {
-  Pair& stream = host_[pair_of(stream_id)];
-  Pair& graphs = host_[graph_pair];
-  raise_faults(take(stream.index) | take(graphs.index), take(stream.key) | take(graphs.key));
+  const auto own = host_[pair_of(stream_id)].take();
+  const auto of_graphs = host_[graph_pair].take();
+  runtime::raise(own ? own : of_graphs);
 }
 
 }  // namespace segfold::cuda

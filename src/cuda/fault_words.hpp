@@ -1,4 +1,4 @@
-// The words that kernels set when an index or a key is out of range, in mapped host memory.
+// The records in which kernels report a fault, in mapped host memory.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "src/cuda/driver.hpp"
+#include "src/fault_records.hpp"
 
 namespace segfold::cuda {
 
@@ -16,14 +17,11 @@ class FaultWords {
   CUdeviceptr of_stream(std::uint64_t stream_id);
   /// A graph may be replayed on any stream, so any stream's synchronisation reports these.
   CUdeviceptr of_graphs() const;
-  /// Clears the stream's words and the graphs', and throws if any was set.
+  /// Clears the stream's records and the graphs', and throws if any was set.
   void raise_pending(std::uint64_t stream_id);
 
  private:
-  struct Pair {
-    std::uint32_t index = 0;
-    std::uint32_t key = 0;
-  };
+  using Pair = runtime::FaultRecords;
 
   struct Entry {
     std::size_t pair = 0;

@@ -29,15 +29,17 @@ std::uint64_t first_seed() {
 /// A bad index must raise an error if a result depends on it, and may if none does.
 void check(const RandomProgram& drawn, dynamic::Arguments arguments,
            const std::function<std::vector<dynamic::Buffer>()>& run) {
+  const auto out_of_range = mentions("is out of range");
+  const auto unspecified = mentions("outputs are unspecified");
   std::optional<Reference> reference;
   try {
     reference.emplace(dynamic::Program(drawn.definition), arguments);
     const std::string difference = reference->difference(run(), rounding);
     CHECK(difference == "");
   } catch (const std::exception& error) {
-    CHECK_THAT(error.what(), mentions("is out of range"));
+    CHECK_THAT(error.what(), out_of_range || unspecified);
     CHECK(drawn.has_bad_index);
-    if (!reference) CHECK_THROWS_WITH(run(), mentions("is out of range"));
+    if (!reference) CHECK_THROWS_WITH(run(), out_of_range || unspecified);
   }
 }
 

@@ -5,8 +5,7 @@
 #include <utility>
 
 #include "ir/accumulators.hpp"
-#include "ir/faults.hpp"
-#include "ir/lower/scalars.hpp"
+#include "ir/lower/causes.hpp"
 #include "ir/primitives.hpp"
 #include "src/signature.hpp"
 
@@ -34,7 +33,7 @@ class Machine {
       cache_.clear();
       prefixes_.clear();
     }
-    raise_faults(index_fault_, key_fault_);
+    if (fault_) ir::raise_fault(fault_->first, fault_->second);
   }
 
  private:
@@ -48,17 +47,23 @@ class Machine {
     const auto holds = [&](Id condition) {
       return condition != ir::no_node && value(condition).bits != 0;
     };
+    const auto note = [&](Id fault) {
+      if (fault_ || !holds(fault)) return;
+      const ir::Cause cause = ir::cause_of(graph_, fault);
+      fault_.emplace(ir::FaultSite::from_bits(value(cause.site).as<std::uint32_t>()),
+                     ir::convert(value(cause.culprit), Type::i64).as<std::int64_t>());
+    };
     for_each(stage.element_axes, [&] {
       for (const ir::Store& store : phase.element_stores) write(store);
       for (const ir::Store& store : phase.scatters) {
         if (holds(ir::as_load(graph_[store.place]).guard)) write(store);
       }
-      index_fault_ |= holds(phase.element_fault);
-      key_fault_ |= holds(phase.key_fault);
+      note(phase.element_fault);
+      note(phase.key_fault);
     });
     for (const Id fold : phase.folds) folded_[fold] = reduce(graph_[fold]);
     for (const ir::Store& store : phase.segment_stores) write(store);
-    index_fault_ |= holds(phase.segment_fault);
+    note(phase.segment_fault);
   }
 
   void for_each(const Ids& axes, const std::function<void()>& body, std::size_t depth = 0) {
@@ -102,6 +107,7 @@ class Machine {
         return {Literal::of(index(node.operands[0]) * index(node.operands[2]) +
                             index(node.operands[1]))};
       case Op::position: return {Literal::of(index(node.operands[0]) + index(node.operands[1]))};
+      case Op::fault: return values(node.operands[0]);
       case Op::segment_begin:
       case Op::segment_length: return values(node.operands.back());
       case Op::load:
@@ -225,8 +231,7 @@ class Machine {
   std::map<Id, Literals> folded_;
   std::map<Id, std::pair<std::vector<std::int64_t>, std::vector<Literals>>> prefixes_;
   std::int64_t stamps_ = 0;
-  bool index_fault_ = false;
-  bool key_fault_ = false;
+  std::optional<std::pair<ir::FaultSite, std::int64_t>> fault_;
 };
 
 }  // namespace

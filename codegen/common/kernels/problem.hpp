@@ -26,6 +26,7 @@
 //   segment_inputs(f);                    // f(Access{}) for each: load these, then call
 //   enter(context, Segment&);
 //   template <int W> record Element;      // per-element inputs, outputs and saved values
+//   using Culprit;                        // of its faults: i32 or i64
 //   using Phase0, Phase1, ...;            // also PhaseOf<Problem, p>
 //
 //   // Ragged only. Set `segment.begin` and `segment.length` (i64) before `enter`.
@@ -76,10 +77,11 @@
 // segment, in row-major order over the element axes; for a keyed stage it is the position among all
 // elements.
 //
-// `map` sets `element.index_fault` and `element.key_fault`, and `finish` sets `segment.fault` (an
-// index fault), if the phase's flags say so: report those of real elements and segments. Every
-// function is safe on a copy of a real element or segment, and all but `enter` and a `map` that
-// gathers on anything.
+// `map` sets `element.index_fault` and `element.key_fault`, and `finish` sets
+// `segment.index_fault`, if the phase's flags say so: report those of real elements and segments
+// (faults.hpp). Beside each are its `_site` and `_culprit`, which compilers compute only where a
+// kernel reads them. Every function is safe on a copy of a real element or segment, and all but
+// `enter` and a `map` that gathers on anything.
 //
 // struct AccessN {
 //   Role role;  int bytes, alignment;  Step element_step, segment_step;  bool packed;
@@ -90,7 +92,7 @@
 // };
 #pragma once
 
-#include "codegen/common/kernels/types.hpp"
+#include "codegen/common/kernels/faults.hpp"
 
 namespace sf {
 

@@ -128,8 +128,10 @@ struct Task {
   /// It also reports the faults that the map found.
   template <class Phase, class Where>
   SF_INLINE void store(const ElementOf<Problem>& element, const Where& where) const {
-    if constexpr (Phase::index_faults) report(0, element.index_fault, where.count);
-    if constexpr (Phase::key_faults) report(1, element.key_fault, where.count);
+    if constexpr (Phase::index_faults)
+      report(element.index_fault, element.index_site, element.index_culprit, where.count);
+    if constexpr (Phase::key_faults)
+      report(element.key_fault, element.key_site, element.key_culprit, where.count);
     Phase::outputs([&](auto access) SF_LAMBDA { where.store(access, element); });
   }
 
@@ -145,7 +147,8 @@ struct Task {
   SF_INLINE void finish(SegmentOf<Problem, width>& segment, const StateOf<Phase, width>& state,
                         const Where& where, bool stores = true) const {
     Phase::template finish<width>(context, segment, state);
-    if constexpr (Phase::segment_faults) report(0, segment.fault, where.count);
+    if constexpr (Phase::segment_faults)
+      report(segment.index_fault, segment.index_site, segment.index_culprit, where.count);
     if (stores) Phase::results([&](auto access) SF_LAMBDA { where.store(access, segment); });
   }
 
@@ -169,10 +172,21 @@ struct Task {
 
   SF_INLINE const u64* own_words() const { return space.words + Problem::word_count; }
 
-  template <int width>
-  SF_INLINE void report(int kind, Mask<width> faults, int count) const {
-    if (SF_RARELY(any(bit_and(faults, first_lanes<width>(count))))) {
-      __atomic_store_n(reinterpret_cast<u32*>(own_words()[0]) + kind, 1, __ATOMIC_RELAXED);
+  template <int width, class Culprit>
+  SF_INLINE void report(Mask<width> faults, Value<u32, width> sites, Value<Culprit, width> culprits,
+                        int count) const {
+    const u32 found = lane_bits(bit_and(faults, first_lanes<width>(count)));
+    if (SF_RARELY(found != 0)) {
+      // Copies, so that nothing has to be in memory on the common path. A call would spill too.
+      const Value<u32, width> own_sites[] = {sites};
+      const Value<Culprit, width> own_culprits[] = {culprits};
+      const u32 site = lane(own_sites[0], __builtin_ctz(found));
+      FaultRecord& record = reinterpret_cast<FaultRecord*>(own_words()[0])[site & 1];
+      if (__atomic_load_n(&record.claims, __ATOMIC_RELAXED) != 0 ||
+          __atomic_fetch_add(&record.claims, 1, __ATOMIC_RELAXED) != 0)
+        return;
+      record.site = site;
+      record.culprit = lane(own_culprits[0], __builtin_ctz(found));
     }
   }
 };

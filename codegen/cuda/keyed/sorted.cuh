@@ -34,6 +34,8 @@ struct Sorted : Keyed {
     Payload payload;
     i64 column;
     bool index_fault;
+    u32 index_site;
+    typename Keyed::Culprit index_culprit;
   };
 
   struct Payloads {
@@ -112,7 +114,11 @@ struct Sorted : Keyed {
       transfer<Access>(element_address<Access>(thread.space, position, column), &element);
     });
     const auto item = Original::template map<1>(context, enter_column(thread, column), element);
-    if constexpr (Original::index_faults) sorted.index_fault = element.index_fault;
+    if constexpr (Original::index_faults) {
+      sorted.index_fault = element.index_fault;
+      sorted.index_site = element.index_site;
+      sorted.index_culprit = element.index_culprit;
+    }
     return thread.lift(item, position);
   }
 };

@@ -44,7 +44,7 @@ SF_DEVICE void for_each_new_input(F f) {
   });
 }
 
-/// A kernel's own arguments. They follow the problem's words and the address of the fault flags.
+/// A kernel's own arguments. They follow the problem's words and the address of the fault records.
 template <template <class> class Arguments, class Problem>
 SF_DEVICE Arguments<i64> arguments_of(const u64* words) {
   Arguments<i64> own;
@@ -61,13 +61,25 @@ struct Thread {
 
   Space<Problem> space;
   typename Problem::Context context = Problem::context(space.words);
-  bool index_fault = false;
-  bool key_fault = false;
+  /// Of a fault that this thread has met, if `site` is not 0. Noting it takes no branch, which
+  /// would hold up the loads that follow.
+  u32 site = 0;
+  typename Problem::Culprit culprit = 0;
 
-  /// Reports the faults that this thread has met.
   SF_DEVICE ~Thread() {
-    if (index_fault) store(space.words[Problem::word_count], 1u);
-    if (key_fault) store(space.words[Problem::word_count] + 4, 1u);
+    if (site == 0) return;
+    const u64 record = space.words[Problem::word_count] + site % 2 * sizeof(FaultRecord);
+    if (atomic<Atomic::add>(record, 1u) != 0) return;
+    store(record + sizeof(FaultRecord) - sizeof(i64), i64(culprit));
+    store(record + sizeof(u32), site);
+  }
+
+  /// A scan's first fault is the one whose culprit is known.
+  template <class Phase>
+  SF_DEVICE void note(bool fault, u32 its_site, typename Problem::Culprit its_culprit) {
+    if constexpr (Phase::scans) fault &= site == 0;
+    site = fault ? its_site : site;
+    culprit = fault ? its_culprit : culprit;
   }
 
   /// Moves a vector of one segment's elements, or one element of adjacent segments.
@@ -96,8 +108,11 @@ struct Thread {
   SF_DEVICE ItemOf<Phase> map(const Segment& segment, Element& element) {
     if constexpr (requires { element.is_real; }) element.is_real = true;
     const auto item = Phase::template map<1>(context, segment, element);
-    if constexpr (Phase::index_faults) index_fault |= element.index_fault;
-    if constexpr (Phase::key_faults) key_fault |= element.key_fault;
+    // A bad index may well lead to a bad key, so it is noted last.
+    if constexpr (Phase::key_faults)
+      note<Phase>(element.key_fault, element.key_site, element.key_culprit);
+    if constexpr (Phase::index_faults)
+      note<Phase>(element.index_fault, element.index_site, element.index_culprit);
     return item;
   }
 
@@ -144,7 +159,8 @@ struct Thread {
   template <class Phase = First>
   SF_DEVICE void finish(Segment& segment, const StateOf<Phase>& state) {
     Phase::template finish<1>(context, segment, state);
-    if constexpr (Phase::segment_faults) index_fault |= segment.fault;
+    if constexpr (Phase::segment_faults)
+      note<Phase>(segment.index_fault, segment.index_site, segment.index_culprit);
   }
 
   template <class Phase = First, class... Where>

@@ -132,9 +132,8 @@ void launch_rows(Planner& planner, const RaggedPass& pass, const Problem& proble
 
 void launch_ragged_pass(Planner& planner, const RaggedPass& pass, const Problem& problem,
                         Kernel kernel) {
-  kernel.config.insert(
-      kernel.config.end(),
-      {{"by_rows", pass.by_rows}, {"numbers_columns", pass.numbers_columns}});
+  kernel.config.insert(kernel.config.end(),
+                       {{"by_rows", pass.by_rows}, {"numbers_columns", pass.numbers_columns}});
   kernel.threads = block_threads;
   (pass.by_rows ? launch_rows : launch_warps)(planner, pass, problem, std::move(kernel));
 }
