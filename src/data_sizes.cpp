@@ -148,6 +148,14 @@ void DataSizes::take_extents(std::vector<LazyBuffer>& results) const {
   }
 }
 
+ir::Checking checking_of(dynamic::Arguments arguments) {
+  for (const dynamic::Argument& argument : arguments) {
+    if (argument.segments != nullptr && !argument.segments->data().checked)
+      return ir::Checking::unchecked;
+  }
+  return ir::Checking::checked;
+}
+
 std::int64_t guess_size(dynamic::Arguments arguments) {
   std::int64_t longest = 1;
   for (const dynamic::Argument& argument : arguments) {

@@ -57,6 +57,9 @@ class DataSizes {
   std::unique_ptr<const Bounded> exact_;
 };
 
+/// Unchecked if any `Segments` are.
+ir::Checking checking_of(dynamic::Arguments arguments);
+
 /// Stands in for a size that has not been measured: the longest axis of any argument.
 std::int64_t guess_size(dynamic::Arguments arguments);
 

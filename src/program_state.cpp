@@ -102,11 +102,7 @@ ProgramState::ProgramState(const ProgramState& origin, ir::Program derived)
 }
 
 [[gnu::noinline]] const DataSizes* ProgramState::find_data_sizes(dynamic::Arguments arguments) {
-  ir::Checking checking = ir::Checking::checked;
-  for (const dynamic::Argument& argument : arguments) {
-    if (argument.segments != nullptr && !argument.segments->data().checked)
-      checking = ir::Checking::unchecked;
-  }
+  const ir::Checking checking = checking_of(arguments);
   if (!sizes_from_data(checking)) return nullptr;
   return data_sizes_.get(checking, [&] { return std::make_unique<DataSizes>(*this, checking); })
       .get();

@@ -12,7 +12,7 @@ auto make_positives() {
   return jit([](Array<int, 1> xs) { return tuple(xs[xs > 0], length(xs[xs > 0])); });
 }
 
-TEST_CASE("a result that has a bound waits only when its size is asked for", "[.scans]") {
+TEST_CASE("a result that has a bound waits only when its size is asked for") {
   const Card card;
   const auto positives = make_positives();
   const auto xs = card.device.upload({3, -1, 5});

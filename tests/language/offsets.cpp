@@ -165,7 +165,7 @@ TEST_CASE("concat over unchecked offsets streams from any first offset", "[offse
   }
 }
 
-TEST_CASE("concat over unchecked offsets needs room only for what they span", "[.scans]") {
+TEST_CASE("concat over unchecked offsets needs room only for what they span", "[offsets]") {
   const auto joined = sf::jit([](sf::Segments runs, sf::Array<int, 1> xs, sf::Array<int, 1> ys) {
     return sf::concat(sf::split(xs, runs)) + ys;
   });

@@ -73,7 +73,7 @@ Value RandomSource::array(const Shape& shape) {
 
 Value RandomSource::segments(std::int64_t count, std::int64_t total, std::int64_t& last) {
   const bool checked = !one_in(4);
-  const std::int64_t first = checked && one_in(3) ? below(9) : 0;
+  const std::int64_t first = one_in(3) ? below(9) : 0;
   last = first + total;
   // Cuts fall anywhere, on the edges of tiles, or so as to leave one giant among empty runs.
   const std::int64_t grid = one_of<std::int64_t>({1, 1, 32, 256, total + 1});

@@ -7,6 +7,7 @@
 #include "ir/accumulators.hpp"
 #include "ir/lower/causes.hpp"
 #include "ir/primitives.hpp"
+#include "src/data_sizes.hpp"
 #include "src/signature.hpp"
 
 namespace segfold::test {
@@ -234,10 +235,8 @@ class Machine {
   std::optional<std::pair<ir::FaultSite, std::int64_t>> fault_;
 };
 
-}  // namespace
-
-std::vector<dynamic::Buffer> run_schedule(const ir::Program& program, dynamic::Arguments arguments,
-                                          const ir::FusionRule& fuses) {
+std::vector<dynamic::Buffer> run_bounded(const ir::Program& program, dynamic::Arguments arguments,
+                                         const ir::FusionRule& fuses) {
   const ir::Call call = runtime::Signature(program).describe(arguments, std::nullopt);
   ir::Schedule schedule =
       ir::lower(program, call, fuses,
@@ -259,6 +258,37 @@ std::vector<dynamic::Buffer> run_schedule(const ir::Program& program, dynamic::A
     bases.push_back(static_cast<std::byte*>(base));
   }
   Machine(schedule, arguments, std::move(bases)).run();
+  return results;
+}
+
+std::span<const std::int64_t> extents_in(const dynamic::Buffer& list) {
+  return {static_cast<const std::int64_t*>(list.view.data), std::size_t(list.view.size())};
+}
+
+}  // namespace
+
+std::vector<dynamic::Buffer> run_schedule(const ir::Program& program, dynamic::Arguments arguments,
+                                          const ir::FusionRule& fuses) {
+  const ir::Checking checking = runtime::checking_of(arguments);
+  if (!ir::has_data_extents(program, checking)) return run_bounded(program, arguments, fuses);
+  const auto [open, fixed] = ir::data_extents_of_results(program, checking);
+  const ir::Program listing = ir::with_extents_as_result(program, open);
+  const Ids measured = ir::with_unbounded_extents(listing, fixed, checking);
+  std::vector all(arguments.begin(), arguments.end());
+  if (!measured.empty()) {
+    const auto first = run_schedule(ir::measuring(listing, measured), arguments, fuses);
+    for (const std::int64_t size : extents_in(first[0])) all.emplace_back(Literal::of(size));
+  }
+  std::vector<dynamic::Buffer> results =
+      run_bounded(ir::with_bounds(listing, measured), all, fuses);
+  for (std::size_t result = 0; result < program.results.size(); ++result) {
+    for (int axis = 0; const Id extent : program.shape(program.results[result].values[0])) {
+      if (const auto found = std::ranges::find(open, extent); found != open.end())
+        results[result].view.extents[axis] = extents_in(results.back())[found - open.begin()];
+      ++axis;
+    }
+  }
+  results.resize(program.results.size());
   return results;
 }
 

@@ -77,7 +77,7 @@ TEST_CASE("scalars and structs are updated in place") {
   CHECK(difference_in_place(reversed, device.upload<Point>({{1, 2}, {3, 4}, {5, 6}})) == "");
 }
 
-TEST_CASE("a scan, a scatter and a filter may overwrite their input", "[.scans]") {
+TEST_CASE("a scan, a scatter and a filter may overwrite their input") {
   ON_EACH(devices());
   const auto xs = device.upload(whole_numbers<int>(3000, 0, 9));
   CHECK(difference_in_place(jit([](Array<int, 1> x) { return scan(x, add); }), xs) == "");

@@ -24,7 +24,7 @@ bool waits(const Plan& plan) {
   });
 }
 
-TEST_CASE("a result has its true length, wherever it goes next", "[.scans]") {
+TEST_CASE("a result has its true length, wherever it goes next") {
   ON_EACH(devices());
   const auto xs = device.upload({3, -1, 0, 5, -2, 7});
   const auto kept = positives()(xs);
@@ -39,7 +39,7 @@ TEST_CASE("a result has its true length, wherever it goes next", "[.scans]") {
   CHECK_FALSE(waits(positives().explain(xs)));
 }
 
-TEST_CASE("an output is a capacity", "[.scans]") {
+TEST_CASE("an output is a capacity") {
   ON_EACH(devices());
   const auto xs = device.upload({3, -1, 0, 5, -2, 7});
   const auto out = device.upload({9, 9, 9, 9});
@@ -55,7 +55,7 @@ TEST_CASE("an output is a capacity", "[.scans]") {
   CHECK(two.changed_only(two.view().handle()));
 }
 
-TEST_CASE("a size with no bound is measured afresh in each call", "[.scans]") {
+TEST_CASE("a size with no bound is measured afresh in each call") {
   ON_EACH(devices());
   CHECK(histogram()(device.upload({2, 0, 2})).to_vector() == Ints{1, 0, 2});
   const auto wide = histogram()(device.upload({2, 0, 70})).to_vector();
@@ -74,7 +74,7 @@ TEST_CASE("one measured size may depend on another") {
   CHECK(chained(device.upload({4, 1, 4, 1, 0})).item() == 4);
 }
 
-TEST_CASE("memory follows the data where the bound is far above it", "[.scans]") {
+TEST_CASE("memory follows the data where the bound is far above it") {
   ON_EACH(devices());
   const auto multiples = jit([](Scalar<std::int64_t> count) {
     const auto all = iota(count);
@@ -89,7 +89,7 @@ TEST_CASE("memory follows the data where the bound is far above it", "[.scans]")
   CHECK(numbers_of(result.view()).back() == 4000);
 }
 
-TEST_CASE("a result is row-major when an inner extent depends on data", "[.scans]") {
+TEST_CASE("a result is row-major when an inner extent depends on data") {
   ON_EACH(devices());
   const auto columns =
       jit([](Array<int, 2> xs, Array<int, 1> keeps) { return filter(xs, keeps != 0, 1); });
@@ -98,7 +98,7 @@ TEST_CASE("a result is row-major when an inner extent depends on data", "[.scans
   CHECK(kept.to_vector() == Ints{1, 3, 4, 6});
 }
 
-TEST_CASE("ragged rows come back compact, and go into the next call", "[.scans]") {
+TEST_CASE("ragged rows come back compact, and go into the next call") {
   ON_EACH(devices());
   const auto kept = jit([](Segments rows, Array<int, 1> xs) {
     return tuple(ragged(map(split(xs, rows), [](auto row) { return row[row > 0]; })), length(xs));
@@ -122,7 +122,7 @@ TEST_CASE("ragged rows come back compact, and go into the next call", "[.scans]"
   CHECK(offsets.to_vector() == Longs{0, 2, 2, 2, 3});
 }
 
-TEST_CASE("ragged results may have no bound, a first offset, or rows of one length", "[.scans]") {
+TEST_CASE("ragged results may have no bound, a first offset, or rows of one length") {
   ON_EACH(devices());
   const auto ranges =
       jit([](Array<int, 1> counts) { return ragged(map(counts, [](auto n) { return iota(n); })); });
@@ -140,7 +140,7 @@ TEST_CASE("ragged results may have no bound, a first offset, or rows of one leng
   CHECK(regular.segments.offsets().to_vector() == Longs{0, 2, 4, 6});
 }
 
-TEST_CASE("a profile serves a program that measures", "[.scans]") {
+TEST_CASE("a profile serves a program that measures") {
   const auto keys = Device::cpu().upload({2, 0, 2});
   Profile profile;
   histogram().tune(profile, keys);

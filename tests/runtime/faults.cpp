@@ -93,7 +93,7 @@ TEST_CASE("a negative length is named") {
         "iota: the length -6 is out of range (see argument 2)");
 }
 
-TEST_CASE("faults in scans, computed Segments and outputs are named", "[.scans]") {
+TEST_CASE("faults in scans, computed Segments and outputs are named") {
   ON_EACH(devices());
   const auto xs = device.upload({1, 2, 3});
   const auto running = jit([](Array<int, 1> at, Array<int, 1> x) { return scan(x[at], add); });
