@@ -25,6 +25,9 @@ Scalariser::Lowered Scalariser::reduce(Id id, const Scope& outside) {
     const Id bin = lower(node.bin, outside).value;
     Id fits = accesses_.in_range(key.value, lower(node.bins, outside).value);
     const std::optional<Size> room = extent_of(graph_, bin);
+    // Without a bound, every bin would be a loop over all keys.
+    if (program_.graph().free(node.bins).empty() && !sizes_.bound(node.bins))
+      throw UnboundedSize(node.bins);
     if (room && !sizes_.is_known(node.bins))
       fits = scalars_.both(fits, accesses_.in_range(key.value, scalars_.size(*room)));
     const Type type = room && *room <= INT32_MAX ? Type::i32 : Type::i64;

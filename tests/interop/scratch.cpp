@@ -14,12 +14,12 @@
 namespace segfold::test {
 namespace {
 
-/// Reports its scratch and counter addresses. Variants 1 and 2 flag a bad index and a bad key.
+/// Reports its scratch and counter addresses. A variant other than 0 is the site of a fault.
 codegen::Executable reporter() {
   const std::string body = R"(
   store(data, scratch);
   store(data + 8, counters);
-  if (variant != 0) store(faults + 4 * (variant - 1), 1u);)";
+  if (variant != 0) store(faults + 4, u32(variant));)";
   codegen::Executable executable = executable_of({hand_written(body, 1, 1)}, 1000, 4);
   executable.may_fault = true;
   return executable;
@@ -88,18 +88,20 @@ TEST_CASE("a fault is raised once, on the stream that made it") {
   const Stream innocent(card);
   const Numbers report(card.backend, 4);
 
-  enqueue(*loaded, report.data(), 1, guilty.handle());
+  enqueue(*loaded, report.data(), ir::FaultSite{ir::FaultKind::index}.bits(), guilty.handle());
   {
     const cuda::ContextScope scope(card.context);
     card.context.driver.synchronize_context();
   }
   CHECK_NOTHROW(innocent.device().synchronize());
-  CHECK_THROWS_WITH(guilty.device().synchronize(), mentions("an index is out of range"));
+  CHECK_THROWS_WITH(guilty.device().synchronize(), mentions("the index is out of range"));
   CHECK_NOTHROW(guilty.device().synchronize());
 
-  const Graph graph(innocent, [&] { enqueue(*loaded, report.data(), 2, innocent.handle()); });
+  const Graph graph(innocent, [&] {
+    enqueue(*loaded, report.data(), ir::FaultSite{ir::FaultKind::key}.bits(), innocent.handle());
+  });
   graph.replay(guilty);
-  CHECK_THROWS_WITH(report.read(guilty.handle()), mentions("a key is out of range"));
+  CHECK_THROWS_WITH(report.read(guilty.handle()), mentions("the key is out of range"));
   CHECK_NOTHROW(innocent.device().synchronize());
 }
 

@@ -71,7 +71,10 @@ TEST_CASE("one measured size may depend on another") {
     const auto counts = reduce_by_index(keys, keys * 0 + 1, max(keys) + 1, add);
     return max(reduce_by_index(counts, counts, max(counts) + 1, add));
   });
-  CHECK(chained(device.upload({4, 1, 4, 1, 0})).item() == 4);
+  const auto keys = device.upload({4, 1, 4, 1, 0});
+  CHECK(chained(keys).item() == 4);
+  CHECK(std::ranges::count(chained.explain(keys).stages, Strategy::keyed, &Plan::Stage::strategy) >=
+        3);
 }
 
 TEST_CASE("memory follows the data where the bound is far above it") {

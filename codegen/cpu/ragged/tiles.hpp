@@ -26,7 +26,9 @@ struct Offsets {
   SF_INLINE explicit Offsets(const u64* words)
       : base(words[Problem::offsets_word]),
         first(words[Problem::offsets_word + 1]),
-        last(words[Problem::offsets_word + 2]) {}
+        last(words[Problem::offsets_word + 2]) {
+    if constexpr (!Problem::checked) first = (*this)[0];  // a concat's places count from there
+  }
 
   SF_INLINE u64 address(i64 segment) const { return base + segment * sizeof(Offset); }
 
