@@ -119,7 +119,7 @@ class Interpreter {
         if (index.index() < 0 || index.index() >= length.index()) return {{node.type}, index_fault};
         indices.push_back(index.index());
         Scalar value = element(node.operands[0], indices);
-        value.faults |= index.faults;
+        value.faults |= index.faults | (node.op == Op::gather ? length.faults : 0);
         return value;
       }
       case Op::stack: {

@@ -9,9 +9,7 @@
 #include "ir/views.hpp"
 
 namespace segfold::ir {
-namespace {
 
-/// For each node, the first of those that the program requires to equal it.
 Ids first_equals(const Program& program) {
   Ids firsts(program.graph().size());
   std::iota(firsts.begin(), firsts.end(), 0);
@@ -28,8 +26,6 @@ Ids first_equals(const Program& program) {
   for (Id& first : firsts) first = firsts[first];
   return firsts;
 }
-
-}  // namespace
 
 std::vector<bool> shape_parameters(const Program& program) {
   std::vector<bool> shapes(program.graph().size());

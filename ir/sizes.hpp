@@ -12,6 +12,9 @@
 
 namespace segfold::ir {
 
+/// For each node, the first of those that the program requires to equal it.
+Ids first_equals(const Program& program);
+
 /// For each parameter, whether it is a scalar that some shape depends on.
 std::vector<bool> shape_parameters(const Program& program);
 

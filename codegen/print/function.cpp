@@ -152,7 +152,8 @@ std::string FunctionPrinter::define(Id id, Block& block) {
     case Op::load: {
       const bool wide = is_wide(id, block);
       const std::string place = address(id, block, wide);
-      const std::string guard = widened(ir::as_load(node).guard, block, wide);
+      const std::string guard =
+          in_live_lanes(id, block, widened(ir::as_load(node).guard, block, wide));
       return let(block, from_memory(node.type, fmt::format("load_at{}, {})", place, guard)));
     }
     case Op::result: {

@@ -63,6 +63,8 @@ class FunctionPrinter {
     const std::vector<Names>* arguments = nullptr;
     /// Of a loop: what must be declared before it.
     std::string declarations = {};
+    /// Of a loop whose lanes end at different times: those that have not.
+    std::string live_lanes = {};
   };
 
   std::string constant(Type type, std::uint64_t bits) const;
@@ -81,6 +83,8 @@ class FunctionPrinter {
   Names call(ir::Id lambda, const std::vector<Names>& arguments, Block& from, bool wide,
              const Names* targets = nullptr);
   // loops.cpp
+  /// A wide condition on the node, made false in the lanes that have left a loop around it.
+  std::string in_live_lanes(ir::Id id, const Block& from, std::string condition) const;
   /// The results of a loop. A scan has those after this element, then those before it.
   const Names& results(ir::Id id, Block& block);
   Names declare(const ir::Ids& values, Block& from, bool wide, std::string& declarations);

@@ -19,6 +19,14 @@ const Names& FunctionPrinter::results(Id id, Block& block) {
   return block.loops[id] = std::move(names);
 }
 
+std::string FunctionPrinter::in_live_lanes(Id id, const Block& from, std::string condition) const {
+  for (const Block* block = &from; block != nullptr; block = block->parent) {
+    if (!block->live_lanes.empty() && ir::intersects(block->binds, graph_.free(id)))
+      condition = fmt::format("sf::bit_and({}, {})", block->live_lanes, condition);
+  }
+  return condition;
+}
+
 Names FunctionPrinter::declare(const Ids& values, Block& from, bool wide,
                                std::string& declarations) {
   Names state;
@@ -70,11 +78,9 @@ Names FunctionPrinter::fold(Id id, Block& block) {
   const Names state =
       declare(ir::results_of(graph_, monoid, ir::identity_part), block, wide, inside.declarations);
 
-  // Lanes whose range has ended, or whose key is another bin's, keep their state.
+  // Lanes whose range has ended, or whose key is another bin's, keep their state. The former
+  // count on, so they must load nothing and run no inner loop.
   const ir::Scalars scalars(graph_);
-  Id active = fold.is_keyed()
-                  ? scalars.apply(Primitive::equal, {scalars.cast(fold.key, Type::i64), fold.bin})
-                  : scalars.constant(true);
   const std::string position = fmt::format("v{}", next_name_++);
   std::string head = fmt::format("  i64 {} = 0;\n", position);
   for (const Id axis : fold.axes) {
@@ -82,15 +88,21 @@ Names FunctionPrinter::fold(Id id, Block& block) {
     const std::string counter = fmt::format("v{}", next_name_++);
     const std::string value = fmt::format("constant<i64>({})", counter);
     const Names bounds{splat_if(is_wide(extent, block), value), name(extent, block)};
-    head += fmt::format("  for (i64 {0} = 0; any({1}); ++{0})\n", counter,
-                        apply(Primitive::less, Type::boolean, bounds));
+    const std::string goes_on =
+        in_live_lanes(extent, block, apply(Primitive::less, Type::boolean, bounds));
+    head += fmt::format("  for (i64 {0} = 0; any({1}); ++{0})\n", counter, goes_on);
     inside.names[axis] = splat_if(is_wide(axis, inside), value);
-    if (is_wide(extent, block))
-      active = scalars.both(active, scalars.apply(Primitive::less, {axis, extent}));
+    if (is_wide(extent, block) && !info_.plain_values) inside.live_lanes = let(inside, goes_on);
   }
   const Names next = with_element(state, fold, position, inside, wide);
-  update(state, next, ir::is_constant(graph_, active, 1) ? "" : widened(active, inside, wide),
-         inside);
+  std::string mask = inside.live_lanes;
+  if (fold.is_keyed()) {
+    const Id matches =
+        scalars.apply(Primitive::equal, {scalars.cast(fold.key, Type::i64), fold.bin});
+    const std::string is_own = widened(matches, inside, wide);
+    mask = mask.empty() ? is_own : fmt::format("sf::bit_and({}, {})", mask, is_own);
+  }
+  update(state, next, mask, inside);
   block.text +=
       fmt::format("{}{}  {{\n{}  ++{};\n  }}\n", inside.declarations, head, inside.text, position);
   return call(ir::part_of(graph_, monoid, ir::narrow_part), {state}, block, wide);
@@ -120,12 +132,15 @@ Names FunctionPrinter::iterate(Id id, Block& block) {
       declare(graph_[loop.state].operands, block, wide, inside.declarations)};
   inside.arguments = &state;
   const std::string goes_on =
-      let(inside, widened(ir::as_lambda(graph_, loop.condition).results[0], inside, wide));
+      let(inside,
+          in_live_lanes(id, block,
+                        widened(ir::as_lambda(graph_, loop.condition).results[0], inside, wide)));
   inside.text += fmt::format("  if (!any({})) break;\n", goes_on);
+  if (wide && !info_.plain_values) inside.live_lanes = goes_on;
   Names next;
   for (const Id member : body.results) next.push_back(widened(member, inside, wide));
   // Lanes that have left keep their state.
-  update(state[0], next, wide && !info_.plain_values ? goes_on : "", inside);
+  update(state[0], next, inside.live_lanes, inside);
   block.text += fmt::format("{}  for (;;) {{\n{}  }}\n", inside.declarations, inside.text);
   return state[0];
 }

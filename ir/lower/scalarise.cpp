@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "ir/deeper.hpp"
 #include "ir/fail.hpp"
@@ -60,7 +61,26 @@ std::vector<Output> Scalariser::run() {
     for (std::uint32_t parameter = 0; parameter < program_.parameters.size(); ++parameter)
       check_span(parameter);
   } while (!newly_stored_.empty());
+  if (!offsets_.empty()) drop_unread_offsets();
   return std::move(outputs_);
+}
+
+void Scalariser::drop_unread_offsets() {
+  std::set<std::uint32_t> read;
+  std::vector<Output> kept;
+  for (const Output& output : outputs_ | std::views::reverse) {
+    const Id place = output.store.place;
+    const bool writes_offsets = place != no_node && schedule_.memories[graph_[place].index].offsets;
+    if (writes_offsets && !read.contains(graph_[place].index)) continue;
+    kept.push_back(output);
+    Ids roots = roots_of({&output, 1});
+    roots.insert(roots.end(), output.axes.begin(), output.axes.end());
+    walk(graph_, roots, [&](Id id) {
+      if (graph_[id].op == Op::load) read.insert(graph_[id].index);
+      return true;
+    });
+  }
+  outputs_.assign(kept.rbegin(), kept.rend());
 }
 
 void Scalariser::lower_result(const Result& result, std::uint32_t memory) {
@@ -90,6 +110,8 @@ void Scalariser::lower_result(const Result& result, std::uint32_t memory) {
     const Id capacity = scalars_.size(capacities[axis]);
     const FaultSite site{.kind = FaultKind::capacity,
                          .operand = std::uint16_t(schedule_.memories[memory].index + 1)};
+    if (range.sources.empty())
+      guard = scalars_.both(guard, accesses_.in_range(range.index, capacity));
     if (range.sources.size() != 1) {
       if (!sizes_.is_limited(shape[axis])) continue;
       const Id length = lower(shape[axis], {}).value;
@@ -121,6 +143,8 @@ void Scalariser::lower_result(const Result& result, std::uint32_t memory) {
            {place, element.value},
            scalars_.either(scalars_.both(all.active, element.fault), all.point_fault)});
     }
+    if (!ranges.empty() && ranges[0].sources.size() == 2)
+      flatten_stores(ranges[0].source_of, ranges[0], fields);
     outputs_.insert(outputs_.end(), fields.begin(), fields.end());
   }
 }
@@ -198,14 +222,36 @@ Scalariser::Scope Scalariser::scope_of(Id id, const Scope& scope, const Ids& ind
   values.erase(values.begin());
   values.insert(values.end(), indices.begin(), indices.end());
   const Ids& axes = graph_.free(scalars_.tuple(values));
+  // The variable of a loop stands for all the axes around that loop.
+  std::uint32_t inside_loop = 0;
+  for (const Id axis : axes) {
+    if (graph_[axis].op == Op::variable)
+      inside_loop = std::max(inside_loop, graph_[axis].index + 1);
+  }
   for (const Id condition : scope.conditions) {
-    if (set_difference(graph_.free(condition), axes).empty()) own.conditions.push_back(condition);
+    if (level_above(set_difference(graph_.free(condition), axes)) <= inside_loop)
+      own.conditions.push_back(condition);
   }
   return own;
 }
 
 Scalariser::Scope Scalariser::assuming(Scope scope, Id condition) const {
-  if (condition != always_) scope.conditions = set_union(scope.conditions, {condition});
+  // Each part of a conjunction stands by itself, since a node may depend on the axes of only some.
+  constexpr std::size_t most_parts = 64;
+  Ids parts{condition};
+  for (std::size_t next = 0; next < parts.size(); ++next) {
+    const Node& node = graph_[parts[next]];
+    const bool may_split = parts.size() < most_parts;
+    if (may_split && node.is(Primitive::bit_and)) {
+      parts.insert(parts.end(), node.operands.begin(), node.operands.end());
+    } else if (may_split && node.is(Primitive::bit_not) &&
+               graph_[node.operands[0]].is(Primitive::bit_or)) {
+      for (const Id part : graph_[node.operands[0]].operands)
+        parts.push_back(scalars_.negated(part));
+    } else if (parts[next] != always_) {
+      scope.conditions = set_union(scope.conditions, {parts[next]});
+    }
+  }
   return scope;
 }
 
@@ -243,13 +289,8 @@ Scalariser::Lowered Scalariser::compute(Id id, const Scope& scope, const Ids& in
     case Op::reduce: return reduce(id, scope);
     case Op::prefix: return prefix(id, scope);
     case Op::iterate: return iterate(id, scope);
-    case Op::filter_extent: {
-      const Range range = filtered_range(node.operands[0], scope, level_inside(id, scope), {});
-      const Type type = count_type(range.axes);
-      const Lowered count = fold(id, range, {scalars_.cast(always_, type)},
-                                 operator_monoid(graph_, Primitive::add, {type}), no_fault_);
-      return {scalars_.cast(member(count.value, 0), Type::i64), count.fault};
-    }
+    case Op::filter_extent:
+      return count(id, filtered_range(node.operands[0], scope, level_inside(id, scope), {}));
     case Op::filter_index: {
       const Id extent = survey_[node.operands[0]].filter_extent;
       if (extent == no_node) fail("filter_index: its mask has no filter_extent");
@@ -264,16 +305,16 @@ Scalariser::Lowered Scalariser::compute(Id id, const Scope& scope, const Ids& in
       const Lowered index = operand(1);
       Ids all = indices;
       all.insert(all.begin(), index.value);
-      const Id fits =
-          node.op == Op::at
-              ? always_
-              : accesses_.in_range(index.value,
-                                   lower(program_.shape(node.operands[0])[0], scope).value);
+      if (node.op == Op::at) return faulty(lower(node.operands[0], scope, all), index.fault);
+      const Lowered length = lower(program_.shape(node.operands[0])[0], scope);
+      const Id fits = accesses_.in_range(index.value, length.value);
       const Id misses = sites_.with_value(sites_.site(FaultKind::index, id, node.operands[0]),
                                           scalars_.negated(fits), index.value);
       const Lowered element = lower(node.operands[0], assuming(scope, fits), all);
       // In this order, the first cause is the one that the others follow from.
-      return {element.value, scalars_.either(scalars_.either(index.fault, misses), element.fault)};
+      return {element.value,
+              scalars_.either(scalars_.either(scalars_.either(length.fault, index.fault), misses),
+                              element.fault)};
     }
     case Op::stack: return stack(node, scope, indices);
     case Op::guard: return guard(id, scope);

@@ -29,12 +29,12 @@ Scalariser::Lowered Scalariser::array(Id id, const Scope& scope, const Ids& indi
   const NodeSurvey variable = is_concat ? NodeSurvey() : survey_[as_generate(node).variable];
   // Some arrays give their elements only along a range of their own kind.
   bool is_in_order = true;
-  if (is_concat || variable.is_sequential || variable.is_bin) {
+  if (is_concat) {
+    is_in_order = find_segments(id, scope, indices[0]) != nullptr;
+  } else if (variable.is_sequential || variable.is_bin) {
     const Range* range = find_range(indices[0], shape[0], id, scope);
-    const std::size_t sources = range == nullptr ? 0 : range->sources.size();
-    is_in_order = range != nullptr && (is_concat         ? sources == 2
-                                       : variable.is_bin ? graph_[range->index].op == Op::axis
-                                                         : sources < 2);
+    is_in_order = range != nullptr && (variable.is_bin ? graph_[range->index].op == Op::axis
+                                                       : range->sources.size() < 2);
   }
   const bool is_regular =
       std::ranges::none_of(shape, [&](Id extent) { return program_[extent].op == Op::ragged; });
@@ -76,10 +76,9 @@ Scalariser::Lowered Scalariser::element(Id id, Scope scope, const Ids& indices) 
     return result;
   }
   const Id total = program_.shape(id)[0];
-  const Range* range = find_range(indices[0], total, id, scope);
-  const Ids sources = range != nullptr && range->sources.size() == 2
-                          ? range->sources
-                          : locate(program_[total].operands[0], scope, indices[0]);
+  const Range* range = find_segments(id, scope, indices[0]);
+  const Ids sources =
+      range != nullptr ? range->sources : locate(program_[total].operands[0], scope, indices[0]);
   rest.insert(rest.begin(), sources.begin(), sources.end());
   return lower(node.operands[0], scope, rest);
 }
@@ -126,13 +125,21 @@ std::optional<Scalariser::Lowered> Scalariser::stored(Id id, const Scope& outsid
                                                       const Ids& extents, Needs needs,
                                                       const Ids& indices, const Body& body) {
   const Ids outer = enclosing_axes(id, outside);
-  if (!can_stage(schedule_, outer)) return std::nullopt;
   const Scope scope = scope_of(id, outside);
-  needs.bound = true;
+  needs.bound = can_stage(schedule_, outer);
   needs.by_segment = needs.by_segment && is_rectangular(graph_, outer);
   const std::vector<Range> ranges = ranges_over(extents, scope, level_inside(id, scope), needs);
   const Range all = joined(ranges);
-  if (!can_stage(schedule_, set_union(outer, sorted(all.axes)))) return std::nullopt;
+  // Rows that an index picks are stored for all segments, which a stage can do.
+  std::optional<RaggedAxis> picked;
+  if (!can_stage(schedule_, set_union(outer, sorted(all.axes)))) {
+    picked = along_segment(graph_, all.axes[0]);
+    if (!picked || survey_[id].iterates || graph_.free(picked->segment).empty() ||
+        !is_rectangular(graph_, {all.axes.begin() + 1, all.axes.end()}) ||
+        !is_rectangular(graph_, set_difference(outer, graph_.free(picked->segment)))) {
+      return std::nullopt;
+    }
+  }
 
   Ids writes;
   Ids reads;
@@ -140,19 +147,12 @@ std::optional<Scalariser::Lowered> Scalariser::stored(Id id, const Scope& outsid
   Id is_written = always_;
   for (std::size_t axis = 0; axis < ranges.size(); ++axis) {
     const Range& range = ranges[axis];
-    Id base = scalars_.constant(std::int64_t{0});
-    const auto ragged =
-        range.sources.size() == 2 ? std::nullopt : as_ragged(schedule_, range.axes[0]);
-    Size size = 0;
-    if (ragged) {
-      // Each row lies where its segment does.
-      const Offsets& offsets = *schedule_.memories[ragged->offsets].offsets;
-      base = scalars_.apply(Primitive::subtract,
-                            {ragged->begin, scalars_.size(offsets.first, Type::i64, no_node)});
-      size = offsets.last - offsets.first;
-    } else {
-      size = range.sources.size() == 2 ? *sizes_.bound(extents[axis]) : volume(graph_, range.axes);
-    }
+    const bool is_concat = range.sources.size() == 2;
+    const auto ragged = is_concat ? std::nullopt : along_segment(graph_, range.axes[0]);
+    const auto [base, size] =
+        ragged ? storage_of(schedule_, *ragged)
+               : RowStorage{scalars_.constant(std::int64_t{0}),
+                            is_concat ? *sizes_.bound(extents[axis]) : volume(graph_, range.axes)};
     writes.push_back(scalars_.apply(Primitive::add, {base, range.index}));
     reads.push_back(scalars_.apply(Primitive::add, {base, indices[axis]}));
     sizes.push_back(scalars_.size(size));
@@ -162,21 +162,36 @@ std::optional<Scalariser::Lowered> Scalariser::stored(Id id, const Scope& outsid
           is_written, accesses_.in_range(indices[axis], lower(extents[axis], scope).value));
     }
   }
+  Lowered element = body(ranges, assuming(scope, all.active));
+  const Id own_fault = element.fault;
+  Ids axes = all.axes;
+  Id guard = all.is_dense ? always_ : all.active;
+  if (picked) {
+    const Id count = scalars_.size(schedule_.memories[picked->offsets].extents[0] - 1);
+    const Id segment = graph_.add({Op::axis, Type::i64, {count}, 0, picked->segment});
+    const auto parts = for_all_segments({element.value, element.fault, guard, axes[0], writes[0]},
+                                        picked->segment, segment);
+    if (!parts) return std::nullopt;
+    std::tie(element.value, element.fault, guard, axes[0], writes[0]) =
+        std::tie((*parts)[0], (*parts)[1], (*parts)[2], (*parts)[3], (*parts)[4]);
+    axes.insert(axes.begin(), segment);
+  }
   const auto through_table = [&](Id value) {
-    return scalars_.through_table(value, all.axes, writes, sizes,
-                                  all.is_dense ? always_ : all.active, is_written, reads);
+    return scalars_.through_table(value, axes, writes, sizes, guard, is_written, reads);
   };
-  const Lowered element = body(ranges, assuming(scope, all.active));
   return Lowered{through_table(element.value),
-                 sites_.carried(through_table(element.fault), element.fault)};
+                 sites_.carried(through_table(element.fault), own_fault)};
 }
 
 Scalariser::Lowered Scalariser::at_index(Id id, const Scope& outside, Id extent, Id index,
                                          const Body& body) {
   const Scope scope = scope_of(id, outside);
-  const bool needs_source = id == extent;  // as a filter's index does
   const Range* own = find_range(index, extent, id, scope);
-  if (own != nullptr && (needs_source ? own->sources.size() == 1 : own->sources.size() < 2))
+  // A filter's index needs a range over its own mask, and a scan one that is flat.
+  const Node& node = program_[id];
+  if (own != nullptr && own->sources.size() < 2 &&
+      (node.op != Op::filter_extent ||
+       own->source_of == value_of_extent(program_.shape(node.operands[0])[0], scope)))
     return body({*own}, scope);
   if (const auto found = stored(id, scope, {extent}, {}, {index}, body)) return *found;
 

@@ -28,8 +28,7 @@ Scalariser::Lowered Scalariser::reduce(Id id, const Scope& outside) {
     // Without a bound, every bin would be a loop over all keys.
     if (program_.graph().free(node.bins).empty() && !sizes_.bound(node.bins))
       throw UnboundedSize(node.bins);
-    if (room && !sizes_.is_known(node.bins))
-      fits = scalars_.both(fits, accesses_.in_range(key.value, scalars_.size(*room)));
+    if (room) fits = scalars_.both(fits, accesses_.in_range(key.value, scalars_.size(*room)));
     const Type type = room && *room <= INT32_MAX ? Type::i32 : Type::i64;
     fault = scalars_.either(fault, key.fault);
     FaultSite site = sites_.site(FaultKind::key, id, node.key);
@@ -77,71 +76,11 @@ Scalariser::Lowered Scalariser::fold(Id id, const Range& range, Ids elements, Id
   return faulty(faulty(result, found(0)), found(1));
 }
 
-std::optional<Id> Scalariser::flatten_keyed(Id keyed_fold, const Range& range) {
-  using enum Primitive;
-  const Fold fold = as_fold(graph_, keyed_fold);
-  const std::optional<RaggedAxis> rows = as_ragged(schedule_, fold.axes[0]);
-  const std::optional<RaggedAxis> bins = as_ragged(schedule_, fold.bin);
-  Ids elements = fold.elements;
-  if (!rows || !(bins ? bins->segment == rows->segment : extent_of(graph_, fold.bin).has_value()) ||
-      !is_rectangular(graph_, set_difference(graph_.free(keyed_fold), {fold.bin})) ||
-      !graph_.free(fold.monoid).empty() || graph_.has_loop(fold.monoid) ||
-      contains(graph_.free(scalars_.tuple({scalars_.tuple(elements), fold.key})), fold.bin)) {
-    return std::nullopt;
-  }
-  const auto offsets = [&](const RaggedAxis& axis) {
-    return *schedule_.memories[axis.offsets].offsets;
-  };
-  const auto base = [&](const RaggedAxis& axis) {
-    return scalars_.apply(subtract,
-                          {axis.begin, scalars_.size(offsets(axis).first, Type::i64, no_node)});
-  };
-  const Size row_bins = bins ? 0 : volume(graph_, {fold.bin});
-  const Size bin_count =
-      bins ? offsets(*bins).last - offsets(*bins).first
-           : checked_product(std::array{volume(graph_, {rows->segment}), row_bins});
-  const Id first_bin =
-      bins ? base(*bins) : scalars_.apply(multiply, {rows->segment, scalars_.size(row_bins)});
-  const Id length = scalars_.size(offsets(*rows).last - offsets(*rows).first);
-  const std::uint32_t level = level_above(set_union(graph_.free(keyed_fold), {fold.axes[0]}));
-  const Id bin = axis_over(scalars_.size(bin_count), level).index;
-  const Id position = axis_over(length, level + 1).index;
-
-  // Unchecked offsets may leave elements out at either end.
-  Id is_covered = always_;
-  if (!offsets(*rows).checked) {
-    const auto offset = [&](Size segment) {
-      return accesses_.segment_begin(rows->offsets, scalars_.size(segment));
-    };
-    is_covered =
-        scalars_.both(scalars_.apply(less_equal, {offset(0), position}),
-                      scalars_.apply(less, {position, offset(volume(graph_, {rows->segment}))}));
-  }
-  const auto flat = [&](Id value) {
-    return scalars_.through_table(value, {rows->segment, fold.axes[0]},
-                                  {scalars_.apply(add, {base(*rows), fold.axes[0]})}, {length},
-                                  always_, is_covered, {position});
-  };
-  Id monoid = fold.monoid;
-  if (uses_positions(graph_, monoid)) monoid = unchunked(graph_, monoid, elements, range.index);
-  std::ranges::transform(elements, elements.begin(), flat);
-  const Id key = flat(scalars_.apply(add, {first_bin, scalars_.cast(fold.key, Type::i64)}));
-  const Id fits = accesses_.in_range(key, scalars_.size(bin_count));
-  monoid = masked(graph_, monoid, elements, is_covered, position);
-  const Id all = graph_.add(
-      {Op::fold,
-       Type::record,
-       {scalars_.tuple({position}), scalars_.tuple(elements), monoid,
-        scalars_.apply(Primitive::select, {fits, key, scalars_.constant(std::int64_t{0})}), bin},
-       graph_[keyed_fold].index & any_order_flag});
-  const Id own_bin = scalars_.apply(add, {first_bin, fold.bin});
-  Ids results;
-  while (results.size() < results_of(graph_, monoid, identity_part).size()) {
-    results.push_back(scalars_.through_table(
-        member(all, results.size()), {bin}, {bin}, {scalars_.size(bin_count)}, always_,
-        accesses_.in_range(own_bin, scalars_.size(bin_count)), {own_bin}));
-  }
-  return scalars_.tuple(results);
+Scalariser::Lowered Scalariser::count(Id id, const Range& range) {
+  const Type type = count_type(range.axes);
+  const Lowered sum = fold(id, range, {scalars_.cast(always_, type)},
+                           operator_monoid(graph_, Primitive::add, {type}), no_fault_);
+  return {scalars_.cast(member(sum.value, 0), Type::i64), sum.fault};
 }
 
 Scalariser::Lowered Scalariser::prefix(Id id, const Scope& scope) {

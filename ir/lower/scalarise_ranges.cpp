@@ -31,9 +31,20 @@ const Scalariser::Range* Scalariser::find_range(Id index, Id extent, Id id, cons
   return &found->second;
 }
 
+const Scalariser::Range* Scalariser::find_segments(Id concat, const Scope& scope, Id index) {
+  const Id total = program_.shape(concat)[0];
+  const Range* range = find_range(index, total, concat, scope);
+  const bool is_own = range != nullptr && range->sources.size() == 2 &&
+                      range->source_of == program_[total].operands[0];
+  return is_own ? range : nullptr;
+}
+
 Id Scalariser::value_of_extent(Id extent, const Scope& scope) {
   // Without its conditions, an extent is the same node wherever it is asked for.
-  const Id value = lower(extent, {scope.bindings}).value;
+  return canonical_extent(lower(extent, {scope.bindings}).value);
+}
+
+Id Scalariser::canonical_extent(Id value) const {
   const std::optional<Size> known = known_value(graph_, value);
   return known ? scalars_.size(or_zero(*known)) : value;
 }
@@ -61,16 +72,23 @@ Scalariser::Range Scalariser::enumerate(Id extent, const Scope& scope, std::uint
     return filtered_range(node.operands[0], scope_of(extent, scope), level, needs);
   if (node.op == Op::segment_length) {
     const Lowered segment = lower(node.operands[1], scope);
-    if (auto range = range_along(node.operands[0], scope, segment.value, level, needs)) {
+    // One row by itself is stored as any other array whose length depends on data.
+    const bool is_one = needs.bound && graph_.free(lower(extent, scope).value).empty();
+    if (auto range = is_one ? std::nullopt
+                            : range_along(node.operands[0], scope, segment.value, level, needs)) {
       range->fault = scalars_.either(range->fault, segment.fault);
       return *range;
     }
   }
   // Extents that the tracer could not tell were equal, such as those of one mask written twice.
-  if (const std::optional<Id> enclosing = enclosing_extent(program_, extent);
-      enclosing && value_of_extent(*enclosing, scope) == value_of_extent(extent, scope)) {
-    Range range = enumerate(*enclosing, scope, level, needs);
-    if (lower(extent, scope).fault == lower(*enclosing, scope).fault) return range;
+  const Lowered length = lower(extent, {scope.bindings});
+  for (auto other = enclosing_extent(program_, extent); other;
+       other = enclosing_extent(program_, *other)) {
+    const Op op = program_[*other].op;
+    if (op != Op::filter_extent && op != Op::segment_length && !sizes_.is_known(*other)) continue;
+    const Lowered same = lower(*other, {scope.bindings});
+    if (same.value == length.value && same.fault == length.fault)
+      return enumerate(*other, scope, level, needs);
   }
   return bounded_range(extent, scope, level, needs);
 }
@@ -87,6 +105,11 @@ Scalariser::Range Scalariser::filtered_range(Id mask, const Scope& scope, std::u
   range.point_fault = scalars_.either(range.point_fault, scalars_.both(range.active, keeps.fault));
   range.active = scalars_.both(range.active, keeps.value);
   range.sources = {range.index};
+  range.source_of = value_of_extent(program_.shape(mask)[0], scope);
+  return ranked(range);
+}
+
+Scalariser::Range Scalariser::ranked(Range range) const {
   range.is_dense = false;
   const Type type = count_type(range.axes);
   const Id counts = running(range, {scalars_.cast(always_, type)},

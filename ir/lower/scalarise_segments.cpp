@@ -16,6 +16,7 @@ Scalariser::Lowered Scalariser::segments_value(Id id, const Scope& scope) {
   }
   const Id lengths = lengths_of(program_[segments]);
   if (lengths == no_node) return {unchecked_total(segments), no_fault_};
+  if (const std::optional<Range> flat = flat_filter(segments)) return count(id, *flat);
   if (program_.graph().free(segments).empty()) {
     const std::uint32_t memory = offsets_of(segments);
     const Id count = scalars_.size(schedule_.memories[memory].extents[0] - 1);
@@ -214,11 +215,11 @@ Scalariser::Range Scalariser::range_by_segment(Id total, const Scope& scope, std
   std::optional<Range> inner = range_along(segments, inside, outer.index, level + 1, {});
   if (!inner) return bounded_range(total, scope, level, {.bound = true});
   const Id length = length_of(segments, {scope.bindings}, outer.index).value;
-  const std::optional<Size> known = known_value(graph_, length);
-  ranges_.insert_or_assign({inner->index, known ? scalars_.size(or_zero(*known)) : length}, *inner);
+  ranges_.insert_or_assign({inner->index, canonical_extent(length)}, *inner);
 
   Range range = joined({outer, *inner});
   range.sources = {outer.index, inner->index};
+  range.source_of = segments;
   range.index =
       scalars_.apply(Primitive::add, {begin_of(segments, scope, outer.index).value, inner->index});
   if (lengths == no_node) {

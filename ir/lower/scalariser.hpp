@@ -50,6 +50,9 @@ class Scalariser {
     Ids sources = {};
     /// Whether inactive points have indices of their own, past those of the active ones.
     bool is_dense = true;
+    /// What `sources` index, since equal extents may come from different ones: the lowered extent
+    /// of that mask, or those traced Segments.
+    Id source_of = no_node;
   };
 
   /// What the user of a range needs of it.
@@ -71,6 +74,7 @@ class Scalariser {
   void lower_result(const Result& result, std::uint32_t memory);
   void check_on_device(const Requirement& requirement);
   void add_check(Id fault);
+  void drop_unread_offsets();
   /// The element of `id` at `indices`.
   Lowered lower(Id id, const Scope& scope, const Ids& indices = {});
   Lowered compute(Id id, const Scope& scope, const Ids& indices);
@@ -97,9 +101,14 @@ class Scalariser {
   /// The range whose index this is, if it covers the extent and the node does not depend on it.
   const Range* find_range(Id index, Id extent, Id id, const Scope& scope);
   Id value_of_extent(Id extent, const Scope& scope);
+  Id canonical_extent(Id value) const;
+  /// The range by segment whose index this is, if it is that of the concat.
+  const Range* find_segments(Id concat, const Scope& scope, Id index);
   Range enumerate(Id extent, const Scope& scope, std::uint32_t level, Needs needs);
   Range axis_over(Id extent, std::uint32_t level) const;
   Range filtered_range(Id mask, const Scope& scope, std::uint32_t level, Needs needs);
+  /// Gives the range the index that counts its active points.
+  Range ranked(Range range) const;
   Range bounded_range(Id extent, const Scope& scope, std::uint32_t level, Needs needs);
   /// The narrowest type that can count the points of the axes.
   Type count_type(const Ids& axes) const;
@@ -146,9 +155,7 @@ class Scalariser {
   /// the bin, and the key's fault.
   Lowered fold(Id id, const Range& range, Ids elements, Id monoid, Id element_fault,
                std::uint32_t flags = 0, const Ids& keyed = {});
-  /// A keyed fold within each ragged row becomes one over all rows, whose bins lie end to end.
-  /// Returns a tuple of its results.
-  std::optional<Id> flatten_keyed(Id keyed_fold, const Range& range);
+  Lowered count(Id id, const Range& range);
   /// A scan of the active points. `name` tells it from others.
   Id running(const Range& range, Ids elements, Id monoid, std::uint64_t name) const;
   Id member(Id loop, std::size_t position, bool exclusive = false) const;
@@ -156,6 +163,21 @@ class Scalariser {
   Ids lower_lambda(Id lambda, Id variable, Scope scope, Id& fault);
   /// If a monoid's own functions can fault, a last member of its state and elements carries that.
   Id lower_monoid(Id id, const Scope& scope, Ids& elements);
+
+  // scalarise_flatten.cpp.
+  /// The axis over the elements of all segments, and the position that each of its points has.
+  Range flat_range(const RaggedAxis& rows, std::uint32_t level);
+  /// A keyed fold within each ragged row becomes one over all rows, whose bins lie end to end.
+  /// Returns a tuple of its results.
+  std::optional<Id> flatten_keyed(Id keyed_fold, const Range& range);
+  /// If the Segments are those of filtered rows, whose mask does not depend on the row: one filter
+  /// of all rows. Its sources are the position within the rows, and what takes its place.
+  std::optional<Range> flat_filter(Id segments);
+  /// Rewrites the stores of a concat as those of its flat filter, unless they depend on the row.
+  void flatten_stores(Id segments, const Range& by_segment, std::vector<Output>& outputs);
+  /// Rewrites values for each point of `segment`, a new axis, in place of the one that `picked`
+  /// gives. Nothing if they depend on the pick in any other way.
+  std::optional<Ids> for_all_segments(const Ids& values, Id picked, Id segment);
 
   const Program& program_;
   const Sizes& sizes_;

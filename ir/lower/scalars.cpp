@@ -183,16 +183,27 @@ Size volume(const Graph& graph, const Ids& axes) {
   return product;
 }
 
-std::optional<RaggedAxis> as_ragged(const Schedule& schedule, Id axis) {
-  const Graph& graph = schedule.graph;
+std::optional<RaggedAxis> along_segment(const Graph& graph, Id axis) {
   if (graph[axis].op != Op::axis) return std::nullopt;
   const Id length = graph[axis].operands[0];
   const Node& node = graph[length];
-  if (node.op != Op::segment_length ||
-      extent_of(graph, node.operands[0]) != schedule.memories[node.index].extents[0] - 1) {
-    return std::nullopt;
-  }
+  if (node.op != Op::segment_length) return std::nullopt;
   return RaggedAxis{node.operands[0], node.operands[1], length, node.index};
+}
+
+std::optional<RaggedAxis> as_ragged(const Schedule& schedule, Id axis) {
+  const std::optional<RaggedAxis> row = along_segment(schedule.graph, axis);
+  const bool counts_all = row && extent_of(schedule.graph, row->segment) ==
+                                     schedule.memories[row->offsets].extents[0] - 1;
+  return counts_all ? row : std::nullopt;
+}
+
+RowStorage storage_of(Schedule& schedule, const RaggedAxis& row) {
+  const Scalars scalars(schedule.graph);
+  const Offsets& offsets = *schedule.memories[row.offsets].offsets;
+  return {scalars.apply(Primitive::subtract,
+                        {row.begin, scalars.size(offsets.first, Type::i64, no_node)}),
+          offsets.last - offsets.first};
 }
 
 bool is_stageable(const Schedule& schedule, Id axis) {

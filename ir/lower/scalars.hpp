@@ -68,7 +68,15 @@ struct RaggedAxis {
   Id segment, begin, length;
   std::uint32_t offsets;  // the memory
 };
+/// Whatever gives the segment.
+std::optional<RaggedAxis> along_segment(const Graph& graph, Id axis);
 std::optional<RaggedAxis> as_ragged(const Schedule& schedule, Id axis);
+/// Where a row starts in an array that holds the elements of all segments, and that array's length.
+struct RowStorage {
+  Id start;
+  Size length;
+};
+RowStorage storage_of(Schedule& schedule, const RaggedAxis& row);
 /// Whether it is rectangular or ragged.
 bool is_stageable(const Schedule& schedule, Id axis);
 /// Whether a stage can run over all these axes: at most one is ragged, and the rest rectangular.

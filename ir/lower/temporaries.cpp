@@ -166,12 +166,11 @@ Id new_temporary(Schedule& schedule, Type type, Ids axes, const Table* table) {
   Ids operands{table != nullptr ? table->guard : scalars.constant(true)};
   for (const Id axis : axes) {
     const std::optional<RaggedAxis> ragged = as_ragged(schedule, axis);
-    const Offsets offsets = ragged ? *schedule.memories[ragged->offsets].offsets : Offsets();
-    memory.extents.push_back(ragged ? offsets.last - offsets.first : volume(graph, {axis}));
-    operands.push_back(ragged ? scalars.apply(Primitive::subtract,
-                                              {scalars.apply(Primitive::add, {ragged->begin, axis}),
-                                               scalars.size(offsets.first, Type::i64, no_node)})
-                              : axis);
+    const RowStorage storage =
+        ragged ? storage_of(schedule, *ragged)
+               : RowStorage{scalars.constant(std::int64_t{0}), volume(graph, {axis})};
+    memory.extents.push_back(storage.length);
+    operands.push_back(scalars.apply(Primitive::add, {storage.start, axis}));
   }
   if (table != nullptr) {
     for (const Id extent : table->extents) memory.extents.push_back(*known_value(graph, extent));

@@ -14,6 +14,23 @@ namespace segfold::ir {
 using dynamic::Access;
 using enum dynamic::Primitive;
 
+namespace {
+
+/// Whether `row` is that segment of a parameter, and the extent may not count all its segments.
+bool takes_some_rows(Program& program, Id row, Id index, Id extent) {
+  if (program.rank(row) == 0) return false;
+  const Node& length = program[program.shape(row)[0]];
+  if (length.op != Op::segment_length || length.operands[1] != index ||
+      lengths_of(program[length.operands[0]]) != no_node)
+    return false;
+  const Id count = program.segment_count(length.operands[0]);
+  if (count == extent) return false;
+  const Ids firsts = first_equals(program);
+  return firsts[count] != firsts[extent];
+}
+
+}  // namespace
+
 Tracer::Tracer(const dynamic::Builder& builder, std::string_view operation)
     : builder_(builder), program_(Access::program(builder)), operation_(operation) {}
 
@@ -209,6 +226,11 @@ Ids Tracer::tabulate(const Ids& extents, const Function& body) const {
   scope.finish();
   for (Id& result : results) {
     for (std::size_t axis = extents.size(); axis-- > 0;) {
+      if (takes_some_rows(program_, result, indices[axis], extents[axis])) {
+        // They get Segments of their own, which a length that is another node brings about.
+        const Id length = guarded(program_.shape(result)[0], constant(Literal::of(true)));
+        result = tabulate({length}, [&](const Ids& index) { return Ids{at(result, index)}; })[0];
+      }
       result = program_.add(
           {Op::generate, program_[result].type, {extents[axis], indices[axis], result}});
     }
