@@ -17,6 +17,8 @@ segfold_peer(openmp openmp/*.cpp OpenMP::OpenMP_CXX)
 target_compile_options(segfold_peer_openmp PRIVATE ${cpu_flags})
 target_compile_definitions(segfold_peer_openmp PRIVATE SEGFOLD_PEER_ARCH="${SEGFOLD_BENCH_ARCH}")
 set_property(SOURCE openmp/fast_math.cpp PROPERTY COMPILE_OPTIONS -ffast-math)
+# GCC vectorises a maximum only under these.
+set_property(SOURCE openmp/series.cpp PROPERTY COMPILE_OPTIONS -ffinite-math-only -fno-signed-zeros)
 
 if(SEGFOLD_BENCH_EIGEN)
   find_package(Eigen3 3.4 REQUIRED NO_MODULE)

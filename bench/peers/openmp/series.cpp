@@ -13,7 +13,7 @@
 namespace segfold::bench::openmp {
 namespace {
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
+constexpr float largest = std::numeric_limits<float>::max();
 
 /// Threads take tiles in turn. Each folds its tile, waits for `carry`, passes on
 /// `combine(carry, fold, length)`, and then writes with `emit(begin, end, carry)`.
@@ -62,6 +62,26 @@ Variants scan_rows(const Call& call, float identity, Fold fold, Combine combine,
       call, [=](Schedule schedule) { for_rows(rows, schedule, whole); }, suffix);
 }
 
+// Not lambdas: GCC would load the captured pointers for each element, and gather through them.
+
+inline void simd_running_sum(const float* x, Index count, float sum, float* out) {
+#pragma omp simd reduction(inscan, + : sum)
+  for (Index i = 0; i < count; ++i) {
+    sum += x[i];
+#pragma omp scan inclusive(sum)
+    out[i] = sum;
+  }
+}
+
+inline void simd_running_max(const float* x, Index count, float peak, float* out) {
+#pragma omp simd reduction(inscan, max : peak)
+  for (Index i = 0; i < count; ++i) {
+    peak = x[i] > peak ? x[i] : peak;
+#pragma omp scan inclusive(peak)
+    out[i] = peak;
+  }
+}
+
 /// The tiles are runs of rows, and the carry is a row.
 Variants running_sum_of_columns(const Call& call) {
   using Row = std::vector<float>;
@@ -102,6 +122,7 @@ inline float* compress(const float* x, Index count, float* out) {
     const int kept = std::popcount(mask);
     _mm512_mask_storeu_ps(out, (1u << kept) - 1, _mm512_maskz_compress_ps(mask, values));
     out += kept;
+    __builtin_prefetch(out + 512, 1);
   }
 #else
   while (count > 0 && !is_kept(x[count - 1])) --count;  // so that no store lands past the end
@@ -127,12 +148,7 @@ Variants running_sum(const Call& call) {
     for (Index i = begin; i < end; ++i) out[i] = sum += x[i];
   };
   const auto simd = [=](Index begin, Index end, float sum) {
-#pragma omp simd reduction(inscan, + : sum)
-    for (Index i = begin; i < end; ++i) {
-      sum += x[i];
-#pragma omp scan inclusive(sum)
-      out[i] = sum;
-    }
+    simd_running_sum(x + begin, end - begin, sum, out + begin);
   };
   Variants variants = scan_rows(call, 0, fold, combine, plain);
   std::ranges::move(scan_rows(call, 0, fold, combine, simd, " simd"), std::back_inserter(variants));
@@ -142,16 +158,16 @@ Variants running_sum(const Call& call) {
 Variants running_max(const Call& call) {
   const auto* x = call.input<float>();
   const auto fold = [=](Index begin, Index end) {
-    float peak = -infinity;
+    float peak = -largest;
 #pragma omp simd reduction(max : peak)
-    for (Index i = begin; i < end; ++i) peak = x[i] > peak ? x[i] : peak;
+    for (Index i = begin; i < end; ++i) peak = std::max(peak, x[i]);
     return peak;
   };
   const auto emit = [=, out = call.output<float>()](Index begin, Index end, float peak) {
-    for (Index i = begin; i < end; ++i) out[i] = peak = x[i] > peak ? x[i] : peak;
+    simd_running_max(x + begin, end - begin, peak, out + begin);
   };
   return scan_rows(
-      call, -infinity, fold, [](float a, float b, Index) { return std::max(a, b); }, emit);
+      call, -largest, fold, [](float a, float b, Index) { return std::max(a, b); }, emit);
 }
 
 Variants ema(const Call& call) {
@@ -189,7 +205,7 @@ Variants ema(const Call& call) {
 /// The compiler drops `low` where a thread has a whole row.
 Variants drawdown(const Call& call) {
   struct Run {
-    float peak = -infinity, low = infinity, fall = 0;
+    float peak = -largest, low = largest, fall = 0;
   };
   const auto fold = [x = call.input<float>()](Index, Index begin, Index end) {
     Run run;
