@@ -10,25 +10,37 @@ namespace {
 
 using enum Primitive;
 
-/// The state is the values, their key, and whether there are any. Order breaks ties, so it needs no
-/// index, which over a filter would have to count the kept elements.
+/// The state is the values, their key, and their index, which is -1 if there are none. Like
+/// `argmin`, it breaks ties by the index, so that lanes need not keep the order.
 Monoid first_best(const Math& m, Primitive extreme, const Values& values_and_key) {
   const std::size_t key = values_and_key.size() - 1;
-  Monoid monoid;
-  for (const Value& value : values_and_key) monoid.identity.push_back(m.integer(value.type(), 0));
-  monoid.identity.push_back(m.integer(Type::boolean, 0));
-  monoid.prepare = [=](Values element) {
-    element.push_back(m.integer(Type::boolean, 1));
-    return element;
-  };
-  monoid.combine = [=](Values a, const Values& b) {
-    const Value right =
-        m(bit_and, b.back(), m(bit_or, m(bit_not, a.back()), beats(m, extreme, b[key], a[key])));
-    for (std::size_t member = 0; member < a.size(); ++member) {
+  const auto choose = [=](const Value& right, Values a, const Values& b) {
+    for (std::size_t member = 0; member < a.size(); ++member)
       a[member] = m(Primitive::select, right, b[member], a[member]);
-    }
     return a;
   };
+  const auto with = [](Values values, const Value& last) {
+    values.push_back(last);
+    return values;
+  };
+  Monoid monoid{{}, {}, true};
+  for (const Value& value : values_and_key) monoid.identity.push_back(m.integer(value.type(), 0));
+  const Value none = monoid.identity.emplace_back(m.integer(Type::i64, -1));
+  monoid.combine = [=](const Values& a, const Values& b) {
+    const Value earlier = m(less, m.to(Type::u64, b.back()), m.to(Type::u64, a.back()));
+    const Value holds = m(bit_and, m(not_equal, a.back(), none), beats(m, extreme, a[key], b[key]));
+    const Value wins = m(bit_and, m(not_equal, b.back(), none), beats(m, extreme, b[key], a[key]));
+    return choose(m(bit_or, wins, m(bit_and, earlier, m(bit_not, holds))), a, b);
+  };
+  monoid.fold =
+      ChunkFold{[=](const Values& x) { return with(x, m.integer(Type::i32, 0)); },
+                [=](const Values& local, const Values& x, const Value& offset) {
+                  return choose(beats(m, extreme, x[key], local[key]), local, with(x, offset));
+                },
+                [=](Values local, const Value&, const Value& first) {
+                  local.back() = m(add, first, m.to(Type::i64, local.back()));
+                  return local;
+                }};
   return monoid;
 }
 

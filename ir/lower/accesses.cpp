@@ -38,7 +38,11 @@ Id Accesses::all_in_range(const Ids& indices, const std::vector<Size>& extents) 
 
 Id Accesses::load(std::uint32_t memory, int offset, Type type, const Ids& indices) {
   Ids operands = indices;
-  operands.insert(operands.begin(), all_in_range(indices, schedule_.memories[memory].extents));
+  Id guard = scalars_.constant(true);
+  for (const Subscript& subscript :
+       subscripts_of(schedule_.graph, schedule_.memories[memory], indices))
+    guard = scalars_.both(guard, in_range(subscript.index, scalars_.size(subscript.extent)));
+  operands.insert(operands.begin(), guard);
   return schedule_.graph.add(
       {Op::load, type, operands, memory, static_cast<std::uint64_t>(offset)});
 }

@@ -24,6 +24,25 @@ std::optional<Linear> plus(std::optional<Linear> sum, Size factor,
 
 }  // namespace
 
+std::vector<Subscript> subscripts_of(const Graph& graph, const Memory& memory,
+                                     std::span<const Id> indices) {
+  std::vector<Subscript> all;
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+    const Subscript own{indices[axis], memory.extents[axis], memory.strides[axis]};
+    const Node& inner = graph[own.index];
+    if (!all.empty() && inner.is(Primitive::remainder) &&
+        graph[all.back().index].is(Primitive::divide) &&
+        graph[all.back().index].operands == inner.operands &&
+        known_value(graph, inner.operands[1]) == own.extent &&
+        all.back().stride == own.extent * own.stride) {
+      all.back() = {inner.operands[0], all.back().extent * own.extent, own.stride};
+    } else {
+      all.push_back(own);
+    }
+  }
+  return all;
+}
+
 const std::optional<Linear>& LinearAnalysis::of(Id index) {
   const auto add = [&](Id id) { forms_[id] = compute(id); };
   const auto done = [&](Id id) {
@@ -63,8 +82,9 @@ std::optional<Linear> LinearAnalysis::address(Id load) {
   const auto [guard, indices, memory, offset] = as_load(schedule_.graph[load]);
   if (!is_constant(schedule_.graph, guard, 1)) return std::nullopt;
   std::optional<Linear> sum = Linear{offset};
-  for (std::size_t axis = 0; axis < indices.size(); ++axis)
-    sum = plus(sum, schedule_.memories[memory].strides[axis], of(indices[axis]));
+  for (const Subscript& subscript :
+       subscripts_of(schedule_.graph, schedule_.memories[memory], indices))
+    sum = plus(sum, subscript.stride, of(subscript.index));
   return sum;
 }
 

@@ -24,6 +24,18 @@ inline bool is_origin(const Node& atom) {
   return atom.op == Op::segment_begin && atom.immediate != 0;
 }
 
+/// An index into memory, and its axis.
+struct Subscript {
+  Id index;
+  Size extent;
+  Size stride;
+};
+
+/// Those of a load. `p / n` and `p % n` into rows of n with no gaps become one, `p`: that is how a
+/// reshaped array is read.
+std::vector<Subscript> subscripts_of(const Graph& graph, const Memory& memory,
+                                     std::span<const Id> indices);
+
 class LinearAnalysis {
  public:
   explicit LinearAnalysis(const Schedule& schedule) : schedule_(schedule) {}

@@ -28,6 +28,8 @@ struct Context {
   /// What each loop around it binds, outermost first. The first is the stage's element axes, if a
   /// scan can run along them, and otherwise empty.
   std::vector<Ids> loops = {{}};
+  /// All the axes of its stage.
+  Ids stage_axes = scopes.back();
 
   auto operator<=>(const Context&) const = default;
 };
@@ -104,6 +106,7 @@ class FoldPlacer {
       inside.loops.push_back({as_lambda(graph_, id).variable});
       return place_operands(id, site_of(std::move(inside)));
     }
+    if (node.op == Op::result && repeats_loop(node.operands[0], site.first)) return stored(id);
     const bool repeats = is_repeated(free, site.first);
     if (node.op != Op::result || graph_[node.operands[0]].op == Op::iterate) {
       return repeats && graph_.is_array(id) && is_worth_storing(id) ? stored(id)
@@ -194,6 +197,17 @@ class FoldPlacer {
     }
     const Ids others = set_difference(context.scopes.back(), axes);
     return others.empty() || !is_rectangular(graph_, others) || volume(graph_, others) > 1;
+  }
+
+  /// Whether a loop of any length would be run again for the points of a stage that it does not
+  /// depend on. Kernels work out the values of a call or a segment once for each task or thread.
+  bool repeats_loop(Id loop, const Context& context) const {
+    const Ids& axes = graph_.free(loop);
+    const Ids others = set_difference(context.stage_axes, axes);
+    const Op op = graph_[loop].op;
+    return (op == Op::iterate || (op == Op::fold && !can_be_staged(loop))) &&
+           set_difference(axes, context.stage_axes).empty() &&
+           (!is_rectangular(graph_, others) || volume(graph_, others) > 1);
   }
 
   /// What follows from a reduction is left to `form_stages`, which keeps it with that reduction.

@@ -162,6 +162,23 @@ TEST_CASE("a keyed reduction within ragged rows is one keyed stage") {
   }
 }
 
+TEST_CASE("a loop runs once for all the elements that use it") {
+  const auto scaled = [](auto row) {
+    return row * loop(
+                     1.f, [](auto s) { return s > 0.1f; },
+                     [&](auto s) { return minimum(mean(row * s), s / 2); });
+  };
+  const auto flat = jit([&](Array<float, 1> xs) { return scaled(xs); });
+  const auto by_row = jit([&](Array<float, 2> rows) { return map(rows, scaled); });
+  CHECK(flat.explain(shape<float>(100'000)).stages.front().segment_length == 1);
+  CHECK(by_row.explain(shape<float>(300, 200)).stages.front().segment_length == 300);
+}
+
+TEST_CASE("a reshaped matrix is read along its memory") {
+  const auto sums = jit([](Array<int, 2> xs) { return sum(reshape(xs, -1, 64)); });
+  CHECK(sums.explain(shape<int>(6400, 100)).stages.front().strategy == Strategy::columns);
+}
+
 TEST_CASE("what cannot be lowered is refused when it is traced") {
   CHECK_THROWS_WITH(jit([](Array<int, 1> xs) {
                       return map(iota(length(xs)), [&](auto i) { return slice(xs, 0, i); });
