@@ -148,6 +148,7 @@ inline float if_kept(float x) {
 Variants sum_rows(const Call& call);
 Variants argmax(const Call& call);
 Variants mss(const Call& call);
+Variants drawdown(const Call& call);
 Variants variance(const Call& call);
 Variants dot(const Call& call);
 Variants spmv(const Call& call);
@@ -161,7 +162,6 @@ Variants keyed(const Call& call);
 Variants running_sum(const Call& call);
 Variants running_max(const Call& call);
 Variants ema(const Call& call);
-Variants drawdown(const Call& call);
 Variants filter(const Call& call);
 Variants masked_sum(const Call& call);
 Variants masked_mean(const Call& call);

@@ -112,6 +112,31 @@ Variants mss(const Call& call) {
   });
 }
 
+/// The compiler drops `low` where a thread has a whole row.
+Variants drawdown(const Call& call) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  struct Run {
+    float peak = -infinity, low = infinity, fall = 0;
+  };
+  const auto fold = [x = call.input<float>()](Index, Index begin, Index end) {
+    Run run;
+    for (Index i = begin; i < end; ++i) {
+      run.peak = std::max(run.peak, x[i]);
+      run.low = std::min(run.low, x[i]);
+      run.fall = std::max(run.fall, run.peak - x[i]);
+    }
+    return run;
+  };
+  const auto combine = [](Run a, Run b) {
+    return Run{std::max(a.peak, b.peak), std::min(a.low, b.low),
+               std::max({a.fall, b.fall, a.peak - b.low})};
+  };
+  const auto store = [out = call.output<float>()](Index row, Run run) { out[row] = run.fall; };
+  return each_schedule(call, [=, rows = rows_of(call)](Schedule schedule) {
+    reduce_rows(rows, schedule, fold, combine, store);
+  });
+}
+
 Variants dot(const Call& call) {
   const auto* x = call.input<float>(0);
   const auto* y = call.input<float>(1);

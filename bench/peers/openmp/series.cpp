@@ -15,6 +15,12 @@ namespace {
 
 constexpr float largest = std::numeric_limits<float>::max();
 
+/// Inside an `ordered` loop, GCC leaves a `simd` loop scalar after the first tile.
+template <class Body, class... Arguments>
+[[gnu::noinline, gnu::flatten]] auto out_of_line(Body body, const Arguments&... arguments) {
+  return body(arguments...);
+}
+
 /// Threads take tiles in turn. Each folds its tile, waits for `carry`, passes on
 /// `combine(carry, fold, length)`, and then writes with `emit(begin, end, carry)`.
 template <class State, class Fold, class Combine, class Emit>
@@ -25,11 +31,11 @@ State in_tiles(Index count, Index tile, State carry, Fold fold, Combine combine,
   for (Index i = 0; i < tiles; ++i) {
     const Index begin = i * tile;
     const Index end = std::min(begin + tile, count);
-    const State own = fold(begin, end);
+    const State own = out_of_line(fold, begin, end);
 #pragma omp ordered depend(sink : i - 1)
     const State before = std::exchange(carry, combine(carry, own, end - begin));
 #pragma omp ordered depend(source)
-    emit(begin, end, before);
+    out_of_line(emit, begin, end, before);
   }
   return carry;
 }
@@ -160,7 +166,7 @@ Variants running_max(const Call& call) {
   const auto fold = [=](Index begin, Index end) {
     float peak = -largest;
 #pragma omp simd reduction(max : peak)
-    for (Index i = begin; i < end; ++i) peak = std::max(peak, x[i]);
+    for (Index i = begin; i < end; ++i) peak = x[i] > peak ? x[i] : peak;
     return peak;
   };
   const auto emit = [=, out = call.output<float>()](Index begin, Index end, float peak) {
@@ -200,30 +206,6 @@ Variants ema(const Call& call) {
     }
   };
   return scan_rows(call, 0, fold, combine, emit);
-}
-
-/// The compiler drops `low` where a thread has a whole row.
-Variants drawdown(const Call& call) {
-  struct Run {
-    float peak = -largest, low = largest, fall = 0;
-  };
-  const auto fold = [x = call.input<float>()](Index, Index begin, Index end) {
-    Run run;
-    for (Index i = begin; i < end; ++i) {
-      run.peak = std::max(run.peak, x[i]);
-      run.low = std::min(run.low, x[i]);
-      run.fall = std::max(run.fall, run.peak - x[i]);
-    }
-    return run;
-  };
-  const auto combine = [](Run a, Run b) {
-    return Run{std::max(a.peak, b.peak), std::min(a.low, b.low),
-               std::max({a.fall, b.fall, a.peak - b.low})};
-  };
-  const auto store = [out = call.output<float>()](Index row, Run run) { out[row] = run.fall; };
-  return each_schedule(call, [=, rows = rows_of(call)](Schedule schedule) {
-    reduce_rows(rows, schedule, fold, combine, store);
-  });
 }
 
 /// The tiles are runs of elements, or of ragged rows.
