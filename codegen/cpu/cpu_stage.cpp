@@ -128,10 +128,15 @@ Launch CpuStage::launch(const Problem& problem, Kernel kernel) const {
                                              {"prefetches", prefetches},
                                              {"state_bytes", bytes(&PhaseInfo::state)},
                                              {"outlined_phases", phases_where(is_outlined)}});
+  const Size combiners_offset = round_up(kernel.shared_bytes, 64);
+  if (info.total.writes_elements)
+    kernel.shared_bytes =
+        combiners_offset + std::ssize(info.layout.accesses) * tuning::write_combiner_bytes;
   kernel.arguments.insert(kernel.arguments.begin(),
                           {{slot::scratch},
                            {info.total.scans ? slot::counters : slot::zero},
-                           number(cached_bits(bytes_of(info, Access::Role::output)))});
+                           number(cached_bits(bytes_of(info, Access::Role::output))),
+                           number(combiners_offset)});
   kernel.threads = lanes;
   Launch result =
       build_launch(problem, kernel, fmt::format("#define SF_VECTOR_BYTES {}\n", cpu.vector_bytes));

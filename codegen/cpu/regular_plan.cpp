@@ -39,11 +39,15 @@ RegularPlan::RegularPlan(const CpuStage& planned, std::string_view header, std::
 void RegularPlan::split(Size tile_length, Size units, Size most_tiles) {
   if (!stage.has_one_phase()) return;
   Size tiles = smaller(stage.length / tile_length, most_tiles);
-  // A scan's tiles must stay in the cache, however many they are.
   if (!stage.info.total.scans) {
     tiles = smaller(tiles, tuning::most_tasks_with_partials / units);
   } else if (units >= tuning::enough_scans) {
     return;
+  } else {
+    // Few tiles wait for each other less often, but each must stay in the cache.
+    const Size row_bytes = stage.info.layout.element_bytes() * ceil_divide(stage.segments, units);
+    const Size cached = stage.cpu.l2_bytes / tuning::scanned_cache_share / larger(row_bytes, 1);
+    tiles = smaller(tiles, larger(stage.length / larger(cached, 1), tuning::enough_scans / units));
   }
   if (tiles < 2) return;
   if (tiles <= stage.runs) {
@@ -154,9 +158,7 @@ StagePlan RegularPlan::finish() {
                         {"paired_phases", pairs ? stage.phases_where(is_paired) : 0}});
 
   const Size accesses = std::ssize(info.layout.accesses);
-  arguments.combiners_offset = accesses * stage.lanes * sf::transposed_bytes;
-  arguments.saved_offset = arguments.combiners_offset +
-                           (info.total.writes_elements ? accesses * sf::write_combiner_bytes : 0);
+  arguments.saved_offset = accesses * stage.lanes * sf::transposed_bytes;
   arguments.saved_capacity = saves ? saved_registers * stage.lanes : 0;
   // A lane holds a byte in a word.
   arguments.own_offset =

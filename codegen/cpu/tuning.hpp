@@ -9,10 +9,16 @@ namespace sf::tuning {
 constexpr int prefetch_bytes = 5 << 10;
 /// The same where a whole group is read at once. Swept: swapping the two costs up to 10%.
 constexpr int burst_prefetch_bytes = 12 << 10;
+/// For what a filter stores.
+constexpr int scatter_prefetch_bytes = 2 << 10;
 /// That of one Zen 5 die.
 constexpr double last_level_cache_bytes = 32 << 20;
 /// Results of half of that would not stay there until they are read.
 constexpr double uncached_output_bytes = last_level_cache_bytes / 2;
+/// A write combiner holds a chunk (128 steps of 16 lanes) of the largest records that use one.
+constexpr int most_combined_records = 128 * 16;
+constexpr int most_combined_record_bytes = 8;
+constexpr int write_combiner_bytes = most_combined_records * most_combined_record_bytes + 256;
 
 // Registers and code size.
 /// A wider state gains nothing from registers, and takes long to compile for them.
@@ -105,11 +111,16 @@ constexpr int most_strip_span = 1 << 20;
 // Scans.
 /// Tiles cost a second pass over the cache, which so many segments or strips do without.
 constexpr int enough_scans = 64;
+/// What a tile reads and writes takes this part of the second-level cache. Swept.
+constexpr int scanned_cache_share = 2;
 /// About 20 µs of waiting for a tile's total: twice what reducing a tile from memory takes.
 constexpr int most_polls = 1024;
-/// Of a strip of columns, so that a tile of enough rows stays in the second-level cache.
-constexpr int scanned_row_bytes = 2048;
-constexpr int least_scanned_rows = 64;
+/// The part of a row that a strip of columns takes, if there are enough strips.
+constexpr int least_scanned_strip_bytes = 1024;
+constexpr int most_scanned_strip_bytes = 4096;
+constexpr int least_scanned_rows = 32;
+constexpr int scanned_block_bytes = 2048;
+constexpr int cached_rows_factor = 4;
 /// A ragged tile stays there too.
 constexpr int most_scanned_tile_floats = 1 << 17;
 
@@ -136,6 +147,8 @@ constexpr int light_map_cost = 12;
 /// With so many registers of segments, and of elements, a batch fits the first-level cache.
 constexpr int batch_groups = 64;
 constexpr int batch_registers = 128;
+/// Its outputs are sent on after so many.
+constexpr int piece_registers = 32;
 /// More saved values would push it out.
 constexpr int most_saved_bytes = 32;
 /// Its entered segments are on the stack, and should leave most of a small one free.

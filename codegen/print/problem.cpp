@@ -101,6 +101,7 @@ class ProblemPrinter {
     add_fault(element_, "index", &ir::Phase::element_fault);
     add_fault(element_, "key", &ir::Phase::key_fault);
     if (info_.total.scatters) element_.add(Type::boolean, "is_real");
+    if (info_.total.scans && !info_.plain_values) element_.add(Type::boolean, "is_counted");
     add_fault(segment_, "index", &ir::Phase::segment_fault);
 
     const auto count = static_cast<int>(phases_.size());
@@ -324,6 +325,21 @@ class ProblemPrinter {
                 body.wide(ir::Scalars(graph_).cast(cause.culprit, culprit_type_)));
   }
 
+  /// If a phase's scans only count the elements that meet a condition, that condition.
+  Id counted_by(const ir::Phase& scans) const {
+    if (scans.folds.size() != 1) return ir::no_node;
+    const auto fold = ir::as_fold(graph_, scans.folds[0]);
+    const auto operators = ir::operators_of(graph_, fold.monoid);
+    if (fold.elements.size() != 1 || operators.size() != 1 || operators[0] != ir::Primitive::add ||
+        graph_[ir::results_of(graph_, fold.monoid, ir::start_part)[0]].op != Op::component)
+      return ir::no_node;
+    const ir::Node& item = graph_[fold.elements[0]];
+    const bool counts = item.is(ir::Primitive::select) && !is_float(item.type) &&
+                        ir::is_constant(graph_, item.operands[1], 1) &&
+                        ir::is_constant(graph_, item.operands[2], 0);
+    return counts && item.type != Type::boolean ? item.operands[0] : ir::no_node;
+  }
+
   /// Of a phase or of its scans, which see no saved values and store nothing.
   void print_map(PhaseText& out, int number) {
     const ir::Phase& phase = out.phase;
@@ -358,6 +374,11 @@ class ProblemPrinter {
     }
     if (info_.is_keyed)
       body.assign("result." + out.item.add(graph_[stage_.key].type, "key"), body.wide(stage_.key));
+    if (is_scan && !info_.plain_values) {
+      const Id counted = counted_by(phase);
+      if (counted != ir::no_node) body.assign("element.is_counted", body.wide(counted));
+      out.text += flags({{"counts", counted != ir::no_node}});
+    }
     assign_stores(body, "element", phase.element_stores);
     for (const ir::Store& store : phase.scatters) body.scatter(store, "element.is_real");
     assign_fault(body, "element.index", phase.element_fault);

@@ -1,4 +1,5 @@
 // Paths that only the CPU's kernels have.
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
@@ -115,6 +116,46 @@ TEST_CASE("results too large for the cache are exact at any alignment and row le
 auto roots_of(auto value) {
   for (int round = 0; round < 8; ++round) value = sqrt(value + 2.0F) * value / 4.0F;
   return value;
+}
+
+TEST_CASE("scans too large for the cache are exact along columns and ragged rows") {
+  const Device device = Device::cpu();
+  constexpr std::int64_t most = (2 << 20) + 10'000;
+  const auto values = whole_numbers<std::int16_t>(most, 0, 1000);
+  // `back(i)` is how far before element i the one before it in its segment is, or 0.
+  const auto check = [&](std::int64_t count, std::int64_t offset, auto back, auto run) {
+    std::vector<std::int64_t> expected(most + 16, -1);
+    const auto written = device.upload(expected);
+    for (std::int64_t i = 0; i < count; ++i)
+      expected[offset + i] = values[i] + (back(i) == 0 ? 0 : expected[offset + i - back(i)]);
+    run(written.data() + offset);
+    CHECK(std::memcmp(written.data(), expected.data(), expected.size() * 8) == 0);
+  };
+
+  const auto down = jit([](Array<std::int16_t, 2> xs) { return scan(xs, axes(0), sum); });
+  for (const std::int64_t width : {3, 50, 64, 1'001, 9'001}) {
+    CAPTURE(width);
+    const std::int64_t rows = most / width;
+    check(
+        rows * width, width % 8, [&](std::int64_t i) { return i < width ? 0 : width; },
+        [&](std::int64_t* out) {
+          down.into(device.view(out, rows, width))(device.view(values.data(), rows, width));
+        });
+  }
+
+  std::vector<int> offsets = offsets_of(whole_numbers<int>(20'000, 0, 9));
+  for (const int length : whole_numbers<int>(500, 0, 3'000))
+    offsets.push_back(offsets.back() + length);
+  offsets.push_back(most);
+  const auto along = jit([](Segments rows, Array<std::int16_t, 1> xs) {
+    return concat(map(split(xs, rows), [](auto row) { return scan(row, sum); }));
+  });
+  check(
+      most, 3, [&](std::int64_t i) { return std::ranges::binary_search(offsets, i) ? 0 : 1; },
+      [&](std::int64_t* out) {
+        along.into(device.view(out, most))(device.segments(device.upload(offsets)),
+                                           device.view(values.data(), most));
+      });
 }
 
 TEST_CASE("maps in pairs take odd numbers of registers, save values and write elements") {

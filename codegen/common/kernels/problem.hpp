@@ -56,6 +56,7 @@
 //
 // struct PhaseN::Scan {                   // all of a phase that reduces, but for `finish`, and
 //   bool uses_before, uses_after;         // whether `emit` reads that argument
+//   bool counts;                          // CPU only: it counts where `map` sets `is_counted`
 //   Local empty<W>(context);
 //   Local join(context, left, right);     // on any `Local`s, at most 128 deep
 //   Local narrow(context, state);         // the inverse of `close`, which ignores count and first

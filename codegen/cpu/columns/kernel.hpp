@@ -19,7 +19,10 @@ SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group
                           SegmentOf<Problem>* segments) {
   constexpr int W = Problem::Config::lanes;
   const int size = ceil_divide(width, W);
-  const i64 rows_at_once = task.given.rows_at_once;
+  // A tile of a scan is reduced from the cache, where the order of reading matters less.
+  const i64 rows_at_once =
+      task.given.rows_at_once *
+      (is_scan_of<Phase, PhaseOf<Problem, 0>> ? tuning::cached_rows_factor : 1);
   auto* totals = array_after<StateOf<Phase, W>>(segments, size);
   auto* chunks = array_after<Chunk<Phase, W>>(totals, size);
   auto* prefixes = array_after<Prefix<Problem, Phase, W>>(chunks, size);
@@ -32,24 +35,40 @@ SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group
     auto at = task.seek(start, run, begin);
     for (int row = 0; row < length;
          row += rows_at_once, at = at.moved(task.space, 0, rows_at_once)) {
+      const int rows = lesser<i64>(rows_at_once, length - row);
+      bool has_gaps = i64(rows) * width > tuning::most_combined_records;
+      Phase::outputs([&]<class Access>(Access) SF_LAMBDA {
+        has_gaps |=
+            rows > 1 && task.space.template element_stride<Access>() != width * Access::bytes;
+      });
+      auto redirected = at;
+      ChunkOutputs<Phase, Along::segments> outputs(task, redirected, has_gaps ? 0 : width);
+      Phase::outputs([&]<class Access>(Access access) SF_LAMBDA {
+        // The lines at the strip's edges are shared with its neighbours, and so must be read.
+        const i64 stride = task.space.template element_stride<Access>();
+        if (!outputs.is_combined || stride == width * Access::bytes) return;
+        prefetch(at(access) + 4 * stride);
+        prefetch(at(access) + 4 * stride + width * Access::bytes - 1);
+      });
+      WritePolicy policy = has_gaps ? task.policy : outputs.policy;
       const auto fold_group = [&](i64 g, auto count) SF_LAMBDA {
         auto segment = segments[g];
         auto chunk = chunks[g];
         auto prefix = prefixes[g];
         const auto item = [&](u64 k, int, int) SF_LAMBDA {
-          auto step = at.moved(task.space, g * W, k - row);
+          auto step = redirected.moved(task.space, g * W, k - row);
           task.template prefetch_ahead<Phase, Along::segments>(step, 0);
           ElementOf<Problem> element;
           return task.template map<Phase>(
-              segment, element, task.template locate<Along::segments>(count, step, task.policy),
-              prefix);
+              segment, element, task.template locate<Along::segments>(count, step, policy), prefix);
         };
-        chunk.fold(task.context, row, lesser<i64>(row + rows_at_once, length), item);
+        chunk.fold(task.context, row, row + rows, item);
         chunks[g] = chunk;
         prefixes[g].resume(prefix);
       };
       SF_ROLLED for (i64 g = 0; g < width / W; ++g) fold_group(g, Whole<W>{});
       if (width % W != 0) fold_group(width / W, width % W);
+      outputs.send(task, rows * width);
     }
     SF_ROLLED for (int g = 0; g < size; ++g) {
       auto state =
@@ -74,7 +93,7 @@ SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group
 template <class Problem>
 SF_INLINE void columns(const Task<Problem>& given) {
   constexpr int W = Problem::Config::lanes;
-  run_regular<false>(given, [](RegularTask<Problem>& task, auto phases) SF_LAMBDA {
+  run_regular(given, [](RegularTask<Problem>& task, auto phases) SF_LAMBDA {
     auto* segments = reinterpret_cast<SegmentOf<Problem>*>(task.workspace + task.given.own_offset);
     for (Group<Problem> next(task.space, task.first_group); next.index < task.end_group;) {
       // A strip stops at the end of a row.

@@ -42,17 +42,27 @@ StagePlan plan_columns(const CpuStage& stage) {
       stage.cpu.l2_bytes / 2 / (stage.length * stage.lanes * stage.main_bytes);
   Size widest = smaller(stage.has_one_phase() ? stage.inner : cached_groups,
                         tuning::most_strip_workspace_bytes / group_bytes);
-  if (total.scans)
-    widest = smaller(widest, tuning::scanned_row_bytes / (stage.lanes * stage.main_bytes));
+  // A scan takes short rows whole, in tiles. Long ones make enough strips, which need no tiles.
+  const Size row_bytes = stage.inner * stage.main_bytes;
+  const bool scans_strips =
+      total.scans && row_bytes >= tuning::enough_tasks * tuning::least_scanned_strip_bytes;
+  if (total.scans) {
+    const Size bytes =
+        scans_strips ? smaller(row_bytes / tuning::enough_tasks, tuning::most_scanned_strip_bytes)
+                     : row_bytes;
+    widest = smaller(widest, smaller(ceil_divide(bytes, stage.lanes * stage.main_bytes),
+                                     tuning::most_combined_records / stage.lanes));
+  }
   const Size strip = plan.strip_groups(local_bytes, widest, stage.length / tuning::least_tile_rows);
   const Size strip_columns = smaller(stage.inner, strip * stage.lanes);
   arguments.strip_groups = strip;
   arguments.groups_per_task = round_up(arguments.groups_per_task, strip);
   plan.own_bytes = strip * group_bytes + 3 * 64;  // each array starts on a cache line
   plan.splits = stage.has_one_phase();
-  plan.split(larger(ceil_divide(stage.task_elements, strip_columns),
-                    total.scans ? tuning::least_scanned_rows : tuning::least_tile_rows),
-             ceil_divide(arguments.groups, strip));
+  if (!scans_strips)
+    plan.split(larger(ceil_divide(stage.task_elements, strip_columns),
+                      total.scans ? tuning::least_scanned_rows : tuning::least_tile_rows),
+               ceil_divide(arguments.groups, strip));
 
   // Two rows at a time halve the traffic of accumulators that are not in the first-level cache.
   const Size rows = strip * local_bytes > tuning::narrow_strip_bytes
@@ -61,6 +71,12 @@ StagePlan plan_columns(const CpuStage& stage) {
   arguments.rows_at_once = strip == 1
                                ? arguments.chunk_steps
                                : rows * (total.local.bytes() > tuning::narrow_local_bytes ? 2 : 1);
+  // A write combiner takes adjacent records only.
+  if (total.scans && total.writes_elements && strip > 1)
+    arguments.rows_at_once =
+        strip_columns == stage.inner
+            ? clamp(tuning::scanned_block_bytes / (strip_columns * stage.main_bytes), 1, max_chunk)
+            : 1;
   RegularPlan::prefetch(
       tuning::prefetch_bytes, stage.main_bytes,
       {{arguments.prefetch_segments, 1, strip_columns}, {arguments.prefetch_elements, 1}});

@@ -35,10 +35,9 @@ struct ScalarBins : Bins<Problem, 1> {
       if (__builtin_popcount(repeats) < W / 2) return false;
       State states = bins.state_of(item, add(uniform<W>(position), cast<i64>(lane_numbers<W>())));
       if (!Phase::commutative || repeats != all_lanes - 1) {
-        State totals =
-            scan_lanes(states, repeats, [&](const State& left, const State& right) SF_LAMBDA {
-              return bins.template combine<Phase>(left, right);
-            });
+        const auto combine = [&](const State& left, const State& right)
+                                 SF_LAMBDA { return bins.template combine<Phase>(left, right); };
+        State totals = scan_lanes(states, combine, reach_of(~repeats));
         for (u32 ends = ~(repeats >> 1) & all_lanes; ends != 0; ends &= ends - 1)
           bins.add_to(table[bin_of(item.key, __builtin_ctz(ends))],
                       lane(totals, __builtin_ctz(ends)));

@@ -211,6 +211,10 @@ SF_INLINE V popcount_part(V value) {
   using U = Unsigned<sizeof(Lane<T>)>;
   constexpr U ones = ~U(0);
   auto bits = wrapped<Unsigned<sizeof(T)>, W>(value);
+#if SF_AVX512 && __AVX512VPOPCNTDQ__ && !__clang__
+  if constexpr (W > 1 && sizeof(U) == 4)
+    return V(__builtin_ia32_vpopcountd_v16si(Vector<i32>(bits)));
+#endif
   bits -= bits >> 1 & ones / 3;
   bits = (bits & ones / 5) + (bits >> 2 & ones / 5);
   bits = (bits + (bits >> 4)) & ones / 17;

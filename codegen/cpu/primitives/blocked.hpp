@@ -44,8 +44,8 @@ struct BlockedChunks {
     // Packed rows of a power of two are written several to a register.
     constexpr bool shares_registers = fixed_length > 0 && (fixed_length & fixed_length - 1) == 0;
     const int row_length = shares_registers ? count * length : length;
-    ChunkOutputs<Phase, !shares_segment> outputs(task, at,
-                                                 shares_segment || is_only ? row_length : 0);
+    ChunkOutputs<Phase, Along::elements, !shares_segment> outputs(
+        task, at, shares_segment || is_only ? row_length : 0);
     Phase::inputs([&](auto access) SF_LAMBDA { transpose_input<Phase>(access); });
     Phase::outputs([&](auto access) SF_LAMBDA { clear_output(access); });
 

@@ -19,10 +19,18 @@ class Chain {
       : task_(task), given_(given) {}
 
   /// The next tile that no task has, or -1.
-  SF_INLINE i64 draw() const {
-    const i64 tile =
-        __atomic_fetch_add(reinterpret_cast<i64*>(task_.counters()), 1, __ATOMIC_RELAXED);
-    return tile < given_.tiles ? tile : -1;
+  SF_INLINE i64 draw() {
+    const i64 tile = peek();
+    has_next_ = false;
+    return tile;
+  }
+
+  /// Reserves it early, so that it can be prefetched while a tile is scanned from the cache.
+  SF_INLINE i64 peek() {
+    if (!has_next_)
+      next_ = __atomic_fetch_add(reinterpret_cast<i64*>(task_.counters()), 1, __ATOMIC_RELAXED);
+    has_next_ = true;
+    return next_ < given_.tiles ? next_ : -1;
   }
 
   /// `reduce(tile, states)` writes a tile's total. It should be outlined.
@@ -74,6 +82,8 @@ class Chain {
 
   Task<Problem> task_;
   ChainArguments<i64> given_;
+  bool has_next_ = false;
+  i64 next_ = -1;
   i64 first_ = -1;
   i64 reached_ = -1;
 };

@@ -52,24 +52,52 @@ SF_INLINE int compress(i32* list, Value<i32, lanes> value, Mask<lanes> chosen) {
 
 /// In each chosen lane, how many lower lanes are chosen.
 SF_INLINE Value<i32, lanes> ranks(Mask<lanes> chosen) {
-  auto numbers = lane_numbers<lanes>();
 #if SF_AVX512
-  return {{__builtin_ia32_expandsi512_mask(numbers.part[0], numbers.part[0], chosen.part[0])}};
+  auto numbers = lane_numbers<lanes>().part[0];
+  return {{__builtin_ia32_expandsi512_mask(numbers, numbers, chosen.part[0])}};
 #else
-  auto lower = subtract(shift_left(uniform<lanes>(1), numbers), uniform<lanes>(1));
-  return popcount(bit_and(uniform<lanes>(i32(lane_bits(chosen))), lower));
+  return count_before(chosen);
 #endif
 }
 
-/// A segmented scan: joins each lane with every `width`-th before it, as far back as the bits of
-/// `continuing` go. Bit i says that lane i belongs with lane i - `width`.
-template <int width = 1, class Record, class Join>
-SF_INLINE Record scan_lanes(Record values, u32 continuing, Join join) {
-  SF_UNROLL for (int distance = width; distance < lanes; distance *= 2) {
-    values = select(mask_of(continuing), join(lanes_up(values, distance), values), values);
-    continuing &= continuing << distance;
+/// How far back from each lane the nearest of these bits is. The lowest must be set.
+SF_INLINE Value<i32, lanes> reach_of(u32 starts) {
+  auto numbers = lane_numbers<lanes>();
+  auto so_far = bit_and(uniform<lanes>(i32(starts)),
+                        subtract(shift_left(uniform<lanes>(2), numbers), uniform<lanes>(1)));
+  auto exponents = shift_right(bit_cast<i32>(cast<f32>(so_far)), uniform<lanes>(23));
+  return subtract(add(numbers, uniform<lanes>(127)), exponents);
+}
+
+/// In each pair of blocks of `size` lanes, the second joins the last `width` lanes of the first.
+template <int size, int width>
+struct ScanStep {
+  static constexpr int at(int lane, int) {
+    return lane / size % 2 == 0 ? lane : lane / size * size - width + lane % width;
   }
-  return values;
+  /// How far back that is.
+  struct Distances {
+    static constexpr int at(int lane, int count) {
+      return ScanStep::at(lane, count) == lane ? 1 << 30 : lane - ScanStep::at(lane, count);
+    }
+  };
+};
+
+/// A segmented scan: joins each lane with every `width`-th before it, up to `reach` lanes back. It
+/// is Sklansky's network, whose first two steps stay within 16 bytes, where shuffles are faster.
+template <int width = 1, int size = width, class Record, class Join>
+SF_INLINE Record scan_lanes(const Record& values, Join join, Value<i32, lanes> reach) {
+  if constexpr (size >= lanes) {
+    return values;
+  } else {
+    using Step = ScanStep<size, width>;
+    Value<i32, lanes> from = {{pattern_vector<Step, i32>(CountTo<lanes>::Type{})}};
+    Value<i32, lanes> distances = {
+        {pattern_vector<typename Step::Distances, i32>(CountTo<lanes>::Type{})}};
+    return scan_lanes<width, 2 * size>(
+        select(less_equal(distances, reach), join(permute(values, from), values), values), join,
+        reach);
+  }
 }
 
 }  // namespace sf

@@ -43,8 +43,21 @@ class Prefix<Problem, Phase, width, true> {
     if constexpr (width == W) {
       local_ = join(local_, own);
       Scan::template emit<W>(task.context, element, before, so_far());
+    } else if constexpr (Scan::counts && Phase::scatters && width == 1) {
+      // A filter's addresses then wait for no shuffle, which halves its time on a Zen 5.
+      const auto plus = [&](Value<i32, W> numbers) SF_LAMBDA {
+        Local more;
+        Local::each([&]<class T>(Value<T, W>& member) SF_LAMBDA { member = cast<T>(numbers); },
+                    more);
+        return join(local_, more);
+      };
+      auto counted = bit_and(element.is_counted, first_lanes<W>(count));
+      before = plus(count_before(counted));
+      Scan::template emit<W>(task.context, element, padded(before, count),
+                             padded(join(before, own), count));
+      local_ = plus(uniform<W>(__builtin_popcount(lane_bits(counted))));
     } else {
-      own = scan_lanes<width>(own, ~0U << width, join);
+      own = scan_lanes<width>(own, join, lane_numbers<W>());
       Local after = join(before, own);
       before = select(first_lanes<W>(width), before, lanes_up(after, width));
       Scan::template emit<W>(task.context, element, padded(before, count), padded(after, count));
@@ -72,7 +85,7 @@ class Prefix<Problem, Phase, width, true> {
   SF_INLINE auto share_out(const Task<Problem>& task, State pieces, int count) {
     const auto combine = [&](const State& left, const State& right)
                              SF_LAMBDA { return task.template combine<Scan>(left, right); };
-    State after = combine(carry_, scan_lanes(pieces, ~1U, combine));
+    State after = combine(carry_, scan_lanes(pieces, combine, lane_numbers<W>()));
     State before = padded(select(first_lanes<W>(1), carry_, lanes_up(after, 1)), count);
     carry_ = permute(after, uniform<W>(count - 1));
     return Prefix<Problem, Phase, W>(task, &before);

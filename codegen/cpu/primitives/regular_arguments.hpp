@@ -24,8 +24,7 @@ struct RegularArguments {
   Integer prefetch_runs;
   Integer prefetch_segments;
 
-  // The workspace holds transposed chunks, write combiners, saved values and the kernel's own data.
-  Integer combiners_offset;
+  // The workspace holds transposed chunks, saved values and the kernel's own data.
   Integer saved_offset;
   Integer saved_capacity;
   Integer own_offset;
@@ -44,9 +43,5 @@ struct RegularArguments {
 /// The most that one lane's transposed chunk of an access takes, and the largest record in one.
 inline constexpr int transposed_bytes = 512;
 inline constexpr int most_transposed_record_bytes = 64;
-
-/// A write combiner holds a chunk (128 steps of 16 lanes) of the largest records that use one.
-inline constexpr int most_combined_record_bytes = 8;
-inline constexpr int write_combiner_bytes = 128 * 16 * most_combined_record_bytes + 256;
 
 }  // namespace sf

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/cpu/primitives/chain.hpp"
+#include "codegen/cpu/primitives/regular_task.hpp"
 #include "codegen/cpu/primitives/write_combining.hpp"
 
 namespace sf {
@@ -25,38 +26,31 @@ SF_INLINE void run_chained(const RegularTask<Problem>& whole, Kernel kernel) {
   };
 
   Chain<Problem> chain(whole, whole.given.chain);
-  for (i64 ticket = tiles > 1 ? chain.draw() : whole.index, next; ticket >= 0; ticket = next) {
+  for (i64 ticket = tiles > 1 ? chain.draw() : whole.index; ticket >= 0;
+       ticket = tiles > 1 ? chain.draw() : -1) {
     auto task = task_of(ticket);
-    next = -1;
     if (tiles > 1) {
       if (task.tile_index + 1 < tiles) chain.template publish<Scan>(ticket, reduce);
       task.carries = chain.template carries<Scan>(ticket - task.tile_index, ticket,
                                                   task.end_group - task.first_group, reduce);
-      // This tile is in the cache, so the next one is read while it is written.
-      next = chain.draw();
-      if (next >= 0) task.prefetch_from(task_of(next));
+      if (const i64 next = chain.peek(); next >= 0) task.prefetch_from(task_of(next));
     }
     kernel(task, AllPhases<Problem>{});
   }
 }
 
 /// Runs a task. `kernel(task, phases)` takes a tile through the phases that `phases(f)` names.
-template <bool combines_writes = true, class Problem, class Kernel>
+template <class Problem, class Kernel>
 SF_INLINE void run_regular(const Task<Problem>& given, Kernel kernel) {
   RegularTask<Problem> task(given);
   if (task.fold_partials()) return;
-  const auto for_all = [&](auto f) SF_LAMBDA {
-    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
-      if (combines_writes && task.policy.bypasses()) for_each_combiner<Phase>(task, f);
-    });
-  };
-  for_all([](auto, WriteCombiner& combiner) SF_LAMBDA { combiner.reset(); });
-  if constexpr (Problem::Config::splits && PhaseOf<Problem, 0>::scans) {
-    run_chained(task, kernel);
-  } else {
-    kernel(task, AllPhases<Problem>{});
-  }
-  for_all([](auto, WriteCombiner& combiner) SF_LAMBDA { combiner.drain(); });
+  with_combiners(task, [&]() SF_LAMBDA {
+    if constexpr (Problem::Config::splits && PhaseOf<Problem, 0>::scans) {
+      run_chained(task, kernel);
+    } else {
+      kernel(task, AllPhases<Problem>{});
+    }
+  });
 }
 
 }  // namespace sf

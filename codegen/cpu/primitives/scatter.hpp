@@ -3,8 +3,15 @@
 
 #include "codegen/cpu/primitives/arithmetic.hpp"
 #include "codegen/cpu/primitives/memory.hpp"
+#include "codegen/cpu/tuning.hpp"
 
 namespace sf {
+
+/// In each lane, how many lower lanes are chosen.
+SF_INLINE Value<i32, lanes> count_before(Mask<lanes> chosen) {
+  auto lower = subtract(shift_left(uniform<lanes>(1), lane_numbers<lanes>()), uniform<lanes>(1));
+  return popcount(bit_and(uniform<lanes>(i32(lane_bits(chosen))), lower));
+}
 
 #if SF_AVX512
 /// The numbers of the chosen lanes, in the first lanes.
@@ -32,6 +39,20 @@ SF_INLINE Value<i32, lanes> chosen_lanes(Mask<lanes> chosen) {
 }
 #endif
 
+#if SF_AVX512 || SF_AVX2
+/// Moves the chosen lanes of an integer to the front.
+template <class T>
+SF_INLINE Value<T, lanes> packed(Value<T, lanes> value, Mask<lanes> chosen) {
+#if SF_AVX512
+  if constexpr (sizeof(T) < 8) {
+    auto words = Vector<i32>(value.part[0]);
+    return {{Vector<Lane<T>>(__builtin_ia32_compresssi512_mask(words, words, chosen.part[0]))}};
+  }
+#endif
+  return permute(value, chosen_lanes(chosen));
+}
+#endif
+
 template <class T, int scale, class Index, int W>
 SF_INLINE void store_at(u64 base, Value<i64, 1> offset, Value<Index, W> index, Mask<W> guard,
                         Value<T, W> value) {
@@ -39,14 +60,18 @@ SF_INLINE void store_at(u64 base, Value<i64, 1> offset, Value<Index, W> index, M
   const u32 wanted = lane_bits(guard);
   if (wanted == 0) return;
 #if SF_AVX512 || SF_AVX2
-  // Consecutive indices, as a filter's are, take one store.
+  // Consecutive indices take one store. A filter's are a count plus `count_before`, which cancels.
   if constexpr (W == lanes && scale == sizeof(T)) {
-    const int count = __builtin_popcount(wanted);
-    auto order = chosen_lanes(guard);
-    auto starts = subtract(permute(index, order), cast<Index>(lane_numbers<W>()));
-    const Index first = starts.part[0][0];
-    if (!SF_RARELY(any(bit_and(first_lanes<W>(count), not_equal(starts, uniform<W>(first))))))
-      return store_adjacent(base + u64(first) * scale, permute(to_bits(value), order), count, {});
+    auto starts = subtract(index, cast<Index>(count_before(guard)));
+    const auto all_are = [&](Index start) SF_LAMBDA {
+      return !any(bit_and(guard, not_equal(starts, uniform<W>(start))));
+    };
+    Index first = starts.part[0][0];
+    if (!SF_RARELY(!all_are(first)) || all_are(first = packed(starts, guard).part[0][0])) {
+      const u64 address = base + u64(first) * scale;
+      prefetch(address + tuning::scatter_prefetch_bytes);
+      return store_adjacent(address, packed(to_bits(value), guard), __builtin_popcount(wanted), {});
+    }
   }
 #endif
   // Copies, so that the way above keeps its operands in registers.

@@ -38,7 +38,7 @@ SF_INLINE auto fold_interleaved_chunk(RegularTask<Problem>& task, const SegmentO
   const int length = chunk.end - chunk.begin;
   i64 run = chunk.first_run;
   auto at = task.seek(start, run, chunk.begin);
-  ChunkOutputs<Phase, false> outputs(task, at, length);
+  ChunkOutputs<Phase, along> outputs(task, at, W % width == 0 ? length * width : 1);
 
   const auto locate = [&](u64 k, auto count, int turn) SF_LAMBDA {
     auto step = at.moved(task.space, 0, k * (W / width));
@@ -55,7 +55,7 @@ SF_INLINE auto fold_interleaved_chunk(RegularTask<Problem>& task, const SegmentO
                    (length - 1) % W + 1);
   auto state = fold_interleaved<Phase, Problem::Config::accumulators, width, fills>(
       task, length, task.index_of(run, chunk.begin), items, next_run);
-  outputs.send(task, length);
+  outputs.send(task, length * width);
   prefix.end_chunk(task);
   return state;
 }

@@ -43,8 +43,8 @@ struct Strip : Task<Problem> {
   }
 
   template <class Count>
-  SF_INLINE auto of_elements(i64 position, Count count) const {
-    return this->template locate<Along::elements>(count, start.moved(space, 0, position));
+  SF_INLINE auto of_elements(i64 position, Count count, WritePolicy policy = {}) const {
+    return this->template locate<Along::elements>(count, start.moved(space, 0, position), policy);
   }
 
   SF_INLINE void prefetch_elements(u64 position) const {

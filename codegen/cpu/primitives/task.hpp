@@ -39,6 +39,12 @@ constexpr int phase_number() {
   }
 }
 
+/// See write_combining.hpp. Ragged rows of 200 that go through several phases lose 10% by it.
+template <class Problem, class Access>
+inline constexpr bool is_combinable = Problem::Config::lanes > 1 && Problem::element_rank == 1 &&
+                                      (!Problem::ragged || Problem::phase_count == 1) &&
+                                      Access::bytes <= tuning::most_combined_record_bytes;
+
 /// A `where` below is a `Location`, or anything else with its `count`, `load` and `store`.
 template <class Problem>
 struct Task {
@@ -57,10 +63,11 @@ struct Task {
   /// Zero when the launch starts.
   SF_INLINE u64 counters() const { return own_words()[2]; }
   SF_INLINE WritePolicy write_policy() const { return {own_words()[3]}; }
+  SF_INLINE u64 combiners() const { return workspace + own_words()[4]; }
   /// The kernel's own arguments, as a struct of 64-bit members.
   template <class Arguments>
   SF_INLINE Arguments arguments() const {
-    return *reinterpret_cast<const Arguments*>(own_words() + 4);
+    return *reinterpret_cast<const Arguments*>(own_words() + 5);
   }
 
   template <Along along, class Count, class Address>
@@ -88,9 +95,14 @@ struct Task {
       }
     };
     PhaseOf<Problem, 0>::inputs(fetch);
-    // These never bypass the cache, so their lines are read too.
-    if constexpr (Problem::ragged && along == Along::elements)
-      for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA { Phase::outputs(fetch); });
+    // Unless these bypass the cache, their lines are read too.
+    if constexpr (Problem::ragged && along == Along::elements) {
+      for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
+        Phase::outputs([&]<class Access>(Access access) SF_LAMBDA {
+          if (!is_combinable<Problem, Access> || !write_policy().bypasses()) fetch(access);
+        });
+      });
+    }
   }
 
   /// Loads a register of elements, maps it, stores its outputs and returns its item. A phase that

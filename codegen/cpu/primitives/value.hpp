@@ -222,7 +222,12 @@ SF_INLINE V blend(M mask, V then, V otherwise) {
     return V(__builtin_ia32_selectq_512(mask, I(then), I(otherwise)));
   }
 #elif SF_AVX512
-  if constexpr (sizeof(M) == 2) {
+  // GCC merges a blend into the operation before it only if their types agree.
+  if constexpr (is_same<V, Vector<f32>>) {
+    return __builtin_ia32_blendmps_512_mask(otherwise, then, mask);
+  } else if constexpr (is_same<V, Vector<f64>>) {
+    return __builtin_ia32_blendmpd_512_mask(otherwise, then, mask);
+  } else if constexpr (sizeof(M) == 2) {
     return V(__builtin_ia32_blendmd_512_mask(I(otherwise), I(then), mask));
   } else {
     return V(__builtin_ia32_blendmq_512_mask(I(otherwise), I(then), mask));

@@ -3,7 +3,7 @@
 // Without it, RMS norm in uneven rows of 25 to 5,283 floats takes 20 to 75% longer on a Zen 5.
 #pragma once
 
-#include "codegen/cpu/primitives/regular_task.hpp"
+#include "codegen/cpu/primitives/task.hpp"
 
 namespace sf {
 
@@ -50,26 +50,34 @@ class WriteCombiner {
   // The addresses of the bytes that wait in the first register.
   u64 begin_;
   u64 end_;
-  Words buffer_[write_combiner_bytes / vector_bytes - 1];
+  Words buffer_[tuning::write_combiner_bytes / vector_bytes - 1];
 };
 
-template <class Problem, class Access>
-inline constexpr bool is_combinable =
-    Problem::Config::lanes > 1 && Problem::element_rank == 1 &&
-    Access::element_step == Step::unit&& Access::bytes <= most_combined_record_bytes;
-
-/// Calls `f(access, combiner)` for each of a phase's outputs that has a combiner.
-template <class Phase, class Problem, class F>
-SF_INLINE void for_each_combiner(const RegularTask<Problem>& task, F f) {
-  auto* combiners = reinterpret_cast<WriteCombiner*>(task.workspace + task.given.combiners_offset);
-  Phase::outputs([&]<class Access>(Access access) SF_LAMBDA {
-    if constexpr (is_combinable<Problem, Access>)
-      f(access, combiners[Addresses<Problem>::template index_of<Access>]);
-  });
+template <class Access, class Problem>
+SF_INLINE WriteCombiner& combiner_of(const Task<Problem>& task) {
+  return reinterpret_cast<WriteCombiner*>(
+      task.combiners())[Addresses<Problem>::template index_of<Access>];
 }
 
-/// The outputs of one chunk. With `spans_segments`, only packed ones are adjacent in memory.
-template <class Phase, bool spans_segments>
+/// Runs a task that may use write combiners.
+template <class Problem, class Work>
+SF_INLINE void with_combiners(const Task<Problem>& task, Work work) {
+  const auto for_all = [&](auto f) SF_LAMBDA {
+    for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA {
+      Phase::outputs([&]<class Access>(Access) SF_LAMBDA {
+        if (is_combinable<Problem, Access> && task.write_policy().bypasses())
+          f(combiner_of<Access>(task));
+      });
+    });
+  };
+  for_all([](WriteCombiner& combiner) SF_LAMBDA { combiner.reset(); });
+  work();
+  for_all([](WriteCombiner& combiner) SF_LAMBDA { combiner.drain(); });
+}
+
+/// The outputs of one chunk, whose lanes run `along` an axis. With `spans_segments`, only packed
+/// ones are adjacent in memory.
+template <class Phase, Along along = Along::elements, bool spans_segments = false>
 struct ChunkOutputs {
   WritePolicy policy;
   bool is_combined;
@@ -77,31 +85,34 @@ struct ChunkOutputs {
   /// Redirects the outputs until `send`, unless they are written in rows of `row_length` that are
   /// whole, aligned registers, which is 10% faster. That is 0 if the chunk has gaps.
   template <class Problem>
-  SF_INLINE ChunkOutputs(const RegularTask<Problem>& task, Addresses<Problem>& at, int row_length) {
+  SF_INLINE ChunkOutputs(const Task<Problem>& task, Addresses<Problem>& at, int row_length) {
     bool is_aligned = true;
     for_each_adjacent(task, [&]<class Access>(Access access, auto&) SF_LAMBDA {
       is_aligned &= row_length > 0 && Access::bytes % 4 == 0 &&
                     (at(access) | row_length * Access::bytes) % vector_bytes == 0;
     });
-    policy = is_aligned ? task.policy : WritePolicy{};
-    is_combined = task.policy.bypasses() && !is_aligned && row_length > 0;
+    policy = is_aligned ? task.write_policy() : WritePolicy{};
+    is_combined = task.write_policy().bypasses() && !is_aligned && row_length > 0;
     if (!is_combined) return;
     for_each_adjacent(task, [&](auto access, auto& combiner)
                                 SF_LAMBDA { at(access) = combiner.open(at(access)); });
   }
 
   template <class Problem>
-  SF_INLINE void send(const RegularTask<Problem>& task, i64 elements) const {
+  SF_INLINE void send(const Task<Problem>& task, i64 elements) const {
     if (!is_combined) return;
-    for_each_adjacent(task, [&](auto access, auto& combiner)
-                                SF_LAMBDA { combiner.send(elements * access.bytes, task.policy); });
+    for_each_adjacent(task, [&](auto access, auto& combiner) SF_LAMBDA {
+      combiner.send(elements * access.bytes, task.write_policy());
+    });
   }
 
  private:
   template <class Problem, class F>
-  static SF_INLINE void for_each_adjacent(const RegularTask<Problem>& task, F f) {
-    for_each_combiner<Phase>(task, [&]<class Access>(Access access, auto& combiner) SF_LAMBDA {
-      if constexpr (Access::packed || !spans_segments) f(access, combiner);
+  static SF_INLINE void for_each_adjacent(const Task<Problem>& task, F f) {
+    Phase::outputs([&]<class Access>(Access access) SF_LAMBDA {
+      if constexpr (is_combinable<Problem, Access> && step_along<Access, along> == Step::unit &&
+                    (Access::packed || !spans_segments))
+        f(access, combiner_of<Access>(task));
     });
   }
 };

@@ -43,6 +43,7 @@ class Batch {
     Numbers tiny = uniform<lanes>(0);
     int found = 0;
     const auto list_group = [&](u32 first, Numbers starts, Numbers sizes) SF_LAMBDA {
+      if constexpr (!Problem::Config::reduces) return;
       auto is_tiny = less(cast<u32>(subtract(sizes, uniform<lanes>(1))), uniform<lanes>(u32(quad)));
       tiny = select(is_tiny, add(tiny, uniform<lanes>(1)), tiny);
       listed_before[first / lanes] = found;
@@ -130,12 +131,14 @@ class Batch {
     }
   }
 
-  /// For each element, whether it is the first of its segment.
-  SF_INLINE void find_heads(u8* result) const {
+  /// For each element, how many of its segment come before it, up to a register of them. Again a
+  /// segment's excess is overwritten.
+  SF_INLINE void find_reaches(u8* result) const {
     for (int first = 0, end = length; first < end; first += vector_bytes)
-      write(u64(result + first), Words{});
+      write(u64(result + first), Vector<u8>{} + u8(lanes));
+    const auto rising = pack_lanes(cast<u8>(lane_numbers<lanes>()));
     for (int first = 0, end = size; first < end; first += lanes) {
-      SF_UNROLL for (int i = 0; i < lanes; ++i) result[begins[first + i]] = 1;
+      SF_UNROLL for (int i = 0; i < lanes; ++i) write(u64(result + begins[first + i]), rising);
     }
   }
 

@@ -10,8 +10,8 @@ template <class Problem, class Scan>
 struct BatchPrefix {
   using Local = typename Scan::template Local<lanes>;
 
-  /// For each element from the next one on, whether it is the first of its segment.
-  const u8* heads;
+  /// As `Batch::find_reaches` leaves them, from the next element on.
+  const u8* reaches;
   /// The last element's running value, in every lane.
   Local last;
 
@@ -21,16 +21,23 @@ struct BatchPrefix {
     const auto join = [&](const Local& left, const Local& right) SF_LAMBDA {
       return Scan::template join<lanes>(task.context, left, right);
     };
-    const u32 starts = lane_bits(is_nonzero(load_adjacent<u8>(u64(heads), Whole<lanes>{})));
-    heads += count;
-    Local empty = Scan::template empty<lanes>(task.context);
-    Local after = join(select(mask_of(~starts & starts - 1), last, empty),
-                       scan_lanes(own, ~(starts | 1), join));
+    Numbers reach = cast<i32>(load_adjacent<u8>(u64(reaches), Whole<lanes>{}));
+    reaches += count;
+    own = scan_lanes(own, join, reach);
+    const auto go_on = [&](const Local& part, Numbers lane, Numbers its_reach) SF_LAMBDA {
+      return select(less(lane, its_reach), join(last, part), part);
+    };
+    Local after = go_on(own, lane_numbers<lanes>(), reach);
     Local before =
-        select(mask_of(starts), empty, select(first_lanes<lanes>(1), last, lanes_up(after, 1)));
+        select(is_nonzero(reach), select(first_lanes<lanes>(1), last, lanes_up(after, 1)),
+               Scan::template empty<lanes>(task.context));
     Scan::template emit<lanes>(task.context, element, padded(before, count), padded(after, count));
-    last = permute(after, uniform<lanes>(count - 1));
+    // Not taken from `after`, so that the next register waits for one join only.
+    Numbers end = uniform<lanes>(count - 1);
+    last = go_on(permute(own, end), end, permute(reach, end));
   }
+
+  SF_INLINE void end_chunk(const Task<Problem>&) {}
 };
 
 }  // namespace sf

@@ -28,36 +28,46 @@ class BatchFolder {
     const bool saves = Problem::phase_count > 1 && is_whole_segment_ && Config::all_commute &&
                        end - begin <= tuning::most_saved_registers * lanes;
     // Later phases then find their input in the cache, and fetch what follows it.
-    const i64 distance =
-        strip_.prefetch_distance + (saves && phase_number<Problem, Phase>() > 0 ? end - begin : 0);
-    ElementMap<Problem, Phase> map = {strip_, begin, saves, distance};
+    const i64 distance = open.strip.prefetch_distance +
+                         (saves && phase_number<Problem, Phase>() > 0 ? end - begin : 0);
+    ElementMap<Problem, Phase> whole = {strip_, begin, saves, distance};
     Segment segment = open.segments[0];
     Prefix<Problem, Phase, 1> prefix(strip_, carries);
-    auto state = fold_chunks<Phase>(
-        map.strip, {0, end - begin}, batch_elements, 1, [&](Elements chunk) SF_LAMBDA {
-          const int length = chunk.end - chunk.begin;
-          const i64 first = begin - open.origin + chunk.begin;
-          prefix.end_chunk(map.strip);
-          if constexpr (Phase::commutative) {
-            return fold_interleaved<Phase, 1, 1, false>(
-                map.strip, length, first, [&](u64 k, auto count, int) SF_LAMBDA {
-                  ElementOf<Problem> element;
-                  return map(segment, element, chunk.begin + k * lanes, count, prefix);
-                });
-          } else {
-            stage<Phase>({strip_, begin + chunk.begin, false, batch_elements}, 0, length, prefix,
-                         [&](int, auto) SF_LAMBDA { return segment; });
-            return fold_long<Phase>(0, length, first);
-          }
-        });
+    const auto own_segment = [&](i64, auto) SF_LAMBDA { return segment; };
+    if constexpr (!Phase::reduces) {
+      stage<Phase>(whole, 0, end - begin, prefix, own_segment);
+      return typename OpenSegment<Problem>::template States<Phase>{};
+    }
+    auto state = fold_chunks<
+        Phase>(whole.strip, {0, end - begin}, batch_elements, 1, [&](Elements chunk) SF_LAMBDA {
+      const int length = chunk.end - chunk.begin;
+      const i64 first = begin - open.origin + chunk.begin;
+      if constexpr (Phase::commutative) {
+        auto map = whole;
+        auto outputs = map.open_outputs(chunk.begin, length);
+        auto next = fold_interleaved<Phase, 1, 1, false>(
+            map.strip, length, first, [&](u64 k, auto count, int) SF_LAMBDA {
+              ElementOf<Problem> element;
+              return map(segment, element, chunk.begin + k * lanes, count, prefix);
+            });
+        outputs.send(map.strip, length);
+        prefix.end_chunk(map.strip);
+        return next;
+      } else {
+        const i64 ahead = distance < batch_elements ? batch_elements : distance;
+        stage<Phase>({strip_, begin + chunk.begin, false, ahead}, 0, length, prefix, own_segment);
+        return fold_long<Phase>(0, length, first);
+      }
+    });
     if constexpr (Phase::commutative) state = fold_lanes<Phase>(strip_.context, state);
     return typename OpenSegment<Problem>::template States<Phase>{{state}};
   }
 
   SF_INLINE void run(OpenSegment<Problem>& open, Range left) {
     while (left.first_segment < left.end_segment) {
-      const int taken = batch_.take(
-          left, Config::all_commute ? tuning::longest_batched_registers * lanes : batch_elements);
+      const int taken = batch_.take(left, Config::all_commute && Config::reduces
+                                              ? tuning::longest_batched_registers * lanes
+                                              : batch_elements);
       if (taken == 0) {
         const i64 end = batch_.offsets.within(left.first_segment + 1, left.begin, left.end);
         is_whole_segment_ = true;
@@ -75,12 +85,12 @@ class BatchFolder {
         knows_lanes |= uses_segment<Phase>();
         if constexpr (Phase::scans) {
           using Scan = typename Phase::Scan;
-          u8 heads[batch_elements + vector_bytes];
-          batch_.find_heads(heads);
+          u8 reaches[batch_elements + vector_bytes];
+          batch_.find_reaches(reaches);
           map_batch<Phase>(
-              BatchPrefix<Problem, Scan>{heads, Scan::template empty<lanes>(strip_.context)});
+              BatchPrefix<Problem, Scan>{reaches, Scan::template empty<lanes>(strip_.context)});
         } else {
-          map_batch<Phase>(0);
+          map_batch<Phase>(Prefix<Problem, Phase, 1>{});
         }
         if constexpr (Phase::reduces) fold_list<Phase>();
         finish_groups<Phase>();
@@ -161,10 +171,11 @@ class BatchFolder {
 
   /// `segment_at(offset, count)` gives each lane the segment of its element.
   template <class Phase, class Prefix, class SegmentAt>
-  SF_INLINE void stage(const ElementMap<Problem, Phase>& map, int begin, int end, Prefix& prefix,
+  SF_INLINE void stage(const ElementMap<Problem, Phase>& whole, i64 begin, i64 end, Prefix& prefix,
                        SegmentAt segment_at) const {
     auto staged = items<Phase>();
-    const auto stage_register = [&](int offset, auto count) SF_LAMBDA {
+    auto map = whole;
+    const auto stage_register = [&](i64 offset, auto count) SF_LAMBDA {
       ElementOf<Problem> element;
       auto item = map(segment_at(offset, count), element, offset, count, prefix);
       if constexpr (Config::stages_inputs) {
@@ -173,8 +184,21 @@ class BatchFolder {
         staged.put(offset, item);
       }
     };
-    for (; begin + lanes <= end; begin += lanes) stage_register(begin, Whole<lanes>{});
-    if (begin < end) stage_register(begin, end - begin);
+    do {
+      // Outputs go in pieces, so that writing overlaps with mapping. Most are then aligned.
+      const int most = whole.combines()
+                           ? tuning::piece_registers * lanes - u64(whole.origin + begin) % lanes
+                           : batch_elements;
+      const int length = lesser<i64>(end - begin, most);
+      const i64 stop = begin + length;
+      map = whole;
+      auto outputs = map.open_outputs(begin, length);
+      for (; begin + lanes <= stop; begin += lanes) stage_register(begin, Whole<lanes>{});
+      if (begin < stop) stage_register(begin, int(stop - begin));
+      outputs.send(map.strip, length);
+      prefix.end_chunk(map.strip);
+      begin = stop;
+    } while (begin < end);
   }
 
   /// It prefetches a whole batch ahead, since folding this one takes a while.
@@ -183,12 +207,12 @@ class BatchFolder {
     ElementMap<Problem, Phase> map = {
         strip_, origin_, true, Task<Problem>::template prefetches_in<Phase> ? batch_elements : 0};
     if constexpr (!uses_segment<Phase>()) {
-      stage<Phase>(map, 0, batch_.length, prefix, [](int, auto) SF_LAMBDA { return Segment{}; });
+      stage<Phase>(map, 0, batch_.length, prefix, [](i64, auto) SF_LAMBDA { return Segment{}; });
     } else {
       for (int group = 0, groups = batch_.groups(); group < groups; ++group) {
         const i32* begins = batch_.begins + group * lanes;
         Segment segments = entered_[group];
-        stage<Phase>(map, begins[0], begins[lanes], prefix, [&](int offset, auto count) SF_LAMBDA {
+        stage<Phase>(map, begins[0], begins[lanes], prefix, [&](i64 offset, auto count) SF_LAMBDA {
           Numbers from = cast<i32>(load_adjacent<u8>(u64(segment_lanes_ + offset), Whole<lanes>{}));
           return permute(segments, padded(from, count));
         });

@@ -44,6 +44,7 @@ Kernel batch_kernel(const CpuStage& stage, bool saves) {
   return {.header = "cpu/ragged/kernel.hpp",
           .name = "ragged",
           .config = {{"all_commute", !stage.ordered},
+                     {"reduces", info.total.reduces},
                      {"drops_empty", drops_empty},
                      {"stages_inputs", stages_inputs(info)}},
           .shared_bytes = workspace};

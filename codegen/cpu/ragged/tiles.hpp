@@ -11,6 +11,7 @@
 #include "codegen/common/kernels/offsets.hpp"
 #include "codegen/cpu/primitives/chain.hpp"
 #include "codegen/cpu/primitives/strip.hpp"
+#include "codegen/cpu/primitives/write_combining.hpp"
 #include "codegen/cpu/ragged/arguments.hpp"
 
 namespace sf {
@@ -138,6 +139,10 @@ class RaggedTask {
     in_this_phase([&](auto phase) SF_LAMBDA {
       if constexpr (PhaseOf<Problem, phase.value>::scans) {
         if (given_.tiles > 1) carries = pass_on<phase.value>(kernel, chain);
+        // A tile within one segment has just been read, and the next one probably has not.
+        if (carries != nullptr && partial(2 * tile_).end - partial(2 * tile_).begin == tile_size())
+          open.strip.prefetch_distance =
+              (chain.peek() - strip_ * given_.tiles - tile_) * tile_size();
       }
     });
     SF_ROLLED for (int side = 0; side < 2; ++side) {
@@ -302,15 +307,17 @@ SF_INLINE void run_ragged(const Task<Problem>& task) {
   bool is_chained = false;
   for_each_phase<Problem>([&]<class Phase>(Phase) SF_LAMBDA { is_chained |= Phase::scans; });
   is_chained &= given.chain.tiles > 0;
-  do {
-    const i64 ticket = is_chained ? chain.draw() : 0;
-    if (ticket < 0) return;
-    RaggedTask<Problem> tile(task,
-                             is_chained ? ticket % given.tiles : task.index / given.strips.count,
-                             is_chained ? ticket / given.tiles : task.index % given.strips.count);
-    Kernel kernel(tile.strip());
-    tile.run(kernel, chain);
-  } while (is_chained);
+  with_combiners(task, [&]() SF_LAMBDA {
+    do {
+      const i64 ticket = is_chained ? chain.draw() : 0;
+      if (ticket < 0) return;
+      RaggedTask<Problem> tile(task,
+                               is_chained ? ticket % given.tiles : task.index / given.strips.count,
+                               is_chained ? ticket / given.tiles : task.index % given.strips.count);
+      Kernel kernel(tile.strip());
+      tile.run(kernel, chain);
+    } while (is_chained);
+  });
 }
 
 }  // namespace sf
