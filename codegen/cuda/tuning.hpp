@@ -127,14 +127,16 @@ inline constexpr int line_lanes = 8;
 inline constexpr int min_column_tiles = 16;
 /// What an accumulator takes at each level of the tree over blocks: one round of loads.
 inline constexpr int partials_per_accumulator = 4;
-/// They scan the accumulators of one column, and look back for it. A block's threads then take the
-/// 32 columns of a line of floats at once.
-inline constexpr int column_scan_lanes = 8;
+/// In a narrower matrix, the consecutive rows of a scanning thread share lines with few others.
+inline constexpr int max_staged_columns = 7;
+/// Of a scan whose rows start anywhere in a sector.
+inline constexpr int misaligned_panel_columns = 128;
 
 // Ragged.
 
-/// A segment's end counts as this many elements: it reads an offset and writes a result.
-inline constexpr int segment_weight = 2;
+/// A segment's end counts as this many elements: it reads an offset and, unless its stage only
+/// scans, writes a result.
+constexpr int segment_weight(bool only_scans) { return only_scans ? 1 : 2; }
 /// Rounds of 32 offsets that are loaded together. Modelled: 12% at a mean length of 1.
 inline constexpr int offset_rounds = 4;
 /// Rows that a thread holds at once. Each has its own copy of the code that ends a segment.

@@ -15,6 +15,10 @@
 //   ordered   an accumulator takes consecutive rows, instead of every `block_rows`-th
 //   flat      the panel is the whole width, and a vector may go on into the next row. Modelled: 33%
 //             for the sums of 3 columns of bytes
+//   staged    a scan's panel is the whole width, and its partition passes through
+//   shared
+//             memory. Modelled: twice as fast for 3 columns of floats
+//   scan_lanes  scan the accumulators of one column, and look back for it
 //   combines  a column has several accumulators or blocks; several blocks need a single phase
 #pragma once
 
@@ -28,8 +32,8 @@ inline constexpr int nodes_per_partition = 2;
 /// A panel's trees for looking back: one for each group of lanes in the warps that scan its
 /// columns.
 template <class Count>
-constexpr Count column_trees(Count columns) {
-  constexpr int groups = warp_size / tuning::column_scan_lanes;
+constexpr Count column_trees(Count columns, int lanes) {
+  const int groups = warp_size / lanes;
   return (columns + groups - 1) / groups * groups;
 }
 
@@ -42,8 +46,11 @@ struct ColumnArguments {
   Word panels;
   Word partitions;
   Word partition_length;
+  Word accumulator_rows;
   Word partials;
   Word counters;
+  /// Where staged accesses start in shared memory.
+  Word staging;
   LookBackArguments<Word> look_back;
 };
 

@@ -3,6 +3,7 @@
 #include "codegen/cuda/columns/config.hpp"
 #include "codegen/cuda/primitives/look_back.cuh"
 #include "codegen/cuda/primitives/partials.cuh"
+#include "codegen/cuda/primitives/staging.cuh"
 
 namespace sf {
 
@@ -18,6 +19,7 @@ class ColumnBlock {
   }
 
   SF_DEVICE void run() {
+    if constexpr (Config::staged) load_staged<Problem>(*this);
     const bool is_real = row_[0] < rows_ && segment_index(0) < arguments_.segments;
     if (is_real) {
       Problem::segment_inputs([&](auto access) { transfer_segments(access); });
@@ -39,6 +41,24 @@ class ColumnBlock {
           thread_.template finish<Phase>(segments_[i], states[i]);
       if (row_[0] == 0) Phase::results([&](auto access) { transfer_segments(access); });
     });
+    if constexpr (Config::staged) store_staged<Problem>(*this);
+  }
+
+  template <class Access>
+  static constexpr bool stages =
+      Config::staged&& Access::role != Role::induction&& Access::segment_step == Step::unit;
+
+  template <class Access>
+  SF_DEVICE Staged<Config::threads, false> staged(Access) const {
+    const i64 first = partition_ * arguments_.partition_length;
+    const int rows = int(minimum(arguments_.length - first, arguments_.partition_length));
+    const u32 row_bytes = columns_ * Access::bytes;
+    const u64 address = thread_.space.template address<Access>(0) + first * row_bytes;
+    const u32 begin = u32(address) % line_bytes;
+    const u32 shared =
+        u32(arguments_.staging) + staged_offset<Problem, ColumnBlock, Access>(
+                                      Config::threads * int(arguments_.accumulator_rows));
+    return {address - begin, shared, begin, begin + rows * row_bytes, row_bytes};
   }
 
  private:
@@ -56,14 +76,24 @@ class ColumnBlock {
     if constexpr (Config::combines) {
       Running<Scan> nothing[vector];
       if (is_real) fold<Scan>(states, nothing);
-      share_rows<Phase>(states);
+      if (!is_first_phase<Problem, Phase>) sync_block();
+      const auto own = [&](int i) { return scan_place<State>(row_[i], column_[i]); };
+      if (row_[0] < rows_)
+        unrolled<vector>([&](int i) { store_record(Shared{}, own(i), states[i]); });
+      sync_block();
       scan_rows<Scan>();
       sync_block();
-      SF_UNROLL for (int i = 0; i < vector; ++i) states[i] =
-          load_record<State>(Shared{}, place<State>(row_[i], column_[i]));
+      if (is_real)
+        unrolled<vector>([&](int i) { states[i] = load_record<State>(Shared{}, own(i)); });
       if (Phase::reduces) sync_block();
     }
     SF_UNROLL for (int i = 0; i < vector; ++i) running[i].carry = states[i];
+  }
+
+  /// A column's accumulators lie together, at an odd pitch against bank conflicts.
+  template <class State>
+  SF_DEVICE u32 scan_place(int row, int column) const {
+    return (column * (rows_ | 1) + row) * record_bytes<State>;
   }
 
   /// An exclusive scan down each column of accumulators in shared memory. A group of lanes takes a
@@ -71,28 +101,28 @@ class ColumnBlock {
   template <class Scan>
   SF_DEVICE void scan_rows() const {
     using State = StateOf<Scan>;
-    constexpr int lanes = tuning::column_scan_lanes;
+    constexpr int lanes = Config::scan_lanes;
     const auto combine = thread_.template combiner<Scan>();
     const int rank = thread_index() % lanes;
-    const int each = (rows_ + lanes - 1) / lanes;
+    const int each = (rows_ + lanes - 1) / lanes | (rows_ > 4 * lanes);
     SF_NO_UNROLL for (int first = 0; first + warp_index() * (warp_size / lanes) < columns_;
                       first += Config::threads / lanes) {
       const int column = first + thread_index() / lanes;
       const int end = column < columns_ ? minimum((rank + 1) * each, rows_) : 0;
       State state = thread_.template identity<Scan>();
       SF_NO_UNROLL for (int row = rank * each; row < end; ++row) state =
-          combine(state, load_record<State>(Shared{}, place<State>(row, column)));
+          combine(state, load_record<State>(Shared{}, scan_place<State>(row, column)));
       const State through = warp_scan(state, combine, ballot(rank == 0));
       // A group past the last column has a tree too, which saves a guard.
-      const i64 tree = i64(panel_) * column_trees(columns_) + column;
+      const i64 tree = i64(panel_) * column_trees(columns_, lanes) + column;
       state = shuffle(look_back<Scan, lanes>(thread_, arguments_.look_back, tree, partition_,
                                              shuffle(through, lanes - 1, lanes)),
                       0, lanes);
       const State above = shuffle_up(through, 1);
       if (rank > 0) state = combine(state, above);
       SF_NO_UNROLL for (int row = rank * each; row < end; ++row) {
-        const State own = load_record<State>(Shared{}, place<State>(row, column));
-        store_record(Shared{}, place<State>(row, column), state);
+        const State own = load_record<State>(Shared{}, scan_place<State>(row, column));
+        store_record(Shared{}, scan_place<State>(row, column), state);
         state = combine(state, own);
       }
     }
@@ -102,7 +132,7 @@ class ColumnBlock {
   SF_DEVICE void fold(StateOf<Phase>* states, Running<Phase>* running) {
     // Accumulator i takes the rows `first + lag(i) + k * spacing`, below `end`.
     const int spacing = Config::ordered ? 1 : rows_;
-    const i64 own_length = Config::ordered ? arguments_.partition_length / rows_ : 1;
+    const i64 own_length = Config::ordered ? arguments_.accumulator_rows : 1;
     const i64 begin = partition_ * arguments_.partition_length;
     i64 first = begin + row_[0] * own_length;
     const i64 end =
@@ -113,7 +143,8 @@ class ColumnBlock {
     SF_NO_UNROLL while (first < whole_end) {
       const int rows = int(minimum<i64>(whole_end - first, max_chunk / unroll * unroll * spacing));
       Chunk<Phase> chunks[vector];
-      SF_NO_UNROLL for (int offset = 0; offset < rows; offset += unroll * spacing) {
+      SF_UNROLL_BY(Config::staged ? 4 : 1)
+      for (int offset = 0; offset < rows; offset += unroll * spacing) {
         fold_tile(chunks, running, first, offset, spacing, rows);
       }
       SF_UNROLL for (int i = 0; i < vector; ++i) {
@@ -187,47 +218,46 @@ class ColumnBlock {
     }
   }
 
-  /// In shared memory. Neighbouring threads' accumulators lie side by side, against bank conflicts.
-  template <class State>
-  SF_DEVICE u32 place(int row, int column) const {
-    const u32 index = row * columns_ + column;
-    return (index % vector * Config::threads + index / vector) * record_bytes<State>;
-  }
-
-  template <class Phase, class State>
-  SF_DEVICE void share_rows(const State* states) const {
-    if (!is_first_phase<Problem, Phase>) sync_block();
-    SF_UNROLL for (int i = 0; i < vector; ++i)
-        store_record(Shared{}, place<State>(row_[i], column_[i]), states[i]);
-    sync_block();
-  }
-
   template <class Phase>
   SF_DEVICE void combine_rows(StateOf<Phase>* states) const {
     using State = StateOf<Phase>;
-    share_rows<Phase>(states);
+    // Neighbouring threads' accumulators lie side by side, against bank conflicts.
+    const auto place = [&](int row, int column) {
+      const u32 index = row * columns_ + column;
+      return (index % vector * Config::threads + index / vector) * record_bytes<State>;
+    };
+    if (!is_first_phase<Problem, Phase>) sync_block();
+    SF_UNROLL for (int i = 0; i < vector; ++i)
+        store_record(Shared{}, place(row_[i], column_[i]), states[i]);
+    sync_block();
     SF_NO_UNROLL for (int distance = 1; distance < rows_; distance *= 2) {
       SF_UNROLL for (int i = 0; i < vector; ++i) {
         if ((row_[i] & (2 * distance - 1)) != 0 || row_[i] + distance >= rows_) continue;
-        const auto right =
-            load_record<State>(Shared{}, place<State>(row_[i] + distance, column_[i]));
+        const auto right = load_record<State>(Shared{}, place(row_[i] + distance, column_[i]));
         states[i] = thread_.template combine<Phase>(states[i], right);
-        store_record(Shared{}, place<State>(row_[i], column_[i]), states[i]);
+        store_record(Shared{}, place(row_[i], column_[i]), states[i]);
       }
       sync_block();
     }
     SF_UNROLL for (int i = 0; i < vector; ++i) states[i] =
-        load_record<State>(Shared{}, place<State>(0, column_[i]));
+        load_record<State>(Shared{}, place(0, column_[i]));
   }
 
   template <class Access>
-  SF_DEVICE void transfer_elements(Access, i64 row, u32 below, Element* elements) const {
+  SF_DEVICE void transfer_elements(Access access, i64 row, u32 below, Element* elements) const {
     constexpr bool is_adjacent =
         Access::segment_step == Step::unit && Access::role != Role::induction;
     constexpr int count = !Config::flat || is_adjacent ? vector : 1;
-    SF_UNROLL for (int i = 0; i < vector; i += count) {
-      thread_.template transfer_across<Access, count>(address<Access>(i, row + lag(i), below),
-                                                      elements + i);
+    if constexpr (stages<Access>) {
+      const auto memory = staged(access);
+      const u32 own = u32(row - partition_ * arguments_.partition_length) + below;
+      transfer<Access>(memory.begin + (own * columns_ + column_[0]) * Access::bytes, elements, 0,
+                       memory);
+    } else {
+      SF_UNROLL for (int i = 0; i < vector; i += count) {
+        thread_.template transfer_across<Access, count>(address<Access>(i, row + lag(i), below),
+                                                        elements + i);
+      }
     }
   }
 

@@ -18,7 +18,7 @@ void plan_large_segment(Planner& planner) {
   const Size cached = block_threads * scale_by_grain(cached_length(planner), options.grain);
   const Size wanted = smaller(
       tiles, info.total.scans
-                 ? clamp(larger(ceil_divide(length, cached), planner.wave(resident) / segments), 1,
+                 ? clamp(larger(share_of(length, cached), planner.wave(resident) / segments), 1,
                          most_partitions(planner, segments))
                  : share_of(blocks, segments));
   // A vector for every lane, so that the warps' ranges start on the same place in a cache line.

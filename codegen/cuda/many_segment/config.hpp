@@ -16,12 +16,6 @@ namespace sf {
 /// Whether a per-element access passes through shared memory.
 constexpr bool is_staged(bool is_memory, bool is_packed) { return is_memory && is_packed; }
 
-/// The shared memory of one that does: its records, and a line for their misalignment.
-template <class Count>
-constexpr Count staged_bytes(Count elements, int bytes) {
-  return elements * bytes + line_bytes;
-}
-
 template <class Word>
 struct ManySegmentArguments {
   Word segments;

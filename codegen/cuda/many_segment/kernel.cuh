@@ -2,8 +2,7 @@
 
 #include "codegen/cuda/many_segment/config.hpp"
 #include "codegen/cuda/primitives/running.cuh"
-// After that, since thread.cuh may outline all functions.
-#include "codegen/cuda/many_segment/staging.cuh"
+#include "codegen/cuda/primitives/staging.cuh"
 
 namespace sf {
 
@@ -13,18 +12,24 @@ class SegmentBlock {
   SF_DEVICE explicit SegmentBlock(Thread<Problem>& thread) : thread_(thread) {}
 
   SF_DEVICE void run() {
-    for_each_staged<Role::input>([&](auto access) { staged(access).start_loading(); });
-    commit_copies();
-    for_each_staged<Role::input>([&](auto access) { staged(access).load_peeled(); });
-    wait_copies();
-    sync_block();
+    load_staged<Problem>(*this);
     SF_NO_UNROLL for (int own = thread_index(); own < count_; own += Config::threads) {
       run_segment(own);
     }
-    for_each_staged<Role::output>([&](auto access) {
-      sync_block();
-      staged(access).store_all();
-    });
+    store_staged<Problem>(*this);
+  }
+
+  template <class Access>
+  static constexpr bool stages = is_staged(Access::role != Role::induction, Access::packed);
+
+  template <class Access>
+  SF_DEVICE auto staged(Access) const {
+    const u32 shared = staged_offset<Problem, SegmentBlock, Access>(capacity_ * length_);
+    const u64 address = thread_.space.template address<Access>(first_);
+    const u32 begin = u32(address) % line_bytes;
+    const u32 bytes = length_ * Access::bytes;
+    return Staged<Config::threads, Config::vector * Access::bytes % vector_bytes == 0>{
+        address - begin, shared, begin, begin + count_ * bytes, bytes};
   }
 
  private:
@@ -52,7 +57,7 @@ class SegmentBlock {
 
   template <class Access>
   SF_DEVICE void transfer_vector(Access access, int own, int index, Element* elements) const {
-    if constexpr (is_staged(Access::role != Role::induction, Access::packed)) {
+    if constexpr (stages<Access>) {
       const auto memory = staged(access);
       const u32 offset = memory.begin + own * memory.segment_bytes + index * Access::bytes;
       transfer<Access, vector>(offset, elements, Access::bytes, memory);
@@ -61,32 +66,6 @@ class SegmentBlock {
       thread_.template transfer_along<Access, vector>(
           start + element_offset<Access>(thread_.space, index), elements);
     }
-  }
-
-  /// Calls `f(Access{})` once for each staged access with one of these roles.
-  template <Role... roles, class F>
-  SF_DEVICE static void for_each_staged(F f) {
-    const auto filtered = [&]<class Access>(Access access) {
-      if constexpr (is_staged(((Access::role == roles) || ...), Access::packed)) f(access);
-    };
-    for_each_phase<Problem>([&]<class Phase>(Phase) {
-      for_each_new_input<Problem, Phase>(filtered);
-      Phase::outputs(filtered);
-    });
-  }
-
-  /// Accesses lie in shared memory in the order of their words.
-  template <class Access>
-  SF_DEVICE auto staged(Access) const {
-    u32 shared = 0;
-    for_each_staged<Role::input, Role::output>([&](auto other) {
-      if (other.word < Access::word) shared += staged_bytes(capacity_ * length_, other.bytes);
-    });
-    const u64 address = thread_.space.template address<Access>(first_);
-    const u32 begin = u32(address) % line_bytes;
-    const u32 bytes = length_ * Access::bytes;
-    return Staged<Config::threads, vector * Access::bytes % vector_bytes == 0>{
-        address - begin, shared, begin, begin + count_ * bytes, bytes};
   }
 
   Thread<Problem>& thread_;

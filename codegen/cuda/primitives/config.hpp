@@ -24,6 +24,12 @@ constexpr Count cell_array_length(Count states) {
   return (states + 1) / 2 * 2;
 }
 
+/// The shared memory of a staged access: its records, and a line for their misalignment.
+template <class Count>
+constexpr Count staged_bytes(Count elements, int bytes) {
+  return elements * bytes + line_bytes;
+}
+
 // See look_back.cuh.
 inline constexpr int ticket_bytes = 128;
 constexpr int look_back_radix(int lanes) { return lanes < 8 ? 8 : lanes; }

@@ -54,8 +54,9 @@ class ThreadTile {
     u64 start = element_address<Access>(thread_.space, base_, column_);
     if constexpr (!stores) start = computed_once(start);  // for stores, that would spill
     unrolled<count>([&](int i) {
-      if (stores && !is_real(i)) return;
-      transfer<Access>(start + element_offset<Access>(thread_.space, place(i)), elements + i);
+      if (stores && u32(first_ - low_ + offset(i)) >= u32(high_ - low_)) return;
+      const i64 own = stores ? i64(first_) + offset(i) : place(i);
+      transfer<Access>(start + element_offset<Access>(thread_.space, own), elements + i);
     });
   }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "codegen/common/kernels/offsets.hpp"
+#include "codegen/cuda/primitives/running.cuh"
 #include "codegen/cuda/primitives/tile.cuh"
 #include "codegen/cuda/ragged/config.hpp"
 
@@ -111,7 +112,7 @@ class MergePath {
   }
 
  private:
-  static constexpr int weight = tuning::segment_weight;
+  static constexpr int weight = tuning::segment_weight(Scans<Phase> && !Phase::reduces);
 
   u64 offsets_;
   i64 first_;

@@ -24,8 +24,9 @@ int column_vector(const Layout& layout, const Budget& budget) {
   return vector;
 }
 
-Size path_length(const RaggedPass& pass) {
-  return pass.elements + tuning::segment_weight * pass.segments;
+Size path_length(const Planner& planner, const RaggedPass& pass) {
+  const PhaseInfo& phase = planner.info.total;
+  return pass.elements + tuning::segment_weight(phase.scans && !phase.reduces) * pass.segments;
 }
 
 /// About `wanted` partitions, each with `trees` workers, and the memory for their carries.
@@ -39,11 +40,11 @@ sf::RaggedArguments<Word> partition(Planner& planner, const RaggedPass& pass, Si
   if (planner.info.total.scans) wanted = smaller(wanted, most_partitions(planner, pass.columns));
   shortest = scale_by_grain(shortest, planner.options.grain);
   const Size length =
-      clamp(ceil_divide(path_length(pass), wanted), shortest, sf::max_partition_length);
-  Size count = ceil_divide(path_length(pass), length);
+      clamp(ceil_divide(path_length(planner, pass), wanted), shortest, sf::max_partition_length);
+  Size count = ceil_divide(path_length(planner, pass), length);
   // Unchecked offsets need enough for any shorter path too.
   if (!offsets.checked)
-    count = larger(count, smaller(wanted, ceil_divide(path_length(pass), shortest)));
+    count = larger(count, smaller(wanted, ceil_divide(path_length(planner, pass), shortest)));
 
   Size nodes = 0;
   StagePlan& plan = planner.plan;
@@ -90,12 +91,15 @@ void launch_warps(Planner& planner, const RaggedPass& pass, const Problem& probl
   kernel.resident_blocks =
       planner.resident_blocks_with(kernel.shared_bytes, pass.budget.registers());
 
-  const Size tiles = ceil_divide(path_length(pass), block_warps * tile) * pass.columns;
+  const Size tiles = ceil_divide(path_length(planner, pass), block_warps * tile) * pass.columns;
   const Size blocks = planner.target_blocks(kernel.resident_blocks, tiles, tuning::tiles_per_wave);
   // A scan's partitions are as short as they can be, so that they stay in the cache.
-  const Size wanted = phase.scans ? path_length(pass) : blocks * block_warps / pass.columns;
+  const Size wanted =
+      phase.scans ? path_length(planner, pass) : blocks * block_warps / pass.columns;
   const int shortest =
-      phase.scans ? warp_size * cached_length(planner) : tuning::min_partition_tiles * tile;
+      phase.scans
+          ? std::max(tuning::min_partition_tiles * tile, warp_size * cached_length(planner)) - count
+          : tuning::min_partition_tiles * tile;
   const auto arguments = partition(planner, pass, pass.columns, wanted, shortest);
   planner.plan.reason += fmt::format("with a warp each, in tiles of {}", tile);
   kernel.blocks = ceil_divide(arguments.partitions.offset * pass.columns, block_warps);

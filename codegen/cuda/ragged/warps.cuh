@@ -24,12 +24,9 @@ class RaggedWarp {
     sync_warp();
     if constexpr (Scans<Phase>) start_scan();
     do {
-      if constexpr (!Scans<Phase>) {
-        if (tile_ >= partition_.begin) {
-          const int tiles =
-              (minimum(partition_.end_of(next_), partition_.end) - tile_) / tile_length;
-          if (tiles > 0) fold_plain_tiles(tiles);
-        }
+      if (tile_ >= partition_.begin) {
+        const int tiles = (minimum(partition_.end_of(next_), partition_.end) - tile_) / tile_length;
+        if (tiles > 0) fold_plain_tiles(tiles);
       }
       fold_tile();
       tile_ += tile_length;
@@ -98,10 +95,20 @@ class RaggedWarp {
     const int own = lane_ * (striped ? vector : count);
     const i64 own_index = partition_.index_in(next_, own);
     if (lane_ != 0) carry_ = thread_.identity();
+    if (own_index + tile_ <= own) running_.restart(thread_);
     SF_NO_UNROLL for (; tile_ < end; tile_ += tile_length) {
       Plain held(thread_, partition_.column, partition_.origin + tile_ + own);
       Chunk<Phase> chunk;
       SF_UNROLL for (int i = 0; i < count; i += vector) {
+        if constexpr (Scans<Phase>) {
+          const auto element = [&](int j) -> auto& { return held.elements[i + j]; };
+          const auto start = [&](int j) {
+            return running_.start_if(true, thread_, segment, element(j));
+          };
+          if (striped || i == 0)
+            running_.template scan_lanes<striped ? vector : count>(thread_, warp_size, start,
+                                                                   element);
+        }
         chunk.template fold<vector>(thread_, segment, held.elements + i, Plain::offset(i), i == 0);
       }
       held.store_outputs();
@@ -126,13 +133,17 @@ class RaggedWarp {
       SF_NO_UNROLL for (int first = begin & -count; first < end; first += tile_length) {
         Open held(thread_, partition_.column, partition_.origin,
                   first + lane_ * (striped ? vector : count), begin, end);
-        auto local = running_.start_if(held.is_real(0), thread_, segment, held.elements[0]);
-        SF_UNROLL for (int i = 1; i < count; ++i) {
-          local = Scan::template join<1>(
-              thread_.context, local,
-              running_.start_if(held.is_real(i), thread_, segment, held.elements[i]));
-        }
-        const auto state = running_.close(thread_, local);
+        const auto fold = [&](bool is_whole) {
+          const auto own = [&](int i) {
+            return running_.start_if(is_whole || held.is_real(i), thread_, segment,
+                                     held.elements[i]);
+          };
+          auto local = own(0);
+          SF_UNROLL for (int i = 1; i < count; ++i) local =
+              Scan::template join<1>(thread_.context, local, own(i));
+          return running_.close(thread_, local);
+        };
+        const auto state = held.is_whole() ? fold(true) : fold(false);
         open = combine(open, striped ? state : warp_reduce(state, combine));
       }
       if constexpr (striped) open = warp_reduce(open, combine);
@@ -244,7 +255,9 @@ class RaggedWarp {
       if (stripe == 0 && lane_ == tile.low / consecutive) heads &= ~(1u << tile.low % consecutive);
       const auto element = [&](int i) -> auto& { return held.elements[first + i]; };
       const auto own = [&](int i) {
-        return running_.start_if(held.is_real(first + i), thread_, segment(first + i), element(i));
+        // Copies after the real elements reach none of them.
+        return running_.start_if(stripe > 0 || lane_ * consecutive + i >= tile.low, thread_,
+                                 segment(first + i), element(i));
       };
       running_.template scan_lanes<consecutive, true>(thread_, warp_size, own, element, heads);
     });

@@ -1,7 +1,7 @@
 // Copies a range of bytes between global and shared memory, by whole vectors at any alignment.
 #pragma once
 
-#include "codegen/cuda/primitives/records.cuh"
+#include "codegen/cuda/primitives/thread.cuh"
 
 namespace sf {
 
@@ -67,5 +67,49 @@ struct Staged {
     if (offset < end && (lane >= 16 || offset < body)) f(offset);
   }
 };
+
+// A `Block` says whether it `stages<Access>`, and gives the `staged(access)` range of each.
+
+/// Calls `f(Access{})` once for each staged access with one of these roles.
+template <class Problem, class Block, Role... roles, class F>
+SF_DEVICE void for_each_staged(F f) {
+  const auto filtered = [&]<class Access>(Access access) {
+    if constexpr (((Access::role == roles) || ...) && Block::template stages<Access>) f(access);
+  };
+  for_each_phase<Problem>([&]<class Phase>(Phase) {
+    for_each_new_input<Problem, Phase>(filtered);
+    Phase::outputs(filtered);
+  });
+}
+
+/// Accesses lie in shared memory in the order of their words, each with room for `capacity`
+/// records.
+template <class Problem, class Block, class Access>
+SF_DEVICE u32 staged_offset(int capacity) {
+  u32 offset = 0;
+  for_each_staged<Problem, Block, Role::input, Role::output>([&](auto other) {
+    if (other.word < Access::word) offset += staged_bytes(capacity, other.bytes);
+  });
+  return offset;
+}
+
+template <class Problem, class Block>
+SF_DEVICE void load_staged(const Block& block) {
+  for_each_staged<Problem, Block, Role::input>(
+      [&](auto access) { block.staged(access).start_loading(); });
+  commit_copies();
+  for_each_staged<Problem, Block, Role::input>(
+      [&](auto access) { block.staged(access).load_peeled(); });
+  wait_copies();
+  sync_block();
+}
+
+template <class Problem, class Block>
+SF_DEVICE void store_staged(const Block& block) {
+  for_each_staged<Problem, Block, Role::output>([&](auto access) {
+    sync_block();
+    block.staged(access).store_all();
+  });
+}
 
 }  // namespace sf
