@@ -9,6 +9,8 @@ Budget::Budget(const StageInfo& info)
       scan_bytes(info.total.scans ? sf::stored_bytes(info.total_scan.state.bytes()) : 0),
       local_bytes(info.total.local.bytes()),
       item_bytes(info.total.item.bytes()),
+      scanned_vector_bytes(info.total.scatters && !info.is_ragged() ? tuning::filtered_vector_bytes
+                                                                    : vector_bytes),
       element_cost(info.total.element_cost + info.total_scan.element_cost +
                    info.total_scan.combine_cost),
       has_runs(info.layout.element_extents.size() > 1),

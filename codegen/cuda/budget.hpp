@@ -42,6 +42,8 @@ struct Budget {
   /// Of the inputs of one element, and of those of one segment.
   int input_bytes = 0;
   int segment_bytes = 0;
+  /// The most that a scanning lane takes of its widest access, so that lanes store side by side.
+  int scanned_vector_bytes;
   /// Rough instructions for one element, with its scans.
   Size element_cost;
   /// A segment has several runs, so addresses take a division.

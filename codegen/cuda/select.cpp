@@ -51,8 +51,7 @@ Choice choose(const Planner& planner) {
   if (options.strategy == Strategy::large_segment)
     return large_segment_if_possible(info, "large-segment is forced");
   if (options.strategy > Strategy::columns)
-    fail("the {} strategy cannot be forced on a regular {}", name_of(options.strategy),
-         info.total.reduces ? "reduction" : "scan");
+    fail("the {} strategy cannot be forced on a regular reduction", name_of(options.strategy));
   if (options.strategy != Strategy::automatic) return {options.strategy, "forced"};
   if (options.finish == Finish::atomic && info.total.reduces)
     return large_segment_if_possible(info, "an atomic finish is forced");

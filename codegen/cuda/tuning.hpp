@@ -68,6 +68,9 @@ inline constexpr int min_peeled_vectors = 4, min_peeled_vectors_of_run = 64;
 
 /// Of the inputs that a thread reduces and then scans. Those of 1,024 threads stay in L1 meanwhile.
 inline constexpr int cached_bytes = 128;
+/// A lane stores what it keeps of a vector one element at a time, so a sector is written about once
+/// for each. A vector of one float would cost a modelled 10% in warp scans.
+inline constexpr int filtered_vector_bytes = 8;
 /// The warp scan of a larger state is a loop, which compiles its operator once.
 inline constexpr int max_unrolled_scan_bytes = 16;
 /// Of a look-back's nodes. Partitions grow past `cached_bytes` to keep within it.

@@ -17,10 +17,10 @@ int widest_vector(const Layout& layout, const Budget& budget, Along axis) {
     if (moves_elements(access) && is_adjacent(access, axis))
       vector = std::max(vector, vector_bytes / std::gcd(access.bytes, vector_bytes));
   }
-  // A scan's values are often wider than its elements, and lanes should store them side by side.
   for (const Access& access : layout.accesses) {
     if (budget.scan_bytes > 0 && moves_elements(access) && is_adjacent(access, axis))
-      vector = std::min(vector, vector_bytes / std::gcd(access.bytes, vector_bytes));
+      vector = std::min(vector, budget.scanned_vector_bytes /
+                                    std::gcd(access.bytes, budget.scanned_vector_bytes));
   }
   while (vector > 1 && (vector * budget.input_bytes > tuning::max_vector_bytes ||
                         vector > budget.unrolled_elements)) {

@@ -145,7 +145,7 @@ void LoadStoreUnit::load(const Instruction& instruction, const Registers& regist
       }
     });
   });
-  note(request, instruction.caching, false, false);
+  note(request, instruction.caching, false);
 }
 
 void LoadStoreUnit::store(const Instruction& instruction, const Registers& registers, Mask lanes) {
@@ -166,7 +166,7 @@ void LoadStoreUnit::store(const Instruction& instruction, const Registers& regis
       std::memcpy(target, &words, request.bytes);
     });
   });
-  note(request, Caching::coherent, true, true);
+  note(request, Caching::coherent, true);
 }
 
 void LoadStoreUnit::atomic(const Instruction& instruction, const Registers& registers, Mask lanes) {
@@ -191,7 +191,8 @@ void LoadStoreUnit::atomic(const Instruction& instruction, const Registers& regi
     std::memcpy(target, &value, request.bytes);
     registers.own[instruction.operands[0]][lane] = old;
   });
-  note(request, Caching::coherent, instruction.writes, changes_memory);
+  if (instruction.writes) count(request, Caching::coherent, true);  // polls vary with the schedule
+  watch(request, Caching::coherent, changes_memory);
 }
 
 void LoadStoreUnit::copy_async(const Instruction& instruction, const Registers& registers,
@@ -208,8 +209,8 @@ void LoadStoreUnit::copy_async(const Instruction& instruction, const Registers& 
     shared_.write(copy.offset, nullptr, bytes, thread);
     copies_[lane].push_back(copy);
   });
-  note(source, instruction.caching, false, false);
-  note(target, Caching::coherent, true, true);
+  note(source, instruction.caching, false);
+  note(target, Caching::coherent, true);
 }
 
 void LoadStoreUnit::wait_for_copies(int pending_groups, int lane) {
@@ -220,12 +221,16 @@ void LoadStoreUnit::wait_for_copies(int pending_groups, int lane) {
   });
 }
 
-void LoadStoreUnit::note(const Request& request, Caching caching, bool writes,
-                         bool changes_memory) {
+void LoadStoreUnit::note(const Request& request, Caching caching, bool writes) {
   const Window window = window_of(request.addresses[std::countr_zero(request.lanes)]);
   if (window != Window::none && window != Window::shared) return;
+  count(request, caching, writes);
+  watch(request, caching, writes);
+}
+
+void LoadStoreUnit::count(const Request& request, Caching caching, bool writes) {
   if (std::optional<TrafficCounter>& traffic = machine_.traffic) {
-    if (window == Window::shared) {
+    if (window_of(request.addresses[std::countr_zero(request.lanes)]) == Window::shared) {
       traffic->add_shared(request);
     } else if (caching == Caching::cached) {
       traffic->add_cached(request, slot_of(first_thread_));
@@ -233,7 +238,9 @@ void LoadStoreUnit::note(const Request& request, Caching caching, bool writes,
       traffic->add_global(request, writes);
     }
   }
+}
 
+void LoadStoreUnit::watch(const Request& request, Caching caching, bool changes_memory) {
   std::uint64_t digest = machine_.instruction;
   for_lanes(request.lanes, [&](int lane) { digest = 31 * digest + request.addresses[lane]; });
   if (changes_memory || std::ranges::find(recent_, digest) == recent_.end()) {

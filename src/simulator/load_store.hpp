@@ -45,8 +45,10 @@ class LoadStoreUnit {
   void copy_async(const ptx::Instruction& instruction, const ptx::Registers& registers, Mask lanes);
   void wait_for_copies(int pending_groups, int lane);
 
-  /// Counts the traffic of a request, and watches for a spin.
-  void note(const Request& request, ptx::Caching caching, bool writes, bool changes_memory);
+  /// For a request to global or shared memory: counts its traffic, and watches for a spin.
+  void note(const Request& request, ptx::Caching caching, bool writes);
+  void count(const Request& request, ptx::Caching caching, bool writes);
+  void watch(const Request& request, ptx::Caching caching, bool changes_memory);
 
   Machine& machine_;
   SharedMemory& shared_;

@@ -21,7 +21,8 @@ struct Traffic {
   std::int64_t bytes_needed = 0;
   /// The 32-byte sectors that hold them, for reading and for writing.
   std::int64_t sectors_needed = 0;
-  /// Each request counts its own, except that L1 serves a block's cached loads.
+  /// Each request counts its own, except that L1 serves a block's cached loads. Relaxed loads,
+  /// which poll, are left out.
   std::int64_t sectors_touched = 0;
   /// Passes through the banks of shared memory, and how many of them conflicts caused.
   std::int64_t shared_passes = 0;

@@ -73,6 +73,27 @@ TEST_CASE("a huge state stays off the stack, in rows and columns") {
   check(two_phases, {}, "segfold_small_segment", matrix(5, 300));
 }
 
+TEST_CASE("a huge state stays off the stack, in scans") {
+  if (!runs_long()) return;
+  const auto scanned = [](auto items, auto affine) { return scan(items, affine); };
+  const auto along = [&](Array<Word, 1> row) { return compose(row, scanned); };
+  const auto rows = jit([&](Array<Word, 2> xs) { return map(xs, along); });
+  // These hold the most records at once.
+  const auto folded = jit([](Array<Word, 2> xs) {
+    return map(xs, [](Array<Word, 1> row) {
+      return compose(row,
+                     [](auto items, auto affine) { return reduce(scan(items, affine), affine); });
+    });
+  });
+  check(folded, {Strategy::large_segment}, "segfold_large_segment", matrix(1, 300));
+  check(folded, {Strategy::small_segment}, "segfold_small_segment", matrix(3, 100));
+  check(rows, {Strategy::many_segment}, "segfold_many_segment", matrix(40, 3));
+  check(rows, {Strategy::columns}, "segfold_columns", matrix(3, 100));
+  check(jit([&](Segments runs, Array<Word, 1> xs) { return concat(map(split(xs, runs), along)); }),
+        finest, "segfold_ragged_rows", gpu().segments(gpu().upload({0, 3, 3, 290, 300})),
+        gpu().upload(whole_numbers<Word>(300, 0, 1000)));
+}
+
 TEST_CASE("a huge state stays off the stack, by key") {
   const auto keyed = jit([](Array<Word, 1> xs) {
     return compose(xs, [&](auto items, auto affine) {

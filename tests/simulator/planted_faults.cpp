@@ -265,6 +265,26 @@ TEST_CASE("a block may wait for one that it knows to have started, and for no ot
   }
 }
 
+TEST_CASE("relaxed loads and stores may race, and order nothing else") {
+  // Each block adds 1 to the word of the ticket before its own, and leaves a plain one beside it.
+  const std::string body = R"(
+  if (t != 0) return;
+  const u32 tile = atomic<Atomic::increment>(counters, block_count() - 1u);
+  const u64 own = data + 16 * tile;
+  u64 count = 0;
+  while (tile > 0 && count >> 32 != 99) count = load_relaxed(own - 16);
+  if (variant == 1 && tile > 0) load_coherent<u64>(own - 16);
+  if (variant == 2) fence();
+  if (variant >= 2 && tile > 0) load_coherent<u32>(own - 8);
+  store(own + 8, 0u);
+  if (variant >= 2) fence();
+  store_relaxed(own, u64(99) << 32 | u32(count) + 1);)";
+  const auto kernel = executable_of({hand_written(body, 9, 32)}, 0, 4);
+  for (const int variant : {0, 2}) CHECK(simulate(kernel, 36, variant)[32] == 9);
+  for (const int variant : {1, 3})
+    CHECK_THROWS_WITH(simulate(kernel, 36, variant), mentions("a fence is missing"));
+}
+
 TEST_CASE("a barrier across the grid is an error even where its blocks would all fit") {
   const std::string body = R"(
   if (t == 0) atomic<Atomic::add>(data, 1u);
