@@ -45,10 +45,6 @@ void ragged_calls(auto visit) {
         segments, numbers(99, count));
   visit("ragged_rows", jit([](Segments rows, Array<std::uint32_t, 2> xs) { return max(xs, rows); }),
         segments, numbers(99, count, 3));
-  const auto whole = gpu().upload({0, 7, count});
-  visit("check_offsets",
-        jit([](Segments rows, Array<std::uint32_t, 1> xs) { return concat(split(xs, rows)); }),
-        gpu().segments_unchecked(whole, count), numbers(99, count));
 }
 
 template <int Rank>

@@ -43,7 +43,7 @@ void check_hashes(const auto& program, const char* partitions,
   under_several_schedules(gpu(), [&] { CHECK((program(arguments...).to_vector() == expected)); });
 }
 
-TEST_CASE("blocks look back in order through every level of their tree", "[scans]") {
+TEST_CASE("blocks look back in order through every level of their tree", "[scans][sanitizer]") {
   constexpr int length = 33 * 4096 + 1;
   const auto xs = whole_numbers<int>(length, 0, 99);
   check_hashes(row_hashes().with(finest), "34 blocks", expected_hashes(xs, {0, length}),
@@ -59,7 +59,7 @@ TEST_CASE("blocks look back in order through every level of their tree", "[scans
   }
 }
 
-TEST_CASE("a ragged scan looks back only as far as its segment goes", "[scans]") {
+TEST_CASE("a ragged scan looks back only as far as its segment goes", "[scans][sanitizer]") {
   // Segments start within a node, on its edge and beside it, after empty ones and for many nodes.
   const std::vector<int> lengths{5, 500, 0, 0, 503, 1, 15'000, 0, 33'000, 507, 508, 509, 2};
   const auto offsets = offsets_of(lengths);
