@@ -51,8 +51,8 @@ struct Access {
 /// are merged, and the rest are ordered by the strides of the largest access (element axes only
 /// if operand order is free). A stage with no fold and no scan has one element axis.
 ///
-/// Ragged and keyed: the first segment axis stays apart, and at least one kept axis follows it
-/// (of extent 1 for scalar values). Per-element accesses do not move along the first. A ragged
+/// Ragged and keyed: the first segment axis stays apart, and at least one axis of columns follows
+/// it (of extent 1 for scalar values). Per-element accesses do not move along the first. A ragged
 /// access's element index is the position in the whole array, from `first` to `last`.
 struct Layout {
   std::vector<Size> segment_extents;
@@ -60,7 +60,7 @@ struct Layout {
   std::vector<Access> accesses;
 
   Size segment_count() const;
-  /// In a ragged or keyed stage: the elements of the kept axes.
+  /// In a ragged or keyed stage: the points of the other segment axes.
   Size column_count() const { return segment_count() / segment_extents.front(); }
   Size segment_length() const;
   /// Elements along the innermost axis.

@@ -69,7 +69,12 @@ enum class Op : std::uint8_t {
   lookup,      // table, guard, indices
 };
 
-enum MonoidFlags : std::uint32_t { commutative_flag = 1, widens_flag = 2 };
+enum MonoidFlags : std::uint32_t {
+  commutative_flag = 1,
+  widens_flag = 2,
+  /// After lowering: its local state differs from its state.
+  chunked_flag = 4,
+};
 
 /// The operands of a monoid. Argument 0 of each lambda is the left state, the element or the local
 /// state; the rest follow `dynamic::ChunkFold`.

@@ -22,9 +22,6 @@ enum FoldFlags : std::uint32_t {
   fixed_flag = 4,
 };
 
-/// A lowered monoid has this flag if its local state differs from its state.
-inline constexpr std::uint32_t chunked_flag = 4;
-
 struct Memory {
   enum class Kind : std::uint8_t { argument, result, temporary };
 

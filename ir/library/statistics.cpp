@@ -143,7 +143,7 @@ Part moments_part(const Math& m, Type element, double unit, const std::vector<do
   // No double holds a 64-bit integer, so their mean is counted from one of them.
   const bool has_origin = is_long_integer(element);
   if (has_origin) monoid.identity.push_back(m.integer(element, 0));
-  // Doubles keep a shorter result accurate over any chain. For the others, `widen` compensates.
+  // Doubles keep a shorter result accurate at any depth. For the others, `widen` compensates.
   const bool is_short = real(element) != f64;
   monoid.widens = is_short;
   monoid.prepare = [=](const Values& x) {

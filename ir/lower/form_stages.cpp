@@ -37,8 +37,8 @@ class StageFormer {
         results.push_back(record);
         continue;
       }
-      const Site site = add_stores(record);
-      producers_[place] = {site.draft, site.phase};
+      const Placement placement = add_stores(record);
+      producers_[place] = {placement.stage, placement.phase};
       offsets_writes_[graph_[place].index].push_back(place);
     }
     // Folds come first, so that an output can join any of their stages.
@@ -46,14 +46,14 @@ class StageFormer {
     for (const std::span<Output> record : results) add_stores(record);
 
     std::vector<Stage> stages;
-    for (Draft& draft : drafts_) stages.push_back(std::move(draft.stage));
+    for (OpenStage& open : stages_) stages.push_back(std::move(open.stage));
     connect_stages(stages, producers_, schedule_);
-    for (const auto& [depth, draft] : by_depth_)
-      schedule_.stages.push_back(std::move(stages[draft]));
+    for (const auto& [depth, number] : by_depth_)
+      schedule_.stages.push_back(std::move(stages[number]));
   }
 
  private:
-  struct Draft {
+  struct OpenStage {
     Stage stage;
     int depth = 0;
     /// It has folds or scans, so that its segments are more than a way to cut up the work.
@@ -65,8 +65,8 @@ class StageFormer {
     int state_bytes = 0;
   };
 
-  struct Site {
-    int draft = 0;
+  struct Placement {
+    int stage = 0;
     int phase = 0;
     bool per_element = true;
   };
@@ -195,15 +195,15 @@ class StageFormer {
     return direction.runs_across();
   }
 
-  /// The phase of `draft` that can first run work with these needs, if one can.
-  std::optional<int> first_phase(int draft, const Needs& needs, bool per_element) const {
-    if (deepest(needs.earlier) >= drafts_[draft].depth) return std::nullopt;
+  /// The phase of that stage that can first run work with these needs, if one can.
+  std::optional<int> first_phase(int number, const Needs& needs, bool per_element) const {
+    if (deepest(needs.earlier) >= stages_[number].depth) return std::nullopt;
     int phase = 0;
     for (const Id id : needs.folds) {
       const Producer& producer = producers_.at(id);
-      if (producer.stage != draft) {
-        if (drafts_[producer.stage].depth >= drafts_[draft].depth) return std::nullopt;
-      } else if (per_element && !drafts_[draft].fuses) {
+      if (producer.stage != number) {
+        if (stages_[producer.stage].depth >= stages_[number].depth) return std::nullopt;
+      } else if (per_element && !stages_[number].fuses) {
         return std::nullopt;
       } else {
         phase = std::max(phase, producer.phase + (per_element ? 1 : 0));
@@ -215,49 +215,49 @@ class StageFormer {
   /// -1 if there are no needs.
   int deepest(const Ids& needed) const {
     int depth = -1;
-    for (const Id id : needed) depth = std::max(depth, drafts_[producers_.at(id).stage].depth);
+    for (const Id id : needed) depth = std::max(depth, stages_[producers_.at(id).stage].depth);
     return depth;
   }
 
-  /// Finds the first draft that `fits` and can meet the needs, or else adds `fresh` after them.
+  /// Finds the first stage that `fits` and can meet the needs, or else adds `fresh` after them.
   /// `fits` says whether the work would be per element.
   template <class Fits>
-  Site find_site(const Needs& needed, Draft fresh, Fits fits) {
+  Placement place_work(const Needs& needed, OpenStage fresh, Fits fits) {
     fresh.depth = std::max(deepest(needed.folds), deepest(needed.earlier)) + 1;
     const auto end = by_depth_.upper_bound(fresh.depth + most_phases);
     for (auto entry = by_depth_.lower_bound(fresh.depth - 1); entry != end; ++entry) {
-      const std::optional<bool> per_element = fits(drafts_[entry->second]);
+      const std::optional<bool> per_element = fits(stages_[entry->second]);
       const auto phase =
           per_element ? first_phase(entry->second, needed, *per_element) : std::nullopt;
       if (phase) return {entry->second, *phase, *per_element};
     }
-    const auto draft = static_cast<int>(drafts_.size());
-    by_depth_.emplace(fresh.depth, draft);
-    drafts_.push_back(std::move(fresh));
-    return {draft};
+    const auto number = static_cast<int>(stages_.size());
+    by_depth_.emplace(fresh.depth, number);
+    stages_.push_back(std::move(fresh));
+    return {number};
   }
 
-  Phase& phase_at(const Site& site) {
-    std::vector<Phase>& phases = drafts_[site.draft].stage.phases;
-    if (site.phase >= std::ssize(phases)) phases.resize(site.phase + 1);
-    return phases[site.phase];
+  Phase& phase_at(const Placement& placement) {
+    std::vector<Phase>& phases = stages_[placement.stage].stage.phases;
+    if (placement.phase >= std::ssize(phases)) phases.resize(placement.phase + 1);
+    return phases[placement.phase];
   }
 
   /// For a fold or a scan, inside these axes.
-  Draft draft_for(Id id, const Ids& segment_axes) {
+  OpenStage stage_for(Id id, const Ids& segment_axes) {
     const Fold fold = as_fold(graph_, id);
-    Draft draft{stage_over(segment_axes, fold.axes, fold.bin)};
-    Stage& stage = draft.stage;
+    OpenStage open{stage_over(segment_axes, fold.axes, fold.bin)};
+    Stage& stage = open.stage;
     stage.key = fold.key;
     stage.any_order = (graph_[id].index & any_order_flag) != 0;
-    draft.has_segments = true;
-    draft.runs_across = !fold.is_keyed() && !stage.segments && runs_across(id);
+    open.has_segments = true;
+    open.runs_across = !fold.is_keyed() && !stage.segments && runs_across(id);
     check_size(stage, true);
-    draft.fuses = !fold.is_keyed() && !unfused_.contains({stage.segment_axes, stage.element_axes});
-    return draft;
+    open.fuses = !fold.is_keyed() && !unfused_.contains({stage.segment_axes, stage.element_axes});
+    return open;
   }
 
-  static bool has_same_range(const Draft& a, const Draft& b) {
+  static bool has_same_range(const OpenStage& a, const OpenStage& b) {
     return a.has_segments == b.has_segments && a.stage.segment_axes == b.stage.segment_axes &&
            a.stage.element_axes == b.stage.element_axes && a.stage.key == b.stage.key &&
            a.stage.any_order == b.stage.any_order;
@@ -265,7 +265,7 @@ class StageFormer {
 
   void add_fold(Id id) {
     const Fold fold = as_fold(graph_, id);
-    const Draft own = draft_for(id, graph_.free(id));
+    const OpenStage own = stage_for(id, graph_.free(id));
     Ids roots = fold.elements;
     roots.insert(roots.end(), {fold.key, fold.monoid});
     const bool reports = (graph_[id].index & reports_flag) != 0;
@@ -273,16 +273,17 @@ class StageFormer {
     for (const Id member : results_of(graph_, fold.monoid, identity_part))
       bytes += size_of(graph_[member].type);
 
-    const Site site = find_site(needs_of(roots, fold.axes), own, [&](const Draft& other) {
-      const bool fits = has_same_range(own, other) &&
-                        (reports || (other.runs_across == own.runs_across &&
-                                     other.state_bytes + bytes <= most_shared_state_bytes));
-      return fits ? std::optional(true) : std::nullopt;
-    });
-    drafts_[site.draft].state_bytes += bytes;
-    drafts_[site.draft].has_folds = true;
-    phase_at(site).folds.push_back(id);
-    producers_[id] = {site.draft, site.phase};
+    const Placement placement =
+        place_work(needs_of(roots, fold.axes), own, [&](const OpenStage& other) {
+          const bool fits = has_same_range(own, other) &&
+                            (reports || (other.runs_across == own.runs_across &&
+                                         other.state_bytes + bytes <= most_shared_state_bytes));
+          return fits ? std::optional(true) : std::nullopt;
+        });
+    stages_[placement.stage].state_bytes += bytes;
+    stages_[placement.stage].has_folds = true;
+    phase_at(placement).folds.push_back(id);
+    producers_[id] = {placement.stage, placement.phase};
   }
 
   /// Whether kernels can step through the place, without computing each address.
@@ -303,7 +304,7 @@ class StageFormer {
   }
 
   /// The outputs have the same axes.
-  Site add_stores(std::span<const Output> record) {
+  Placement add_stores(std::span<const Output> record) {
     const Ids& axes = record[0].axes;
     const Needs needs = needs_of(record);
     const bool scatters = std::ranges::any_of(record, [&](const Output& output) {
@@ -315,29 +316,31 @@ class StageFormer {
     if (ragged != axes.end()) along = {*ragged};
     if (needs.scan != no_node) along = as_fold(graph_, needs.scan).axes;
     const Ids others = set_difference(axes, sorted(along));
-    const Draft own =
-        needs.scan != no_node ? draft_for(needs.scan, others) : Draft{stage_over(others, along)};
+    const OpenStage own = needs.scan != no_node ? stage_for(needs.scan, others)
+                                                : OpenStage{stage_over(others, along)};
     check_size(own.stage, false);
 
-    const Site site = find_site(needs, own, [&](const Draft& other) -> std::optional<bool> {
-      if (needs.scan != no_node)
-        return has_same_range(own, other) ? std::optional(true) : std::nullopt;
-      const Ids segment_axes = sorted(other.stage.segment_axes);
-      if (other.has_folds && segment_axes == axes && !scatters) return false;
-      if (other.stage.key != no_node) return std::nullopt;
-      if (set_union(segment_axes, sorted(other.stage.element_axes)) == axes) return true;
-      return std::nullopt;
-    });
-    Phase& phase = phase_at(site);
+    const Placement placement =
+        place_work(needs, own, [&](const OpenStage& other) -> std::optional<bool> {
+          if (needs.scan != no_node)
+            return has_same_range(own, other) ? std::optional(true) : std::nullopt;
+          const Ids segment_axes = sorted(other.stage.segment_axes);
+          if (other.has_folds && segment_axes == axes && !scatters) return false;
+          if (other.stage.key != no_node) return std::nullopt;
+          if (set_union(segment_axes, sorted(other.stage.element_axes)) == axes) return true;
+          return std::nullopt;
+        });
+    Phase& phase = phase_at(placement);
     for (const Output& output : record) {
-      add_fault(graph_, site.per_element ? phase.element_fault : phase.segment_fault, output.fault);
+      add_fault(graph_, placement.per_element ? phase.element_fault : phase.segment_fault,
+                output.fault);
       if (output.store.place == no_node) continue;
-      (scatters           ? phase.scatters
-       : site.per_element ? phase.element_stores
-                          : phase.segment_stores)
+      (scatters                ? phase.scatters
+       : placement.per_element ? phase.element_stores
+                               : phase.segment_stores)
           .push_back(output.store);
     }
-    return site;
+    return placement;
   }
 
   void add_table(Id id) {
@@ -345,15 +348,15 @@ class StageFormer {
     const Id place =
         new_temporary(schedule_, graph_[table.value].type, by_level(graph_.free(id)), &table);
     const Output output{set_union(graph_.free(id), sorted(table.axes)), {place, table.value}};
-    const Site site = add_stores({&output, 1});
-    producers_[id] = {site.draft, site.phase, place};
+    const Placement placement = add_stores({&output, 1});
+    producers_[id] = {placement.stage, placement.phase, place};
   }
 
   const Unfused& unfused_;
   Schedule& schedule_;
   Graph& graph_;
   LinearAnalysis linear_;
-  std::deque<Draft> drafts_;
+  std::deque<OpenStage> stages_;
   std::multimap<int, int> by_depth_;
   Producers producers_;
   /// By memory: the places at which computed offsets are stored.

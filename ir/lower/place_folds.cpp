@@ -12,7 +12,7 @@
 namespace segfold::ir {
 namespace {
 
-/// The longest inner reduction that is unrolled. Its loads then become streams of whole records.
+/// The longest inner reduction that is unrolled. Its loads then become accesses of whole records.
 constexpr std::int64_t short_length = 64;
 /// Unrolling stops here, to keep compile times near those of other kernels.
 constexpr std::int64_t most_unrolled_nodes = 2048;
@@ -52,31 +52,32 @@ class FoldPlacer {
         stored_scans_(stored_scans) {}
 
   void place(std::span<Output> record) {
-    Site& site = site_of(storing(record[0].axes, roots_of(record)));
+    Memo& memo = memo_of(storing(record[0].axes, roots_of(record)));
     for (Output& output : record) {
       // A place is no value, and so is never stored itself.
       Store& store = output.store;
       if (store.place != no_node)
-        store = {place_operands(store.place, site), place_at(store.value, site)};
-      output.fault = place_at(output.fault, site);
+        store = {place_operands(store.place, memo), place_at(store.value, memo)};
+      output.fault = place_at(output.fault, memo);
     }
   }
 
  private:
   using Placed = std::map<Context, std::unordered_map<Id, Id>>;
-  using Site = Placed::value_type;
+  /// A context, and what has been placed in it.
+  using Memo = Placed::value_type;
 
-  Site& site_of(Context context) { return *placed_.try_emplace(std::move(context)).first; }
+  Memo& memo_of(Context context) { return *placed_.try_emplace(std::move(context)).first; }
 
-  Id place_at(Id id, Site& site) {
-    if (const auto found = site.second.find(id); found != site.second.end()) return found->second;
-    const Id placed = deeper([&] { return compute(id, site); });
-    return site.second[id] = placed;
+  Id place_at(Id id, Memo& memo) {
+    if (const auto found = memo.second.find(id); found != memo.second.end()) return found->second;
+    const Id placed = deeper([&] { return compute(id, memo); });
+    return memo.second[id] = placed;
   }
 
-  Id place_operands(Id id, Site& site) {
+  Id place_operands(Id id, Memo& memo) {
     Ids operands = graph_[id].operands;
-    for (Id& operand : operands) operand = place_at(operand, site);
+    for (Id& operand : operands) operand = place_at(operand, memo);
     return scalars_.rebuild(id, std::move(operands));
   }
 
@@ -96,48 +97,48 @@ class FoldPlacer {
     return context;
   }
 
-  Id compute(Id id, Site& site) {
+  Id compute(Id id, Memo& memo) {
     const Node& node = graph_[id];
     const Ids& free = graph_.free(id);
     if (node.op == Op::table)
-      return place_operands(id, site_of(storing(set_union(free, axes_of(id)), node.operands)));
+      return place_operands(id, memo_of(storing(set_union(free, axes_of(id)), node.operands)));
     if (node.op == Op::lambda && graph_.has_loop(id)) {
-      Context inside = site.first;
+      Context inside = memo.first;
       inside.loops.push_back({as_lambda(graph_, id).variable});
-      return place_operands(id, site_of(std::move(inside)));
+      return place_operands(id, memo_of(std::move(inside)));
     }
-    if (node.op == Op::result && repeats_loop(node.operands[0], site.first)) return stored(id);
-    const bool repeats = is_repeated(free, site.first);
+    if (node.op == Op::result && repeats_loop(node.operands[0], memo.first)) return stored(id);
+    const bool repeats = is_repeated(free, memo.first);
     if (node.op != Op::result || graph_[node.operands[0]].op == Op::iterate) {
       return repeats && graph_.is_array(id) && is_worth_storing(id) ? stored(id)
-                                                                    : place_operands(id, site);
+                                                                    : place_operands(id, memo);
     }
 
     const Id fold = node.operands[0];
-    if (graph_[fold].op == Op::running) return place_scan(id, site, repeats);
-    if (!runs_inline(fold, site.first, repeats)) {
+    if (graph_[fold].op == Op::running) return place_scan(id, memo, repeats);
+    if (!runs_inline(fold, memo.first, repeats)) {
       const Fold parts = as_fold(graph_, fold);
       const Ids elements = set_difference(set_union(free, axes_of(fold)), {parts.bin});
       return place_operands(
-          id, site_of({{free, elements}, axes_of(fold), {parts.is_keyed() ? Ids() : parts.axes}}));
+          id, memo_of({{free, elements}, axes_of(fold), {parts.is_keyed() ? Ids() : parts.axes}}));
     }
     if (repeats) return stored(id);
     const Id inlined = inline_fold(fold);
     if (graph_[inlined].op == Op::tuple)
-      return place_at(graph_[inlined].operands[node.index], site);
-    Context inside = site.first;
+      return place_at(graph_[inlined].operands[node.index], memo);
+    Context inside = memo.first;
     inside.scopes.push_back(set_union(free, axes_of(inlined)));
     inside.reduced = set_union(inside.reduced, axes_of(inlined));
     inside.loops.push_back(as_fold(graph_, inlined).axes);
-    return scalars_.rebuild(id, {place_at(inlined, site_of(std::move(inside)))});
+    return scalars_.rebuild(id, {place_at(inlined, memo_of(std::move(inside)))});
   }
 
   /// A scan runs in the loop over its axes, unless it depends on a loop inside that one.
-  Id place_scan(Id result, Site& site, bool repeats) {
+  Id place_scan(Id result, Memo& memo, bool repeats) {
     const Id scan = graph_[result].operands[0];
     const Fold parts = as_fold(graph_, scan);
     const Ids& free = graph_.free(scan);
-    const std::vector<Ids>& loops = site.first.loops;
+    const std::vector<Ids>& loops = memo.first.loops;
     const auto innermost = std::find_if(loops.rbegin(), loops.rend(),
                                         [&](const Ids& axes) { return intersects(axes, free); });
     const bool is_in_order = innermost != loops.rend() && *innermost == parts.axes;
@@ -146,15 +147,15 @@ class FoldPlacer {
     const bool in_stage = is_in_order && innermost + 1 == loops.rend();
     if (can_store && (!is_in_order || repeats || stored_scans_.contains(graph_[scan].immediate)))
       return in_table(run_scan(result, {{free}}));
-    if (in_stage && graph_.free(parts.monoid).empty()) return run_scan(result, site.first);
-    if (is_in_order && !in_stage) return place_operands(result, site);
-    return place_at(as_own_fold(result), site);
+    if (in_stage && graph_.free(parts.monoid).empty()) return run_scan(result, memo.first);
+    if (is_in_order && !in_stage) return place_operands(result, memo);
+    return place_at(as_own_fold(result), memo);
   }
 
   /// The scans of a phase run side by side, so those that they use must be stored.
   Id run_scan(Id result, Context context) {
     context.loops = {{}};
-    return place_operands(result, site_of(std::move(context)));
+    return place_operands(result, memo_of(std::move(context)));
   }
 
   /// Axes of its own keep what is inside a loop apart from equal expressions outside.
@@ -225,7 +226,7 @@ class FoldPlacer {
   }
 
   Id stored(Id value) {
-    return in_table(place_at(value, site_of(storing(graph_.free(value), {value}))));
+    return in_table(place_at(value, memo_of(storing(graph_.free(value), {value}))));
   }
 
   Id in_table(Id placed) const {

@@ -39,8 +39,8 @@ Scalariser::Scalariser(const Program& program, const Sizes& sizes, Schedule& sch
       scalars_(graph_),
       accesses_(schedule),
       sites_(program, graph_),
-      survey_(survey(program)),
-      stored_(survey_.size()),
+      usage_(usage_of(program)),
+      stored_(usage_.size()),
       no_fault_(scalars_.constant(false)),
       always_(scalars_.constant(true)) {}
 
@@ -94,7 +94,7 @@ void Scalariser::lower_result(const Result& result, std::uint32_t memory) {
   }
   Id array = result.values[0];
   while (program_[array].op == Op::generate &&
-         !survey_[as_generate(program_[array]).variable].is_sequential)
+         !usage_[as_generate(program_[array]).variable].is_sequential)
     array = as_generate(program_[array]).body;
   const std::vector<Range> ranges =
       ranges_over(shape, {}, 0, {.bound = true, .by_segment = program_[array].op != Op::generate});
@@ -256,7 +256,7 @@ Scalariser::Scope Scalariser::assuming(Scope scope, Id condition) const {
 }
 
 Scalariser::Lowered Scalariser::lower(Id id, const Scope& scope, const Ids& indices) {
-  const Scope own = scope_of(id, survey_[id].iterates ? scope : Scope{scope.bindings}, indices);
+  const Scope own = scope_of(id, usage_[id].iterates ? scope : Scope{scope.bindings}, indices);
   Ids key = instance(id, own);
   key.insert(key.end(), indices.begin(), indices.end());
   key.insert(key.end(), own.conditions.begin(), own.conditions.end());
@@ -292,7 +292,7 @@ Scalariser::Lowered Scalariser::compute(Id id, const Scope& scope, const Ids& in
     case Op::filter_extent:
       return count(id, filtered_range(node.operands[0], scope, level_inside(id, scope), {}));
     case Op::filter_index: {
-      const Id extent = survey_[node.operands[0]].filter_extent;
+      const Id extent = usage_[node.operands[0]].filter_extent;
       if (extent == no_node) fail("filter_index: its mask has no filter_extent");
       return at_index(extent, scope, extent, operand(1).value, [&](const auto& ranges, auto&) {
         return Lowered{ranges[0].sources[0], no_fault_};

@@ -26,7 +26,7 @@ Scalariser::Lowered Scalariser::array(Id id, const Scope& scope, const Ids& indi
   const Node& node = program_[id];
   const Ids& shape = program_.shape(id);
   const bool is_concat = node.op == Op::concat;
-  const NodeSurvey variable = is_concat ? NodeSurvey() : survey_[as_generate(node).variable];
+  const NodeUsage variable = is_concat ? NodeUsage() : usage_[as_generate(node).variable];
   // Some arrays give their elements only along a range of their own kind.
   bool is_in_order = true;
   if (is_concat) {
@@ -104,10 +104,10 @@ bool Scalariser::is_worth_storing(Id id, const Scope& scope, const Ids& indices)
       !std::ranges::all_of(shape, [&](Id extent) { return sizes_.is_known(extent); })) {
     return false;
   }
-  if (stored_[id] || survey_[id].ends_chain) return true;
+  if (stored_[id] || usage_[id].ends_chain) return true;
   const Ids& moving = graph_.free(scalars_.tuple(indices));
-  if (survey_[id].needs_rectangle && !is_rectangular(graph_, moving)) return true;
-  if (survey_[id].cost < costly) return false;
+  if (usage_[id].needs_rectangle && !is_rectangular(graph_, moving)) return true;
+  if (usage_[id].cost < costly) return false;
 
   Real elements = evaluations(outer);
   for (const Id extent : shape) elements *= Real(sizes_[extent]);
@@ -134,7 +134,7 @@ std::optional<Scalariser::Lowered> Scalariser::stored(Id id, const Scope& outsid
   std::optional<RaggedAxis> picked;
   if (!can_stage(schedule_, set_union(outer, sorted(all.axes)))) {
     picked = along_segment(graph_, all.axes[0]);
-    if (!picked || survey_[id].iterates || graph_.free(picked->segment).empty() ||
+    if (!picked || usage_[id].iterates || graph_.free(picked->segment).empty() ||
         !is_rectangular(graph_, {all.axes.begin() + 1, all.axes.end()}) ||
         !is_rectangular(graph_, set_difference(outer, graph_.free(picked->segment)))) {
       return std::nullopt;

@@ -92,7 +92,7 @@ std::optional<Scalariser::Range> Scalariser::flat_filter(Id segments) {
                                        {{flat.sources[0], flat.sources[1]}});
   const Id all = scalars_.tuple(mask);
   // A loop might not end on an element that no segment has.
-  if (intersects(graph_.free(all), axes) || survey_[lengths].iterates) return std::nullopt;
+  if (intersects(graph_.free(all), axes) || usage_[lengths].iterates) return std::nullopt;
   flat.point_fault = scalars_.both(flat.active, mask[1]);
   flat.active = scalars_.both(flat.active, mask[0]);
   return ranked(flat);

@@ -61,7 +61,7 @@ Scalariser::Lowered Scalariser::fold(Id id, const Range& range, Ids elements, Id
   Ids conditions{scalars_.either(scalars_.both(range.active, element_fault), range.point_fault),
                  scalars_.both(range.active, keyed.empty() ? no_fault_ : keyed.back())};
   if (conditions == Ids{no_fault_, no_fault_}) return result;
-  if (survey_[id].maskable) {
+  if (usage_[id].maskable) {
     key_and_bin.clear();  // a fault that a select may drop has to reach every bin as a value
   } else {
     // The monoid ignores these. They give it the axes of the values, and so put it in their pass.
@@ -69,7 +69,7 @@ Scalariser::Lowered Scalariser::fold(Id id, const Range& range, Ids elements, Id
   }
   const Id faults =
       add(conditions, operator_monoid(graph_, Primitive::bit_or, {Type::boolean, Type::boolean}),
-          survey_[id].maskable ? 0U : reports_flag);
+          usage_[id].maskable ? 0U : reports_flag);
   const auto found = [&](std::size_t part) {
     return sites_.carried(member(faults, part), conditions[part], key_and_bin.empty());
   };

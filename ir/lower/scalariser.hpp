@@ -14,7 +14,7 @@
 #include "ir/lower/accesses.hpp"
 #include "ir/lower/causes.hpp"
 #include "ir/lower/passes.hpp"
-#include "ir/lower/survey.hpp"
+#include "ir/lower/usage.hpp"
 
 namespace segfold::ir {
 
@@ -186,7 +186,7 @@ class Scalariser {
   Scalars scalars_;
   Accesses accesses_;
   FaultSites sites_;
-  std::vector<NodeSurvey> survey_;
+  std::vector<NodeUsage> usage_;
   std::vector<bool> stored_;
   Id no_fault_;
   Id always_;

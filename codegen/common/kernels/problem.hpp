@@ -155,7 +155,7 @@ struct Space {
       return words[Access::word] + offset<Access, 0, segment_rank>(segment);
     }
   }
-  /// The same, in a ragged or keyed stage: `column` numbers the kept axes in row-major order.
+  /// The same, in a ragged or keyed stage: columns are numbered in row-major order.
   template <class Access>
   SF_INLINE u64 address(u64 segment, u64 column) const {
     u64 base = words[Access::word];

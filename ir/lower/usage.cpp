@@ -1,4 +1,4 @@
-#include "ir/lower/survey.hpp"
+#include "ir/lower/usage.hpp"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@ namespace {
 
 constexpr int longest_chain = 8;
 
-int cost_of(const Graph& graph, Id id, const std::vector<NodeSurvey>& nodes) {
+int cost_of(const Graph& graph, Id id, const std::vector<NodeUsage>& nodes) {
   const Node& node = graph[id];
   if (node.op == Op::result || node.op == Op::prefix) return costly;
   if (node.op == Op::concat || node.op == Op::filter_index || node.op == Op::ragged) return 0;
@@ -37,9 +37,9 @@ bool has_dynamic_extent(const Program& program, const Node& node) {
 
 }  // namespace
 
-std::vector<NodeSurvey> survey(const Program& program) {
+std::vector<NodeUsage> usage_of(const Program& program) {
   const Graph& graph = program.graph();
-  std::vector<NodeSurvey> nodes(graph.size());
+  std::vector<NodeUsage> nodes(graph.size());
   std::vector<int> chain(graph.size());
   for (Id id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];

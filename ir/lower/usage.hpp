@@ -7,7 +7,7 @@
 
 namespace segfold::ir {
 
-struct NodeSurvey {
+struct NodeUsage {
   /// Instructions for one element, saturating, without what is computed once for many elements.
   int cost = 0;
   /// A fault in it may be dropped further on, by a `select` or a mask.
@@ -28,6 +28,6 @@ struct NodeSurvey {
   bool needs_rectangle = false;
 };
 
-std::vector<NodeSurvey> survey(const Program& program);
+std::vector<NodeUsage> usage_of(const Program& program);
 
 }  // namespace segfold::ir
