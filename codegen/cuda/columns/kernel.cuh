@@ -29,7 +29,7 @@ class ColumnBlock {
     for_each_phase<Problem>([&]<class Phase>(Phase) {
       StateOf<Phase> states[vector];
       SF_UNROLL for (auto& state : states) state = thread_.template identity<Phase>();
-      Running<Phase> running[vector];
+      Running<Problem, Phase> running[vector];
       if constexpr (Scans<Phase>) start_scans<Phase>(running, is_real);
       if (is_real) fold<Phase>(states, running);
       if (!Phase::reduces && partition_ != 0) return;
@@ -68,13 +68,13 @@ class ColumnBlock {
 
   /// Gives every accumulator the state of the rows above its own.
   template <class Phase>
-  SF_DEVICE void start_scans(Running<Phase>* running, bool is_real) {
+  SF_DEVICE void start_scans(Running<Problem, Phase>* running, bool is_real) {
     using Scan = typename Phase::Scan;
     using State = StateOf<Scan>;
     State states[vector];
     SF_UNROLL for (auto& state : states) state = thread_.template identity<Scan>();
     if constexpr (Config::combines) {
-      Running<Scan> nothing[vector];
+      Running<Problem, Scan> nothing[vector];
       if (is_real) fold<Scan>(states, nothing);
       if (!is_first_phase<Problem, Phase>) sync_block();
       const auto own = [&](int i) { return scan_place<State>(row_[i], column_[i]); };
@@ -129,7 +129,7 @@ class ColumnBlock {
   }
 
   template <class Phase>
-  SF_DEVICE void fold(StateOf<Phase>* states, Running<Phase>* running) {
+  SF_DEVICE void fold(StateOf<Phase>* states, Running<Problem, Phase>* running) {
     // Accumulator i takes the rows `first + lag(i) + k * spacing`, below `end`.
     const int spacing = Config::ordered ? 1 : rows_;
     const i64 own_length = Config::ordered ? arguments_.accumulator_rows : 1;
@@ -167,8 +167,8 @@ class ColumnBlock {
 
   /// Loads `unroll` vectors before it uses any. Past the end it repeats the first.
   template <class Phase>
-  SF_DEVICE void fold_tile(Chunk<Phase>* chunks, Running<Phase>* running, i64 first, int offset,
-                           int spacing, int rows) {
+  SF_DEVICE void fold_tile(Chunk<Phase>* chunks, Running<Problem, Phase>* running, i64 first,
+                           int offset, int spacing, int rows) {
     Element elements[unroll][vector];
     const auto is_real = [&](int u) { return u == 0 || offset + u * spacing < rows; };
     const auto transfer_row = [&](auto access, int u) {

@@ -44,7 +44,7 @@ SF_DEVICE void large_segment(const u64* words) {
   const bool leads = thread_index() == 0;
 
   RangeFold<Problem, Config> range(thread, segment, warp_size);
-  Running<Phase> running;
+  Running<Problem, Phase> running;
   if constexpr (Scans<Phase>) {
     using Scan = typename Phase::Scan;
     running.carry = before_warp<Scan>(thread, arguments.look_back, segment, partition,

@@ -40,7 +40,7 @@ class SegmentBlock {
     typename Thread<Problem>::Segment segment{};
     thread_.enter(segment, first_ + own);
     for_each_phase<Problem>([&]<class Phase>(Phase) {
-      Running<Phase> running;
+      Running<Problem, Phase> running;
       running.restart(thread_);
       Chunk<Phase> chunk;
       for (int index = 0; index < length_; index += vector) {

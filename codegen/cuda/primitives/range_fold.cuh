@@ -46,7 +46,7 @@ class RangeFold {
   /// Folds `count` elements from `first`. If `ordered`, the group's first lane has their state.
   /// Otherwise each lane has that of its own elements.
   template <class Phase>
-  SF_DEVICE StateOf<Phase> fold(i64 first, Count count, Running<Phase> running) {
+  SF_DEVICE StateOf<Phase> fold(i64 first, Count count, Running<Problem, Phase> running) {
     auto state = thread_.template identity<Phase>();
     if constexpr (one_at_a_time && !Scans<Phase>) {
       SF_NO_UNROLL for (Count i = lane_; i < count; i += lanes_) {
@@ -98,7 +98,7 @@ class RangeFold {
 
   /// `position` is that of `first` in its run.
   template <class Phase>
-  SF_DEVICE StateOf<Phase> fold_peeled(Running<Phase>& running, i64 first, Count count,
+  SF_DEVICE StateOf<Phase> fold_peeled(Running<Problem, Phase>& running, i64 first, Count count,
                                        i64 position) {
     if constexpr (peel == 0) {
       return fold_body(running, first, count / vector, count / vector);
@@ -156,7 +156,7 @@ class RangeFold {
 
   /// `most_vectors` is the same in all groups of the warp, which must loop alike.
   template <class Phase>
-  SF_DEVICE StateOf<Phase> fold_body(Running<Phase>& running, i64 first, Count vectors,
+  SF_DEVICE StateOf<Phase> fold_body(Running<Problem, Phase>& running, i64 first, Count vectors,
                                      Count most_vectors) {
     if constexpr (Config::in_registers) {
       return load_and_fold(running, first, int(vectors));
@@ -178,7 +178,7 @@ class RangeFold {
   }
 
   template <class Phase>
-  SF_DEVICE StateOf<Phase> load_and_fold(Running<Phase>& running, i64 first, int vectors) {
+  SF_DEVICE StateOf<Phase> load_and_fold(Running<Problem, Phase>& running, i64 first, int vectors) {
     bool has_vectors = peel == 0 || Config::in_registers || vectors > 0;
     if constexpr (Scans<Phase> && peel != 0) {
       // The groups of a warp scan together. One that has ended takes a copy of its last vector.
@@ -209,7 +209,7 @@ class RangeFold {
 
   /// A lane's vectors are `adjacent` if the tile's spacing is 1.
   template <bool adjacent, class Phase, int unroll, int width>
-  SF_DEVICE StateOf<Phase> fold_tile(Running<Phase>& running, const Tile& tile,
+  SF_DEVICE StateOf<Phase> fold_tile(Running<Problem, Phase>& running, const Tile& tile,
                                      Element (&elements)[unroll][width], int lanes) {
     const auto is_real = [&](int u) { return tile.own + u * tile.spacing < tile.count; };
     Chunk<Phase> chunk;

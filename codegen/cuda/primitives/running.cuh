@@ -24,24 +24,29 @@ inline constexpr bool uses_segment<Phase> = Phase::uses_segment || Phase::Scan::
 
 /// Puts running values into a segment's elements, which it must be given in order and once each.
 /// A copy of an element has the wrong ones, so a scanning phase never maps or stores it.
-template <class Phase>
+template <class Problem, class Phase>
 struct Running {
   SF_DEVICE void restart(const auto&) {}
   SF_DEVICE void scan_one(const auto&, const auto&, auto&) {}
 };
 
-template <Scans Phase>
-struct Running<Phase> {
+// No `auto` parameters: NVRTC 12.0 loses the members of a specialisation that have them.
+template <class Problem, Scans Phase>
+struct Running<Problem, Phase> {
   using Scan = typename Phase::Scan;
   using Local = typename Scan::template Local<1>;
+  using Segment = typename Thread<Problem>::Segment;
+  using Element = typename Thread<Problem>::Element;
 
   /// Of the segment's elements so far. It must be set before the first.
   StateOf<Scan> carry;
 
-  SF_DEVICE void restart(const auto& thread) { carry = thread.template identity<Scan>(); }
+  SF_DEVICE void restart(const Thread<Problem>& thread) {
+    carry = thread.template identity<Scan>();
+  }
 
   /// For a thread that goes through a segment by itself.
-  SF_DEVICE void scan_one(const auto& thread, const auto& segment, auto& element) {
+  SF_DEVICE void scan_one(const Thread<Problem>& thread, const Segment& segment, Element& element) {
     const Local before = narrow(thread);
     carry = thread.template combine<Scan>(carry, close(thread, start(thread, segment, element)));
     Scan::template emit<1>(thread.context, element, before, narrow(thread));
@@ -50,8 +55,9 @@ struct Running<Phase> {
   /// For aligned groups of `lanes` with one carry each, in which a lane has `count` consecutive
   /// `element(i)`. `own(i)` is its `start_if`, and bit i of `heads` is set if it starts a segment.
   /// The whole warp calls it.
-  template <int count, bool has_heads = false>
-  SF_DEVICE void scan_lanes(const auto& thread, int lanes, auto own, auto element, u32 heads = 0) {
+  template <int count, bool has_heads = false, class Own, class Elements>
+  SF_DEVICE void scan_lanes(const Thread<Problem>& thread, int lanes, Own own, Elements element,
+                            u32 heads = 0) {
     const auto join = [&](const Local& left, const Local& right) {
       return Scan::template join<1>(thread.context, left, right);
     };
@@ -80,22 +86,23 @@ struct Running<Phase> {
   }
 
   /// What an element adds to the scan. A copy adds nothing.
-  SF_DEVICE static Local start_if(bool is_real, const auto& thread, const auto& segment,
-                                  auto& element) {
+  SF_DEVICE Local start_if(bool is_real, const Thread<Problem>& thread, const Segment& segment,
+                           Element& element) const {
     Local local = Scan::template empty<1>(thread.context);
     assign_if(is_real, local, start(thread, segment, element));
     return local;
   }
-  SF_DEVICE static StateOf<Scan> close(const auto& thread, const Local& local) {
+  SF_DEVICE StateOf<Scan> close(const Thread<Problem>& thread, const Local& local) const {
     return Scan::template close<1>(thread.context, local, 1, 0);
   }
 
  private:
-  SF_DEVICE static Local start(const auto& thread, const auto& segment, auto& element) {
+  SF_DEVICE Local start(const Thread<Problem>& thread, const Segment& segment,
+                        Element& element) const {
     return Scan::template start<1>(thread.context,
                                    Scan::template map<1>(thread.context, segment, element));
   }
-  SF_DEVICE Local narrow(const auto& thread) const {
+  SF_DEVICE Local narrow(const Thread<Problem>& thread) const {
     return Scan::template narrow<1>(thread.context, carry);
   }
 };

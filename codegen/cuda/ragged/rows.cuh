@@ -134,7 +134,7 @@ class RaggedThread {
   typename Thread<Problem>::Segment segments_[vector] = {};
   StateOf<Phase> states_[vector];
   Chunk<Phase> chunks_[vector];
-  Running<Phase> running_[vector];
+  Running<Problem, Phase> running_[vector];
 };
 
 /// Leaves the starts of `count` partitions in shared memory. The fewer, the more lanes search for

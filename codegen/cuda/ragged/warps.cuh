@@ -325,7 +325,7 @@ class RaggedWarp {
   int next_ = 0;
   /// In every lane: what this partition has folded of that segment.
   State carry_ = thread_.identity();
-  Running<Phase> running_;
+  Running<Problem, Phase> running_;
 };
 
 template <class Problem, class Config>

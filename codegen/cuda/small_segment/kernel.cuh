@@ -22,7 +22,7 @@ SF_DEVICE void small_segment(const u64* words) {
     const bool stores_results = rank == 0 && segment < arguments.segments;
     RangeFold<Problem, Config> range(thread, minimum(segment, arguments.segments - 1), lanes);
     for_each_phase<Problem>([&]<class Phase>(Phase) {
-      Running<Phase> running;
+      Running<Problem, Phase> running;
       running.restart(thread);
       if constexpr (Scans<Phase>) {
         using Scan = typename Phase::Scan;
