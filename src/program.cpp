@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <set>
 
-#include "codegen/cuda/segments/make_segments.hpp"
 #include "ir/fail.hpp"
 #include "ir/float_mode.hpp"
 #include "src/call.hpp"
@@ -122,9 +121,15 @@ Plan Program::compile_for(std::string_view gpu_model, Arguments arguments) const
   };
   Plan plan = plan_both_calls(state, gpu, arguments,
                               [&](const auto& executable) { add(executable.launches); });
-  // Nothing tells how the program's Segments will be made, so it gets the kernels of every way.
-  if (std::ranges::any_of(arguments, &Argument::segments))
-    add(codegen::cuda::make_segments_kernels());
+  for (const Argument& argument : arguments) {
+    if (argument.segments == nullptr) continue;
+    for (const runtime::MakingCall& call : argument.segments->data().made_by) {
+      const std::vector<const View*> outputs = call.output_list();
+      const ir::Call described =
+          call.program->signature().describe(std::array{Argument(call.input)}, outputs);
+      add(call.program->plan(gpu, described).launches);
+    }
+  }
   const std::vector sources(distinct.begin(), distinct.end());
   runtime::compile_in_parallel(sources.size(), [&](std::size_t index) {
     runtime::compile_module(sources[index], {gpu.architecture}, runtime::LineInfo::omitted,

@@ -1,11 +1,21 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <string_view>
+#include <vector>
 
-#include "segfold/dynamic/memory.hpp"
+#include "segfold/dynamic/program.hpp"
 
 namespace segfold::runtime {
+
+/// A call that has made offsets. Its memory may be gone: `compile_for` needs only the layouts.
+struct MakingCall {
+  const ProgramState* program;
+  dynamic::View input;
+  std::vector<dynamic::View> outputs;
+
+  std::vector<const dynamic::View*> output_list() const;
+};
 
 struct SegmentsData {
   /// Contiguous integers, one more than there are segments. Unchecked ones may have no owner.
@@ -13,30 +23,18 @@ struct SegmentsData {
   bool checked = true;
   std::int64_t first = 0;
   std::int64_t last = 0;
+  std::vector<MakingCall> made_by = {};
 };
 
+SegmentsData no_segments(const dynamic::Device& device);
+
+/// Throws, naming them as `what`, unless these are integers of rank 1 that can be read.
+void check_integers(const dynamic::View& view, std::string_view what);
+/// Of a view of rank 1, as one of rank 0.
+dynamic::View element_at(dynamic::View view, std::int64_t position);
+/// Synchronises. For error messages.
+long double read_integer(const dynamic::View& view, std::int64_t position);
 /// The first segment that ends past `length`, for an error message. Some segment must.
 std::int64_t first_segment_past(const dynamic::Segments& segments, std::int64_t length);
-
-struct MadeSegments {
-  SegmentsData data;
-  dynamic::Buffer distinct_keys;
-  /// The first position of the input that breaks the rule. The rest is then unspecified.
-  std::optional<std::int64_t> first_bad;
-};
-
-/// The passes that make `Segments`, on the device and stream of their argument: a valid rank-1 view
-/// of any integer type and stride. Their results are ready for every stream when they return.
-struct SegmentPasses {
-  /// One or more, copied. Each must fit an i64, and be neither negative nor below the one before.
-  MadeSegments (*from_offsets)(const dynamic::View& offsets);
-  /// Any number. Each must lie from 0 to `longest`, which keeps their sum in range.
-  MadeSegments (*from_lengths)(const dynamic::View& lengths, std::int64_t longest);
-  /// Any number. None may be below the one before.
-  MadeSegments (*from_sorted_keys)(const dynamic::View& keys);
-};
-
-const SegmentPasses& cpu_segment_passes();
-const SegmentPasses& cuda_segment_passes();
 
 }  // namespace segfold::runtime

@@ -1,7 +1,6 @@
 // Takes the place of src/cuda and src/simulator in a build for the CPU only.
 #include "ir/fail.hpp"
 #include "src/backend.hpp"
-#include "src/segments_data.hpp"
 
 namespace segfold::runtime {
 namespace {
@@ -18,7 +17,5 @@ namespace {
 Backend& cuda_backend(int /*ordinal*/) { refuse("Device::cuda"); }
 
 Backend& simulator_backend(const codegen::Gpu& /*card*/) { refuse("Device::simulator"); }
-
-const SegmentPasses& cuda_segment_passes() { refuse("segments"); }
 
 }  // namespace segfold::runtime

@@ -2,7 +2,6 @@
 // compute-sanitizer runs the tests that are tagged [sanitizer].
 #include <algorithm>
 
-#include "codegen/cuda/segments/make_segments.hpp"
 #include "codegen/embedded.hpp"
 #include "tests/support/fixtures.hpp"
 #include "tests/support/planning.hpp"
@@ -85,7 +84,7 @@ TEST_CASE("every kernel that makes segments runs", "[sanitizer]") {
 }
 
 TEST_CASE("the calls for compute-sanitizer reach every file of kernels") {
-  std::string sources = codegen::cuda::make_segments_kernels().front().source;
+  std::string sources;
   const auto collect = [&](const std::string&, const auto& program, const auto&... inputs) {
     for (const codegen::Launch& launch : plan_on(codegen::Gpu{}, program, inputs...).launches)
       sources += launch.source;

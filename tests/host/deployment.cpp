@@ -95,14 +95,18 @@ TEST_CASE_METHOD(Sandbox, "Compiling for a GPU model includes the kernels that m
   const auto sums =
       jit([](Array<int, 1> xs, Segments runs) { return segmented_reduce(xs, runs, add); });
   const std::vector values{1, 2, 3, 4};
+  const auto made_on = [](const segfold::Device& device) {
+    return std::array{
+        device.segments(device.upload({0, 1, 4})),
+        device.segments_from_lengths(device.upload({1L, 3L})),
+        device.segments_from_sorted_keys(device.upload<std::uint8_t>({5, 6, 6, 6})).segments};
+  };
   const auto cpu = segfold::Device::cpu();
-  sums.compile_for("L4", cpu.upload(values), cpu.segments(cpu.upload({0, 1, 4})));
+  for (const Segments& runs : made_on(cpu)) sums.compile_for("L4", cpu.upload(values), runs);
 
   set("SEGFOLD_NVRTC", root() / "missing");
   const segfold::Device card({&runtime::simulator_backend(codegen::gpu_model("L4"))});
-  for (const Segments& runs :
-       {card.segments(card.upload({0, 1, 4})), card.segments_from_lengths(card.upload({1L, 3L})),
-        card.segments_from_sorted_keys(card.upload<std::uint8_t>({5, 6, 6, 6})).segments}) {
+  for (const Segments& runs : made_on(card)) {
     CHECK(sums(card.upload(values), runs).to_vector() == std::vector{1, 9});
   }
 }
