@@ -51,7 +51,7 @@ class View {
   explicit View(const dynamic::View& view, std::shared_ptr<void> owner = {})
       : View(dynamic::LazyBuffer{{view, std::move(owner)}}) {}
 
-  explicit View(dynamic::LazyBuffer memory) : memory_(std::move(memory)) {
+  explicit View(dynamic::LazyBuffer&& memory) : memory_(std::move(memory)) {
     const dynamic::View& view = memory_.room.view;
     if (view.element != element_type_of<T> || view.rank != Rank) {
       throw Error("sf::View: expected " + std::string(name_of(type_of<T>)) + " of rank " +
@@ -89,8 +89,9 @@ class View {
   Device device() const;
   /// Like `data()`, it does not keep the memory alive.
   const dynamic::View& handle() const { return memory_.view(); }
-  /// Its owner is null if the memory is borrowed.
-  dynamic::Buffer owning_handle() const { return {handle(), memory_.room.owner}; }
+  /// Null if the memory is borrowed.
+  const std::shared_ptr<void>& owner() const { return memory_.room.owner; }
+  dynamic::Buffer owning_handle() const { return {handle(), owner()}; }
 
   /// Synchronises, and copies the elements to the host in row-major order.
   std::vector<value_type> to_vector() const {
@@ -138,7 +139,7 @@ class Buffer : public View<T, Rank> {
  public:
   Buffer() = default;
   explicit Buffer(dynamic::Buffer buffer) : View<T, Rank>(buffer.view, std::move(buffer.owner)) {}
-  explicit Buffer(dynamic::LazyBuffer buffer) : View<T, Rank>(std::move(buffer)) {}
+  explicit Buffer(dynamic::LazyBuffer&& buffer) : View<T, Rank>(std::move(buffer)) {}
 
   Buffer(const Buffer&) = default;
   /// Leaves `other` with no device, so that using it is an error and not a dangling pointer.

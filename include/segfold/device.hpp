@@ -108,7 +108,7 @@ class Device {
   template <std::integral T>
   Segments segments_unchecked(const View<T, 1>& offsets, std::int64_t element_count) const {
     return Segments(dynamic::Segments::unchecked(here(offsets.handle()), element_count,
-                                                 offsets.owning_handle().owner));
+                                                 offsets.owner()));
   }
 
  private:

@@ -87,7 +87,7 @@ class BoundProgram {
     detail::for_each_leaf(all, [&](const auto& output) {
       static_assert(!std::is_const_v<std::remove_pointer_t<decltype(output.data())>>,
                     "segfold: a view of const elements cannot be an output");
-      owners_[next] = output.owning_handle().owner;
+      owners_[next] = output.owner();
       outputs_[next++] = output.handle();
     });
   }
