@@ -107,8 +107,8 @@ class Device {
   /// to `element_count`.
   template <std::integral T>
   Segments segments_unchecked(const View<T, 1>& offsets, std::int64_t element_count) const {
-    return Segments(dynamic::Segments::unchecked(here(offsets.handle()), element_count,
-                                                 offsets.owner()));
+    return Segments(
+        dynamic::Segments::unchecked(here(offsets.handle()), element_count, offsets.owner()));
   }
 
  private:
