@@ -45,8 +45,8 @@ class FunctionPrinter {
   /// an argument.
   void assign_call(const Names& targets, ir::Id lambda, const std::vector<Names>& arguments);
   void assign(const std::string& target, const std::string& value);
-  /// In the lanes where `mask` and the place's guard hold.
-  void scatter(const ir::Store& store, const std::string& mask);
+  /// In the lanes where `mask` and the place's guard hold. `likely` may be empty.
+  void scatter(const ir::Store& store, const std::string& mask, const std::string& likely);
 
   const std::string& text() const { return body_.text; }
   int statements() const { return next_name_; }

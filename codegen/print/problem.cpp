@@ -374,13 +374,13 @@ class ProblemPrinter {
     }
     if (info_.is_keyed)
       body.assign("result." + out.item.add(graph_[stage_.key].type, "key"), body.wide(stage_.key));
+    const Id counted = info_.plain_values ? ir::no_node : counted_by(scans_[number].phase);
     if (is_scan && !info_.plain_values) {
-      const Id counted = counted_by(phase);
       if (counted != ir::no_node) body.assign("element.is_counted", body.wide(counted));
       out.text += flags({{"counts", counted != ir::no_node}});
     }
     assign_stores(body, "element", phase.element_stores);
-    for (const ir::Store& store : phase.scatters) body.scatter(store, "element.is_real");
+    for (const ir::Store& store : phase.scatters) body.scatter(store, "element.is_real", counted == ir::no_node ? "" : "sf::bit_and(element.is_real, element.is_counted)");
     assign_fault(body, "element.index", phase.element_fault);
     assign_fault(body, "element.key", phase.key_fault);
     Names saves;

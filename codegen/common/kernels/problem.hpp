@@ -12,8 +12,9 @@
 // which reads base + offset + index * scale in the lanes where `guard` holds, and gives 0
 // elsewhere, and its twin
 //   store_at<T, scale>(base, offset, index, guard, Value<T, W> value)
-// in which no two lanes have one address. In memory a bool is a u8. CUDA's values are plain, so its
-// code has no `splat`, and has C++ literals and operators where they mean the same.
+// in which no two lanes have one address. On the CPU, what the guard is likely to be may follow.
+// In memory a bool is a u8. CUDA's values are plain, so its code has no `splat`, and has C++
+// literals and operators where they mean the same.
 //
 // A *record* below is a plain struct of `Value`s with a visitor: `R::each(f, records...)` calls
 // `f(records.member...)` for each member, on any mix of widths. `R::size` counts the members.

@@ -167,65 +167,6 @@ SF_INLINE void store_adjacent(u64 address, Value<T, lanes> value, Count count, W
   }
 }
 
-#if SF_AVX512
-/// Tells the compiler that an instruction may read far past an address.
-struct AnyBytes {
-  u8 bytes[1 << 30];
-};
-
-/// One gather instruction, without which SpMV takes 27 to 45% longer on a Zen 5. Its result is as
-/// wide as its lanes need.
-template <class T, int scale, class Indices, class M>
-SF_INLINE auto gather_register(u64 base, Indices index, M mask) {
-  Vector<T, sizeof(index) / sizeof(index[0])> result{};
-#define SF_GATHER(mnemonic)             \
-  asm(mnemonic " (%2,%3,%c4), %0%{%1%}" \
-      : "+&v"(result), "+Yk"(mask)      \
-      : "r"(base), "v"(index), "n"(scale), "m"(*reinterpret_cast<const AnyBytes*>(base)))
-  if constexpr (sizeof(index[0]) == 4) {
-    SF_GATHER("vpgatherdd");
-  } else if constexpr (sizeof(T) == 4) {
-    SF_GATHER("vpgatherqd");
-  } else {
-    SF_GATHER("vpgatherqq");
-  }
-  return result;
-}
-#endif
-
-/// Reads an unsigned T at `base + index * scale` where `guard` holds, and gives 0 elsewhere.
-template <class T, int scale, class Index, int W>
-SF_INLINE Value<T, W> gather(u64 base, Value<Index, W> index, Mask<W> guard) {
-#if SF_AVX512
-  if constexpr (W > 1 && sizeof(T) >= 4) {
-    if constexpr (scale != 1 && scale != 2 && scale != 4 && scale != 8) {
-      return gather<T, 1>(base, multiply(cast<i64>(index), uniform<W>(i64(scale))), guard);
-    } else if constexpr (sizeof(T) == 8) {
-      auto wide = cast<i64>(index);
-      SF_RETURN_PARTS(T, W, gather_register<T, scale>(base, wide.part[p], half_of<p>(guard)));
-    } else if constexpr (sizeof(Index) == 4) {
-      SF_RETURN_PARTS(T, W, gather_register<T, scale>(base, index.part[p], guard.part[p]));
-    } else {
-      const auto join = [](auto low, auto high) SF_LAMBDA {
-        Words both;
-        asm("vinserti64x4 $1, %2, %g1, %0" : "=v"(both) : "v"(low), "v"(high));
-        return both;
-      };
-      SF_RETURN_PARTS(
-          T, W,
-          join(gather_register<T, scale>(base, index.part[2 * p], half_of<2 * p>(guard)),
-               gather_register<T, scale>(base, index.part[2 * p + 1], half_of<2 * p + 1>(guard))));
-    }
-  }
-#endif
-  const u32 wanted = lane_bits(guard);
-  Lane<T> values[W];
-  for (int i = 0; i < W; ++i) {
-    values[i] = wanted >> i & 1 ? read<T>(base + u64(lane(index, i)) * scale) : 0;
-  }
-  return read<Value<T, W>>(u64(values));
-}
-
 /// The value whose bytes in memory are `bits`, and back.
 template <class T, class U, int W>
 SF_INLINE Value<T, W> from_bits(Value<U, W> bits) {
@@ -234,12 +175,6 @@ SF_INLINE Value<T, W> from_bits(Value<U, W> bits) {
 template <class T, int W>
 SF_INLINE auto to_bits(Value<T, W> value) {
   return bit_cast<Unsigned<sizeof(T)>>(value);
-}
-
-template <class T, int scale, class Index, int W>
-SF_INLINE Value<T, W> load_at(u64 base, Value<i64, 1> offset, Value<Index, W> index,
-                              Mask<W> guard) {
-  return from_bits<T>(gather<Unsigned<sizeof(T)>, scale>(base + offset.part[0], index, guard));
 }
 
 }  // namespace sf

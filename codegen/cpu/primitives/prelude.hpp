@@ -4,6 +4,7 @@
 
 #include "codegen/cpu/primitives/arithmetic.hpp"
 #include "codegen/cpu/primitives/casts.hpp"
+#include "codegen/cpu/primitives/gather.hpp"
 #include "codegen/cpu/primitives/math.hpp"
 #include "codegen/cpu/primitives/memory.hpp"
 #include "codegen/cpu/primitives/scatter.hpp"

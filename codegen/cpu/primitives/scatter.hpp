@@ -53,24 +53,33 @@ SF_INLINE Value<T, lanes> packed(Value<T, lanes> value, Mask<lanes> chosen) {
 }
 #endif
 
+/// `likely` is what the guard probably is. A filter's indices are a count plus its `count_before`,
+/// which then cancels, so that the address waits for nothing in this register.
 template <class T, int scale, class Index, int W>
 SF_INLINE void store_at(u64 base, Value<i64, 1> offset, Value<Index, W> index, Mask<W> guard,
-                        Value<T, W> value) {
+                        Value<T, W> value, [[maybe_unused]] Mask<W> likely = {}) {
   base += offset.part[0];
   const u32 wanted = lane_bits(guard);
   if (wanted == 0) return;
 #if SF_AVX512 || SF_AVX2
-  // Consecutive indices take one store. A filter's are a count plus `count_before`, which cancels.
+  // Consecutive indices take one store.
   if constexpr (W == lanes && scale == sizeof(T)) {
-    auto starts = subtract(index, cast<Index>(count_before(guard)));
-    const auto all_are = [&](Index start) SF_LAMBDA {
-      return !any(bit_and(guard, not_equal(starts, uniform<W>(start))));
+    const int count = __builtin_popcount(wanted);
+    const auto differ = [](Value<Index, W> starts, Mask<W> used) SF_LAMBDA {
+      return any(bit_and(used, not_equal(starts, uniform<W>(Index(starts.part[0][0])))));
     };
+    auto starts = subtract(index, cast<Index>(count_before(likely)));
     Index first = starts.part[0][0];
-    if (!SF_RARELY(!all_are(first)) || all_are(first = packed(starts, guard).part[0][0])) {
+    bool is_dense = true;
+    if (wanted != lane_bits(likely) || differ(starts, likely)) {
+      starts = subtract(packed(index, guard), cast<Index>(lane_numbers<W>()));
+      first = starts.part[0][0];
+      is_dense = !differ(starts, first_lanes<W>(count));
+    }
+    if (is_dense) {
       const u64 address = base + u64(first) * scale;
       prefetch(address + tuning::scatter_prefetch_bytes);
-      return store_adjacent(address, packed(to_bits(value), guard), __builtin_popcount(wanted), {});
+      return store_adjacent(address, packed(to_bits(value), guard), count, {});
     }
   }
 #endif
