@@ -8,7 +8,7 @@
 //                  long segment over several threads.
 //   columns        A segment each, where neighbouring segments are adjacent in memory. Nothing is
 //                  transposed, and long columns are spread over threads.
-//   elementwise    Elements, with nothing to reduce.
+//   elementwise    Elements, with nothing to reduce or scan.
 //
 // The rule: if memory runs across the segments, columns. Otherwise, too few segments for the lanes
 // or the threads, or long ones, take large-segment, where combining lanes is lost in the reading.
@@ -19,6 +19,7 @@
 // lie side by side with their neighbours', it takes short runs, and small-segment longer ones.
 // The rest take small-segment. An atomic finish would save only the folding of a few partial
 // results (5.5% at best over 106 cases), so a call that asks for one gets the tree.
+// A stage that scans follows the same rule, whether or not it also reduces.
 //
 // Work is cut by shape alone, so the bits of a result do not depend on the number of threads.
 #include <fmt/format.h>

@@ -115,12 +115,15 @@ constexpr int enough_scans = 64;
 constexpr int scanned_cache_share = 2;
 /// About 20 µs of waiting for a tile's total: twice what reducing a tile from memory takes.
 constexpr int most_polls = 1024;
-/// The part of a row that a strip of columns takes, if there are enough strips.
+/// The part of a row that a strip of columns takes, if there are enough strips. Swept.
 constexpr int least_scanned_strip_bytes = 1024;
 constexpr int most_scanned_strip_bytes = 4096;
+/// With fewer, a tile's totals would be much of what it writes.
 constexpr int least_scanned_rows = 32;
+/// Whole rows go through a write combiner so many bytes at a time.
 constexpr int scanned_block_bytes = 2048;
-constexpr int cached_rows_factor = 4;
+/// The lines at a strip's edges are prefetched so many rows ahead.
+constexpr int edge_prefetch_rows = 4;
 /// A ragged tile stays there too.
 constexpr int most_scanned_tile_floats = 1 << 17;
 

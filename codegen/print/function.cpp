@@ -216,12 +216,14 @@ std::string FunctionPrinter::parameter(const ir::Node& node, Block& block) {
                                 externals_.word({slot::scalar(index)})));
 }
 
-void FunctionPrinter::scatter(const ir::Store& store, const std::string& mask, const std::string& likely) {
+void FunctionPrinter::scatter(const ir::Store& store, const std::string& mask,
+                              const std::string& likely) {
   const ir::Node& place = graph_[store.place];
   const Names arguments{address(store.place, body_, true), mask, wide(ir::as_load(place).guard),
                         to_memory(place.type, wide(store.value))};
-  body_.text += fmt::format("  store_at{}, sf::bit_and({}, {}), {}{});\n", arguments[0], arguments[1],
-                            arguments[2], arguments[3], likely.empty() ? "" : ", " + likely);
+  body_.text +=
+      fmt::format("  store_at{}, sf::bit_and({}, {}), {}{});\n", arguments[0], arguments[1],
+                  arguments[2], arguments[3], likely.empty() ? "" : ", " + likely);
 }
 
 std::string FunctionPrinter::address(Id id, Block& block, bool wide) {

@@ -380,7 +380,10 @@ class ProblemPrinter {
       out.text += flags({{"counts", counted != ir::no_node}});
     }
     assign_stores(body, "element", phase.element_stores);
-    for (const ir::Store& store : phase.scatters) body.scatter(store, "element.is_real", counted == ir::no_node ? "" : "sf::bit_and(element.is_real, element.is_counted)");
+    for (const ir::Store& store : phase.scatters)
+      body.scatter(
+          store, "element.is_real",
+          counted == ir::no_node ? "" : "sf::bit_and(element.is_real, element.is_counted)");
     assign_fault(body, "element.index", phase.element_fault);
     assign_fault(body, "element.key", phase.key_fault);
     Names saves;

@@ -179,6 +179,22 @@ TEST_CASE("columns are filtered, and read back", "[scans]") {
   check_shapes<int>(device, program, {{700, 3}});
 }
 
+TEST_CASE("guarded loads of neighbours touch nothing outside their array", "[scans]") {
+  ON_EACH(devices_and_cpus_up_to({32}));
+  const auto twice = [](const auto& xs) { return append(xs, xs); };
+  const auto program =
+      jit([=](Array<std::uint8_t, 1> a, Array<std::int16_t, 1> b, Ints c, Array<double, 1> d) {
+        return tuple(twice(a), twice(b), twice(c), twice(d));
+      });
+  for (const Fence fence : fences(device)) {
+    const auto guarded = [&]<class T>(T) {
+      return Guarded(device, whole_numbers<T>(53, 1, 200), 0, fence);
+    };
+    CHECK(difference(program, guarded(std::uint8_t{}).view(), guarded(std::int16_t{}).view(),
+                     guarded(0).view(), guarded(0.0).view()) == "");
+  }
+}
+
 TEST_CASE("a loop runs on real elements only", "[scans]") {
   ON_EACH(devices());
   // All but a real element's own values would keep it going for ever.

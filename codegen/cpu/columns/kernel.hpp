@@ -19,10 +19,7 @@ SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group
                           SegmentOf<Problem>* segments) {
   constexpr int W = Problem::Config::lanes;
   const int size = ceil_divide(width, W);
-  // A tile of a scan is reduced from the cache, where the order of reading matters less.
-  const i64 rows_at_once =
-      task.given.rows_at_once *
-      (is_scan_of<Phase, PhaseOf<Problem, 0>> ? tuning::cached_rows_factor : 1);
+  const i64 rows_at_once = task.given.rows_at_once;
   auto* totals = array_after<StateOf<Phase, W>>(segments, size);
   auto* chunks = array_after<Chunk<Phase, W>>(totals, size);
   auto* prefixes = array_after<Prefix<Problem, Phase, W>>(chunks, size);
@@ -47,8 +44,8 @@ SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group
         // The lines at the strip's edges are shared with its neighbours, and so must be read.
         const i64 stride = task.space.template element_stride<Access>();
         if (!outputs.is_combined || stride == width * Access::bytes) return;
-        prefetch(at(access) + 4 * stride);
-        prefetch(at(access) + 4 * stride + width * Access::bytes - 1);
+        prefetch(at(access) + tuning::edge_prefetch_rows * stride);
+        prefetch(at(access) + tuning::edge_prefetch_rows * stride + width * Access::bytes - 1);
       });
       WritePolicy policy = has_gaps ? task.policy : outputs.policy;
       const auto fold_group = [&](i64 g, auto count) SF_LAMBDA {

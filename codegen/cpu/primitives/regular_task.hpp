@@ -16,7 +16,8 @@ struct AllPhases {
 };
 
 /// With `Config::splits`, which needs one phase, segments may have several tiles. Each then leaves
-/// a partial result in scratch memory, and a second pass folds those in order.
+/// a partial result in scratch memory, and a second pass folds those in order. For scans, see
+/// regular_passes.hpp.
 template <class Problem>
 struct RegularTask : Task<Problem> {
   using Config = typename Problem::Config;

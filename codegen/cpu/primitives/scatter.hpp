@@ -71,7 +71,7 @@ SF_INLINE void store_at(u64 base, Value<i64, 1> offset, Value<Index, W> index, M
     auto starts = subtract(index, cast<Index>(count_before(likely)));
     Index first = starts.part[0][0];
     bool is_dense = true;
-    if (wanted != lane_bits(likely) || differ(starts, likely)) {
+    if (SF_RARELY(wanted != lane_bits(likely) || differ(starts, likely))) {
       starts = subtract(packed(index, guard), cast<Index>(lane_numbers<W>()));
       first = starts.part[0][0];
       is_dense = !differ(starts, first_lanes<W>(count));
