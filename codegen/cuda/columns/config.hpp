@@ -15,11 +15,10 @@
 //   ordered   an accumulator takes consecutive rows, instead of every `block_rows`-th
 //   flat      the panel is the whole width, and a vector may go on into the next row. Modelled: 33%
 //             for the sums of 3 columns of bytes
-//   staged    a scan's panel is the whole width, and its partition passes through
-//   shared
-//             memory. Modelled: twice as fast for 3 columns of floats
-//   scan_lanes  scan the accumulators of one column, and look back for it
+//   staged    a scan's panel is the whole width, and its partition passes through shared memory.
+//             Modelled: 95% for 3 columns of floats
 //   combines  a column has several accumulators or blocks; several blocks need a single phase
+//   scan_lanes  the lanes that scan one column's accumulators, and look back for it
 #pragma once
 
 #include "codegen/cuda/primitives/config.hpp"

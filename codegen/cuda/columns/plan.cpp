@@ -46,7 +46,8 @@ int staged_rows(const Planner& planner) {
 }
 
 Block plan_block(const Planner& planner) {
-  const auto& [info, gpu, options, layout, budget, plan] = planner;
+  const StageInfo& info = planner.info;
+  const Budget& budget = planner.budget;
   if (const int rows = staged_rows(planner); rows > 0) return {.staged_rows = rows};
   Block block{.vector = widest_vector(info.layout, budget, Along::segments)};
   const int accumulator_bytes =
@@ -62,7 +63,7 @@ Block plan_block(const Planner& planner) {
 
   const Size width = info.layout.segment_extents.back();
   block.flat =
-      width % block.vector != 0 && !is_ordered(info) && is_flat_within(layout, block.threads);
+      width % block.vector != 0 && !is_ordered(info) && is_flat_within(info.layout, block.threads);
   if (!block.flat) block.vector = ir::common_power_of_two(width, block.vector);
   return block;
 }
