@@ -5,11 +5,11 @@
 #include <map>
 
 #include "ir/accumulators.hpp"
-#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
 #include "ir/faults.hpp"
 #include "ir/primitives.hpp"
 #include "ir/sizes.hpp"
+#include "ir/stack_room.hpp"
 #include "ir/views.hpp"
 
 namespace segfold::ir {
@@ -45,7 +45,7 @@ class Interpreter {
     key.insert(key.end(), indices.begin(), indices.end());
     auto& recent = recent_[id];
     if (!recent || recent->first != key) {
-      const Scalar value = deeper([&] { return compute(id, indices); });
+      const Scalar value = with_stack_room([&] { return compute(id, indices); });
       recent.emplace(std::move(key), value);
     }
     return recent->second;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ir/deeper.hpp"
 #include "ir/float_mode.hpp"
 #include "ir/sizes.hpp"
+#include "ir/stack_room.hpp"
 #include "ir/stage.hpp"
 #include "ir/views.hpp"
 
@@ -53,7 +53,8 @@ Ids with_unbounded_extents(const Program& program, Ids extents, Checking checkin
   while (true) {
     try {
       const Program bounded = with_bounds(program, extents);
-      deeper([&] { lower(bounded, any_call(bounded, checking), [](auto&...) { return true; }); });
+      with_stack_room(
+          [&] { lower(bounded, any_call(bounded, checking), [](auto&...) { return true; }); });
       return extents;
     } catch (const UnboundedSize& size) {
       if (!program.graph().free(size.extent).empty() || contains(extents, size.extent)) throw;

@@ -5,7 +5,7 @@ if(SEGFOLD_HAS_CUDA)
                SEGFOLD_NVRTC_FOLDER="${CUDAToolkit_LIBRARY_DIR}"
                SEGFOLD_NVRTC_FILE="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
 else()
-  segfold_layer(segfold_runtime EXCLUDE "cuda/|simulator/|toolchain/(nvrtc|shielded)")
+  segfold_layer(segfold_runtime EXCLUDE "cuda/|simulator/|toolchain/(nvrtc|fixed_signals)")
 endif()
 target_link_libraries(segfold_runtime PUBLIC segfold_codegen PRIVATE TBB::tbb ${CMAKE_DL_LIBS}
                       nlohmann_json::nlohmann_json)

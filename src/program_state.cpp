@@ -7,9 +7,9 @@
 #include <cstring>
 
 #include "codegen/planner.hpp"
-#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
 #include "ir/float_mode.hpp"
+#include "ir/stack_room.hpp"
 #include "src/cache/cache.hpp"
 #include "src/per_thread.hpp"
 
@@ -129,7 +129,7 @@ std::optional<Options> ProgramState::tuned(const codegen::Target& target,
 
 codegen::Executable ProgramState::plan(const codegen::Target& target, const ir::Call& call) const {
   const ir::DefaultFloatMode mode;
-  return ir::deeper([&] {
+  return ir::with_stack_room([&] {
     const std::optional<Options> entry = tuned(target, call);
     codegen::Executable executable = codegen::plan(dynamic::Access::program(definition_), call,
                                                    target, entry.value_or(options_));

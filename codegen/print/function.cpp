@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
 #include "ir/lower/scalars.hpp"
 #include "ir/primitives.hpp"
+#include "ir/stack_room.hpp"
 
 namespace segfold::codegen {
 
@@ -95,8 +95,8 @@ std::string FunctionPrinter::constant(Type type, std::uint64_t bits) const {
   return fmt::format("constant<{}>({:#x}ull)", name, bits);
 }
 
-std::string FunctionPrinter::splat_if(bool wide, const std::string& value) const {
-  return wide && !info_.plain_values ? fmt::format("splat<W>({})", value) : value;
+std::string FunctionPrinter::splat_if(bool varying, const std::string& value) const {
+  return varying && !info_.plain_values ? fmt::format("splat<W>({})", value) : value;
 }
 
 FunctionPrinter::Block& FunctionPrinter::home_of(Id id, Block& from) const {
@@ -106,11 +106,11 @@ FunctionPrinter::Block& FunctionPrinter::home_of(Id id, Block& from) const {
   return *block;
 }
 
-bool FunctionPrinter::is_wide(Id id, const Block& from) {
+bool FunctionPrinter::is_varying(Id id, const Block& from) {
   for (const Id variable : graph_.free(id)) {
     const Block* block = &from;
     while (block != nullptr && !ir::contains(block->binds, variable)) block = block->parent;
-    if (block == nullptr || block->binds_wide) return true;
+    if (block == nullptr || block->binds_varying) return true;
   }
   return index_.ready_after(id) >= 0;
 }
@@ -123,12 +123,12 @@ std::string FunctionPrinter::name(Id id, Block& from) {
   if (&home == &body_) {
     if (std::optional<std::string> text = externals_.value(id)) return *std::move(text);
   }
-  std::string text = ir::deeper([&] { return define(id, home); });
+  std::string text = ir::with_stack_room([&] { return define(id, home); });
   return home.names[id] = std::move(text);
 }
 
-std::string FunctionPrinter::widened(Id id, Block& from, bool wide) {
-  return splat_if(wide && !is_wide(id, from), name(id, from));
+std::string FunctionPrinter::name_as(Id id, Block& from, bool varying) {
+  return splat_if(varying && !is_varying(id, from), name(id, from));
 }
 
 std::string FunctionPrinter::let(Block& block, const std::string& expression) {
@@ -141,7 +141,7 @@ std::string FunctionPrinter::let(Block& block, const std::string& expression) {
 std::string FunctionPrinter::define(Id id, Block& block) {
   const ir::Node& node = graph_[id];
   const ir::Scalars scalars(graph_);
-  const auto same_as = [&](Id other) { return widened(other, block, is_wide(id, block)); };
+  const auto same_as = [&](Id other) { return name_as(other, block, is_varying(id, block)); };
   switch (node.op) {
     case Op::size:
       return fmt::format("constant<{}>({})", type_name(node.type),
@@ -150,10 +150,10 @@ std::string FunctionPrinter::define(Id id, Block& block) {
     case Op::primitive: return let(block, primitive(id, block));
     case Op::component: return (*block.arguments)[node.index][node.immediate];
     case Op::load: {
-      const bool wide = is_wide(id, block);
-      const std::string place = address(id, block, wide);
+      const bool varying = is_varying(id, block);
+      const std::string place = address(id, block, varying);
       const std::string guard =
-          in_live_lanes(id, block, widened(ir::as_load(node).guard, block, wide));
+          in_live_lanes(id, block, name_as(ir::as_load(node).guard, block, varying));
       return let(block, from_memory(node.type, fmt::format("load_at{}, {})", place, guard)));
     }
     case Op::result: {
@@ -161,9 +161,9 @@ std::string FunctionPrinter::define(Id id, Block& block) {
       return all[node.index + node.immediate * all.size() / 2];
     }
     case Op::position: {
-      const bool wide = is_wide(id, block);
-      const Names parts{widened(node.operands[0], block, wide),
-                        widened(node.operands[1], block, wide)};
+      const bool varying = is_varying(id, block);
+      const Names parts{name_as(node.operands[0], block, varying),
+                        name_as(node.operands[1], block, varying)};
       return let(block, apply(Primitive::add, Type::i64, parts));
     }
     case Op::fault: return same_as(node.operands[0]);
@@ -181,11 +181,11 @@ std::string FunctionPrinter::define(Id id, Block& block) {
 
 std::string FunctionPrinter::primitive(Id id, Block& block) {
   const ir::Node& node = graph_[id];
-  const bool wide = is_wide(id, block);
+  const bool varying = is_varying(id, block);
   // Oldest first: a chain then takes each term as it is computed, and few values are live at once.
   for (const Id operand : ir::sorted(node.operands)) name(operand, block);
   Names operands;
-  for (const Id operand : node.operands) operands.push_back(widened(operand, block, wide));
+  for (const Id operand : node.operands) operands.push_back(name_as(operand, block, varying));
   if (!node.is(Primitive::cast) && !node.is(Primitive::bit_cast))
     return apply(Primitive(node.index), node.type, operands);
   const Type from = graph_[node.operands[0]].type;
@@ -219,14 +219,14 @@ std::string FunctionPrinter::parameter(const ir::Node& node, Block& block) {
 void FunctionPrinter::scatter(const ir::Store& store, const std::string& mask,
                               const std::string& likely) {
   const ir::Node& place = graph_[store.place];
-  const Names arguments{address(store.place, body_, true), mask, wide(ir::as_load(place).guard),
-                        to_memory(place.type, wide(store.value))};
+  const Names arguments{address(store.place, body_, true), mask, varying(ir::as_load(place).guard),
+                        to_memory(place.type, varying(store.value))};
   body_.text +=
       fmt::format("  store_at{}, sf::bit_and({}, {}), {}{});\n", arguments[0], arguments[1],
                   arguments[2], arguments[3], likely.empty() ? "" : ", " + likely);
 }
 
-std::string FunctionPrinter::address(Id id, Block& block, bool wide) {
+std::string FunctionPrinter::address(Id id, Block& block, bool varying) {
   const ir::Node& node = graph_[id];
   const ir::Memory& memory = index_.memory(id);
   const ir::Scalars scalars(graph_);
@@ -242,33 +242,33 @@ std::string FunctionPrinter::address(Id id, Block& block, bool wide) {
   // What all lanes share goes into the offset, and the rest into the index.
   Id offset = scalars.constant(std::int64_t(node.immediate));
   Id index = scalars.constant(std::int64_t{0});
-  std::vector<std::size_t> varying;
+  std::vector<std::size_t> lane_axes;
   for (std::size_t axis = 0; axis < memory.strides.size(); ++axis) {
-    const bool varies = is_wide(indices[axis], block);
+    const bool varies = is_varying(indices[axis], block);
     Id& sum = varies ? index : offset;
     sum = scalars.apply(Primitive::add, {sum, bytes_of(axis)});
-    if (varies) varying.push_back(axis);
+    if (varies) lane_axes.push_back(axis);
   }
   int scale = 1;
-  if (varying.size() == 1 && memory.strides[varying[0]] == size_of(node.type)) {
+  if (lane_axes.size() == 1 && memory.strides[lane_axes[0]] == size_of(node.type)) {
     scale = size_of(node.type);
-    index = indices[varying[0]];
+    index = indices[lane_axes[0]];
     // An index that passes the guard then fits in 32 bits, which halves a gather's work.
-    if (memory.extents[varying[0]] <= INT32_MAX) index = scalars.cast(index, Type::i32);
+    if (memory.extents[lane_axes[0]] <= INT32_MAX) index = scalars.cast(index, Type::i32);
   }
   // Named one by one, since the order in which arguments are evaluated would change the text.
   const Names arguments{externals_.word(index_.base_of(node.index)), name(offset, block),
-                        widened(index, block, wide)};
+                        name_as(index, block, varying)};
   return fmt::format("<{}, {}>({}", memory_type_name(node.type), scale, fmt::join(arguments, ", "));
 }
 
-Names FunctionPrinter::call(Id lambda, const std::vector<Names>& arguments, Block& from, bool wide,
-                            const Names* targets) {
-  Block inside{&from, {ir::as_lambda(graph_, lambda).variable}, wide};
+Names FunctionPrinter::call(Id lambda, const std::vector<Names>& arguments, Block& from,
+                            bool varying, const Names* targets) {
+  Block inside{&from, {ir::as_lambda(graph_, lambda).variable}, varying};
   inside.arguments = &arguments;
   Names results;
   for (const Id result : ir::as_lambda(graph_, lambda).results) {
-    results.push_back(widened(result, inside, wide));
+    results.push_back(name_as(result, inside, varying));
     if (targets != nullptr)
       inside.text += fmt::format("  {} = {};\n", (*targets)[results.size() - 1], results.back());
   }

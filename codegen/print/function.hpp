@@ -29,15 +29,15 @@ struct Externals {
   std::function<std::string(Word)> word;
 };
 
-/// Prints the statements of one function. A value is W lanes wide if it varies with the stage's
-/// axes or with a wide argument of a lambda, and otherwise 1.
+/// Prints the statements of one function. A value is varying, with W lanes, if it depends on the
+/// stage's axes or on a varying argument of a lambda. Otherwise it is uniform, with one.
 class FunctionPrinter {
  public:
   FunctionPrinter(const StageInfo& info, StageIndex& index, Externals externals);
 
-  std::string narrow(ir::Id id) { return name(id, body_); }
-  std::string wide(ir::Id id) { return widened(id, body_, true); }
-  /// Applies one of a monoid's lambdas to wide arguments.
+  std::string uniform(ir::Id id) { return name(id, body_); }
+  std::string varying(ir::Id id) { return name_as(id, body_, true); }
+  /// Applies one of a monoid's lambdas to varying arguments.
   Names call(ir::Id lambda, const std::vector<Names>& arguments) {
     return call(lambda, arguments, body_, true);
   }
@@ -56,7 +56,7 @@ class FunctionPrinter {
   struct Block {
     Block* parent = nullptr;
     ir::Ids binds = {};
-    bool binds_wide = false;
+    bool binds_varying = false;
     std::string text = {};
     std::unordered_map<ir::Id, std::string> names = {};
     std::unordered_map<ir::Id, Names> loops = {};
@@ -68,31 +68,31 @@ class FunctionPrinter {
   };
 
   std::string constant(Type type, std::uint64_t bits) const;
-  std::string splat_if(bool wide, const std::string& value) const;
+  std::string splat_if(bool varying, const std::string& value) const;
   Block& home_of(ir::Id id, Block& from) const;
-  bool is_wide(ir::Id id, const Block& from);
+  bool is_varying(ir::Id id, const Block& from);
   std::string name(ir::Id id, Block& from);
-  std::string widened(ir::Id id, Block& from, bool wide);
+  std::string name_as(ir::Id id, Block& from, bool varying);
   std::string define(ir::Id id, Block& block);
   std::string let(Block& block, const std::string& expression);
   std::string primitive(ir::Id id, Block& block);
   std::string apply(ir::Primitive primitive, Type type, const Names& operands) const;
   /// The template arguments of `load_at` or `store_at`, and their first three arguments.
-  std::string address(ir::Id load, Block& block, bool wide);
+  std::string address(ir::Id load, Block& block, bool varying);
   std::string parameter(const ir::Node& node, Block& block);
-  Names call(ir::Id lambda, const std::vector<Names>& arguments, Block& from, bool wide,
+  Names call(ir::Id lambda, const std::vector<Names>& arguments, Block& from, bool varying,
              const Names* targets = nullptr);
   // loops.cpp
-  /// A wide condition on the node, made false in the lanes that have left a loop around it.
+  /// A varying condition on the node, made false in the lanes that have left a loop around it.
   std::string in_live_lanes(ir::Id id, const Block& from, std::string condition) const;
   /// The results of a loop. A scan has those after this element, then those before it.
   const Names& results(ir::Id id, Block& block);
-  Names declare(const ir::Ids& values, Block& from, bool wide, std::string& declarations);
+  Names declare(const ir::Ids& values, Block& from, bool varying, std::string& declarations);
   /// Where `mask` holds, unless it is empty.
   void update(const Names& state, Names next, const std::string& mask, Block& block);
   ir::Id monoid_of(const ir::Fold& fold) const;
   Names with_element(const Names& state, const ir::Fold& fold, const std::string& position,
-                     Block& block, bool wide);
+                     Block& block, bool varying);
   Names fold(ir::Id id, Block& block);
   Names scan(ir::Id id, Block& block);
   Names iterate(ir::Id id, Block& block);

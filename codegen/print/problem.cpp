@@ -8,7 +8,9 @@
 #include <map>
 #include <set>
 
+#include "codegen/print/declarations.hpp"
 #include "codegen/print/function.hpp"
+#include "codegen/print/monoid.hpp"
 #include "codegen/print/record.hpp"
 #include "ir/accumulators.hpp"
 #include "ir/lower/causes.hpp"
@@ -22,37 +24,8 @@ using ir::Ids;
 using ir::Op;
 using Text = std::optional<std::string>;
 
-/// Longer functions, and those on huge records, are compiled once rather than at each use, which
-/// bounds compile times.
-constexpr int most_inlined_statements = 1024;
 /// Of a record that stays out of a stage's arena.
 constexpr int most_stack_bytes = 64;
-
-std::string function(std::string_view signature, const FunctionPrinter& body,
-                     std::string_view result = {}, bool is_huge = false) {
-  return fmt::format(
-      "{} static {} {{\n{}{}{}}}\n",
-      is_huge || body.statements() > most_inlined_statements ? "SF_OUTLINED" : "SF_INLINE",
-      signature, result.empty() ? "" : fmt::format("  {} result;\n", result), body.text(),
-      result.empty() ? "" : "  return result;\n");
-}
-
-std::string wide_function(std::string_view result, std::string_view name,
-                          std::string_view parameters, const FunctionPrinter& body,
-                          bool is_huge = false) {
-  const std::string type = result.empty() ? "" : fmt::format("{}<W>", result);
-  return "template <int W> " +
-         function(fmt::format("{} {}(const Context& context{})", result.empty() ? "void" : type,
-                              name, parameters),
-                  body, type, is_huge);
-}
-
-std::string flags(std::initializer_list<std::pair<std::string_view, bool>> values) {
-  std::string text;
-  for (const auto& [name, value] : values)
-    text += fmt::format("static constexpr bool {} = {};\n", name, value);
-  return text;
-}
 
 Type widest_culprit(ir::Graph& graph, const ir::Stage& stage) {
   for (const ir::Phase& phase : stage.phases) {
@@ -109,8 +82,12 @@ class ProblemPrinter {
       read_accesses_.clear();
       if (info_.phases[phase].scans) print_map(scans_[phase], phase);
       print_map(phases_[phase], phase);
-      print_monoid(phases_[phase], options_.depth);
-      if (info_.phases[phase].scans) print_scan(phase);
+      const NewFunction of_call = [&] { return printer([&](Id id) { return context_value(id); }); };
+      print_monoid(phases_[phase], index_, options_.depth, of_call);
+      if (!info_.phases[phase].scans) continue;
+      print_monoid(scans_[phase], index_, options_.scan_depth, of_call);
+      print_scan(scans_[phase], graph_, running_, of_call);
+      phases_[phase].text += fmt::format("struct Scan {{\n{}}};\n", scans_[phase].text);
     }
     for (int phase = count - 1; phase >= 0; --phase) print_finish(phase);
     FunctionPrinter enter = printer([&](Id id) { return outer_value(id, -1); });
@@ -128,7 +105,7 @@ class ProblemPrinter {
     text += fmt::format("using Culprit = {};\n", type_name(culprit_type_));
     text += segment_.print("Segment") + element_.print("Element");
     text += print_accesses("segment_inputs", false, false, ~0U);
-    text += wide_function("", "enter", ", Segment<W>& segment", enter);
+    text += lane_function("", "enter", ", Segment<W>& segment", enter);
     for (int phase = 0; phase < count; ++phase) {
       text += fmt::format(
           "struct Phase{0} {{\n{1}}};\nSF_INLINE static Phase{0} phase(Tag<{0}>) {{ return {{}}; "
@@ -156,18 +133,6 @@ class ProblemPrinter {
   struct FieldPlace {
     std::size_t access;
     std::string member;
-  };
-
-  struct PhaseText {
-    ir::Phase phase;
-    const PhaseInfo& facts;
-    Record item;
-    Record local;
-    Record state;
-    std::string text = {};
-    /// Each fold's monoid, and where its members start in the state.
-    std::vector<std::pair<Id, std::size_t>> monoids = {};
-    std::map<Id, std::string> items = {};
   };
 
   void add_words(const std::vector<Size>& values) {
@@ -242,7 +207,7 @@ class ProblemPrinter {
     for (const Access& access : info_.layout.accesses) {
       if (access.origin == ir::no_node) continue;
       FunctionPrinter body = printer_of_words();
-      const std::string origin = body.narrow(access.origin);
+      const std::string origin = body.uniform(access.origin);
       body.assign("result", info_.plain_values ? origin : fmt::format("lane({}, 0)", origin));
       return text + function("i64 origin(const u64* words)", body, "i64");
     }
@@ -297,7 +262,7 @@ class ProblemPrinter {
     // NOLINTNEXTLINE(modernize-loop-convert): printing one may hoist more, for earlier phases
     for (std::size_t next = 0; next < hoisted_.size(); ++next) {
       const Passed value = hoisted_[next];
-      if (value.phase == phase) body.assign("segment." + value.member, body.wide(value.node));
+      if (value.phase == phase) body.assign("segment." + value.member, body.varying(value.node));
     }
   }
 
@@ -305,7 +270,7 @@ class ProblemPrinter {
                      const std::vector<ir::Store>& stores) {
     for (const ir::Store& store : stores) {
       body.assign(fmt::format("{}.{}", record, fields_.at(store.place).member),
-                  to_memory(graph_[store.value].type, body.wide(store.value)));
+                  to_memory(graph_[store.value].type, body.varying(store.value)));
     }
   }
 
@@ -319,25 +284,10 @@ class ProblemPrinter {
   void assign_fault(FunctionPrinter& body, const std::string& name, Id fault) {
     if (fault == ir::no_node) return;
     const ir::Cause cause = ir::cause_of(graph_, fault);
-    body.assign(name + "_fault", body.wide(fault));
-    body.assign(name + "_site", body.wide(cause.site));
+    body.assign(name + "_fault", body.varying(fault));
+    body.assign(name + "_site", body.varying(cause.site));
     body.assign(name + "_culprit",
-                body.wide(ir::Scalars(graph_).cast(cause.culprit, culprit_type_)));
-  }
-
-  /// If a phase's scans only count the elements that meet a condition, that condition.
-  Id counted_by(const ir::Phase& scans) const {
-    if (scans.folds.size() != 1) return ir::no_node;
-    const auto fold = ir::as_fold(graph_, scans.folds[0]);
-    const auto operators = ir::operators_of(graph_, fold.monoid);
-    if (fold.elements.size() != 1 || operators.size() != 1 || operators[0] != ir::Primitive::add ||
-        graph_[ir::results_of(graph_, fold.monoid, ir::start_part)[0]].op != Op::component)
-      return ir::no_node;
-    const ir::Node& item = graph_[fold.elements[0]];
-    const bool counts = item.is(ir::Primitive::select) && !is_float(item.type) &&
-                        ir::is_constant(graph_, item.operands[1], 1) &&
-                        ir::is_constant(graph_, item.operands[2], 0);
-    return counts && item.type != Type::boolean ? item.operands[0] : ir::no_node;
+                body.varying(ir::Scalars(graph_).cast(cause.culprit, culprit_type_)));
   }
 
   /// Of a phase or of its scans, which see no saved values and store nothing.
@@ -370,13 +320,14 @@ class ProblemPrinter {
 
     for (const Id item : index_.items(phase)) {
       out.items[item] = out.item.add(graph_[item].type);
-      body.assign("result." + out.items[item], body.wide(item));
+      body.assign("result." + out.items[item], body.varying(item));
     }
     if (info_.is_keyed)
-      body.assign("result." + out.item.add(graph_[stage_.key].type, "key"), body.wide(stage_.key));
-    const Id counted = info_.plain_values ? ir::no_node : counted_by(scans_[number].phase);
+      body.assign("result." + out.item.add(graph_[stage_.key].type, "key"),
+                  body.varying(stage_.key));
+    const Id counted = info_.plain_values ? ir::no_node : counted_by(graph_, scans_[number].phase);
     if (is_scan && !info_.plain_values) {
-      if (counted != ir::no_node) body.assign("element.is_counted", body.wide(counted));
+      if (counted != ir::no_node) body.assign("element.is_counted", body.varying(counted));
       out.text += flags({{"counts", counted != ir::no_node}});
     }
     assign_stores(body, "element", phase.element_stores);
@@ -389,7 +340,7 @@ class ProblemPrinter {
     Names saves;
     for (std::size_t saved = 0; saved < saved_count; ++saved) {
       if (saved_[saved].phase != number) continue;
-      body.assign("element." + saved_[saved].member, body.wide(saved_[saved].node));
+      body.assign("element." + saved_[saved].member, body.varying(saved_[saved].node));
       saves.push_back(visit_saved(saved));
     }
 
@@ -408,125 +359,8 @@ class ProblemPrinter {
     out.text +=
         print_visitor("saves", saves) + print_visitor("reuses", {reuses.begin(), reuses.end()});
     out.text += out.item.print("Item");
-    out.text += wide_function("Item", "map", ", const Segment<W>& segment, Element<W>& element",
+    out.text += lane_function("Item", "map", ", const Segment<W>& segment, Element<W>& element",
                               body, out.item.is_huge());
-  }
-
-  void print_scan(int number) {
-    PhaseText& out = scans_[number];
-    print_monoid(out, options_.scan_depth);
-    const auto of_call = [&](Id id) { return context_value(id); };
-    FunctionPrinter empty = printer(of_call);
-    FunctionPrinter join = printer(of_call);
-    FunctionPrinter narrow = printer(of_call);
-    FunctionPrinter emit = printer(of_call);
-    std::array<bool, 2> is_used{};
-    std::size_t first_local = 0;
-    for (std::size_t scan = 0; scan < out.monoids.size(); ++scan) {
-      const auto [widened, first_state] = out.monoids[scan];
-      const Id monoid = ir::as_fold(graph_, out.phase.folds[scan]).monoid;
-      const Ids& identity = ir::results_of(graph_, monoid, ir::identity_part);
-      const auto local_of = [&](std::string_view object) {
-        return out.local.members_of(object, first_local, identity.size());
-      };
-      for (std::size_t member = 0; member < identity.size(); ++member)
-        empty.assign(local_of("result")[member], empty.wide(identity[member]));
-      join.assign_call(local_of("result"), ir::part_of(graph_, monoid, ir::combine_part),
-                       {local_of("left"), local_of("right")});
-      narrow.assign_call(
-          local_of("result"), ir::part_of(graph_, widened, ir::narrow_part),
-          {out.state.members_of("state", first_state,
-                                ir::results_of(graph_, widened, ir::identity_part).size())});
-      for (const auto& [id, member] : running_) {
-        const ir::Node& result = graph_[id];
-        if (result.operands[0] != out.phase.folds[scan]) continue;
-        is_used.at(result.immediate) = true;
-        emit.assign("element." + member,
-                    local_of(result.immediate == 0 ? "after" : "before")[result.index]);
-      }
-      first_local += identity.size();
-    }
-    const bool is_huge = out.state.is_huge();
-    out.text += flags({{"uses_after", is_used[0]}, {"uses_before", is_used[1]}});
-    out.text += wide_function("Local", "empty", "", empty, is_huge);
-    out.text += wide_function("Local", "join", ", const Local<W>& left, const Local<W>& right",
-                              join, is_huge);
-    out.text += wide_function("Local", "narrow", ", const State<W>& state", narrow, is_huge);
-    out.text += wide_function(
-        "", "emit", ", Element<W>& element, const Local<W>& before, const Local<W>& after", emit,
-        is_huge);
-    phases_[number].text += fmt::format("struct Scan {{\n{}}};\n", out.text);
-  }
-
-  /// The folds of a phase run side by side, as one monoid.
-  void print_monoid(PhaseText& out, Size depth) {
-    const auto of_call = [&](Id id) { return context_value(id); };
-    FunctionPrinter identity = printer(of_call);
-    FunctionPrinter combine = printer(of_call);
-    FunctionPrinter start = printer(of_call);
-    FunctionPrinter step = printer(of_call);
-    FunctionPrinter close = printer(of_call);
-    Record& local = out.local;
-    Names operators;
-    bool chunked = false;
-    for (const Id fold : out.phase.folds) {
-      const Id monoid = index_.monoid(fold, depth);
-      const Ids& parts = graph_[monoid].operands;
-      const Ids& identities = ir::results_of(graph_, monoid, ir::identity_part);
-      const Ids& locals = ir::results_of(graph_, monoid, ir::start_part);
-      const std::size_t first_state = out.state.size();
-      const std::size_t first_local = local.size();
-      out.monoids.emplace_back(monoid, first_state);
-      chunked |= (graph_[monoid].index & ir::chunked_flag) != 0;
-      const auto found = ir::operators_of(graph_, monoid);
-      for (std::size_t member = 0; member < identities.size(); ++member) {
-        const std::string name = out.state.add(graph_[identities[member]].type);
-        identity.assign("result." + name, identity.wide(identities[member]));
-        if (found[member])
-          operators.push_back(fmt::format("Tag<Operator::{}>{{}}, records.{}...",
-                                          ir::info(*found[member]).name, name));
-      }
-      for (const Id member : locals) local.add(graph_[member].type);
-
-      const auto state_of = [&](std::string_view object) {
-        return out.state.members_of(object, first_state, identities.size());
-      };
-      const auto local_of = [&](std::string_view object) {
-        return local.members_of(object, first_local, locals.size());
-      };
-      const auto item_in = [&](FunctionPrinter& body) {
-        Names names;
-        for (const Id item : ir::as_fold(graph_, fold).elements) {
-          names.push_back(out.items.contains(item) ? "item." + out.items[item] : body.wide(item));
-        }
-        return names;
-      };
-      const auto apply = [&](FunctionPrinter& body, ir::MonoidPart part,
-                             const std::vector<Names>& arguments, const Names& targets) {
-        body.assign_call(targets, parts[part], arguments);
-      };
-      apply(combine, ir::combine_part, {state_of("left"), state_of("right")}, state_of("result"));
-      apply(start, ir::start_part, {item_in(start)}, local_of("result"));
-      apply(step, ir::step_part, {local_of("local"), item_in(step), {"offset"}},
-            local_of("result"));
-      apply(close, ir::close_part, {local_of("local"), {"count"}, {"first"}}, state_of("result"));
-    }
-
-    const bool is_huge = out.state.is_huge();
-    out.text += flags({{"chunked", chunked}}) + out.state.print("State");
-    out.text += chunked ? local.print("Local") : "template <int W> using Local = State<W>;\n";
-    if (operators.size() == out.state.size()) out.text += print_visitor("operators", operators);
-    out.text += wide_function("State", "identity", "", identity, is_huge);
-    out.text += wide_function("State", "combine", ", const State<W>& left, const State<W>& right",
-                              combine, is_huge);
-    out.text += wide_function("Local", "start", ", const Item<W>& item", start, is_huge);
-    out.text += wide_function(
-        "Local", "step",
-        ", const Local<W>& local, const Item<W>& item, const Value<i32, W>& offset", step, is_huge);
-    out.text += wide_function(
-        "State", "close",
-        ", const Local<W>& local, const Value<i32, W>& count, const Value<i64, W>& first", close,
-        is_huge);
   }
 
   void print_finish(int number) {
@@ -547,7 +381,7 @@ class ProblemPrinter {
     assign_stores(body, "segment", phase.segment_stores);
     assign_fault(body, "segment.index", phase.segment_fault);
     assign_hoisted(body, number);
-    out.text += wide_function("", "finish", ", Segment<W>& segment, const State<W>& state", body,
+    out.text += lane_function("", "finish", ", Segment<W>& segment, const State<W>& state", body,
                               out.state.is_huge());
   }
 
@@ -557,7 +391,7 @@ class ProblemPrinter {
     for (std::size_t number = 0; number < context_values_.size(); ++number) {
       members += fmt::format("  Value<{}, 1> c{};\n",
                              type_name(graph_[context_values_[number]].type), number);
-      body.assign(fmt::format("result.c{}", number), body.narrow(context_values_[number]));
+      body.assign(fmt::format("result.c{}", number), body.uniform(context_values_[number]));
     }
     for (const auto& [identity, entry] : context_words_) {
       const auto& [number, value] = entry;

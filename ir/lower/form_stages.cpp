@@ -4,13 +4,13 @@
 #include <map>
 #include <set>
 
-#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
 #include "ir/lower/direction.hpp"
 #include "ir/lower/linear.hpp"
 #include "ir/lower/passes.hpp"
 #include "ir/lower/scalars.hpp"
 #include "ir/lower/temporaries.hpp"
+#include "ir/stack_room.hpp"
 
 namespace segfold::ir {
 namespace {
@@ -113,7 +113,7 @@ class StageFormer {
     for (const Ids* list : {&needs.folds, &needs.earlier}) {
       for (const Id id : *list) {
         if (producers_.contains(id)) continue;
-        deeper([&] { graph_[id].op == Op::fold ? add_fold(id) : add_table(id); });
+        with_stack_room([&] { graph_[id].op == Op::fold ? add_fold(id) : add_table(id); });
       }
     }
     return needs;

@@ -3,11 +3,11 @@
 #include <ranges>
 
 #include "ir/accumulators.hpp"
-#include "ir/deeper.hpp"
 #include "ir/lower/cost.hpp"
 #include "ir/lower/monoids.hpp"
 #include "ir/lower/passes.hpp"
 #include "ir/lower/scalars.hpp"
+#include "ir/stack_room.hpp"
 
 namespace segfold::ir {
 namespace {
@@ -71,7 +71,7 @@ class FoldPlacer {
 
   Id place_at(Id id, Memo& memo) {
     if (const auto found = memo.second.find(id); found != memo.second.end()) return found->second;
-    const Id placed = deeper([&] { return compute(id, memo); });
+    const Id placed = with_stack_room([&] { return compute(id, memo); });
     return memo.second[id] = placed;
   }
 

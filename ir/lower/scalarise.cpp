@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
 #include "ir/lower/monoids.hpp"
 #include "ir/lower/scalariser.hpp"
+#include "ir/stack_room.hpp"
 
 namespace segfold::ir {
 namespace {
@@ -265,7 +265,7 @@ Scalariser::Lowered Scalariser::lower(Id id, const Scope& scope, const Ids& indi
     fail("fusing the program takes more than {} steps, which is the limit. Split it in two",
          4 * max_nodes);
   }
-  const Lowered result = deeper([&] { return compute(id, own, indices); });
+  const Lowered result = with_stack_room([&] { return compute(id, own, indices); });
   return lowered_[std::move(key)] = result;
 }
 

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <utility>
 
-#include "ir/deeper.hpp"
 #include "ir/float_mode.hpp"
+#include "ir/stack_room.hpp"
 #include "src/cpu/memory.hpp"
 #include "src/cpu/processor.hpp"
 #include "src/cpu/threads.hpp"

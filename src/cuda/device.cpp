@@ -4,8 +4,8 @@
 #include <array>
 #include <deque>
 
-#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
+#include "ir/stack_room.hpp"
 #include "src/cuda/call.hpp"
 #include "src/once_map.hpp"
 
@@ -114,7 +114,8 @@ class Device final : public runtime::Backend {
   const codegen::Gpu& card() const { return std::get<codegen::Gpu>(target_); }
 
   void open_context() {
-    ir::deeper([&] { current_ = &lives_.emplace_back(driver_, ordinal_, card(), platform_); });
+    ir::with_stack_room(
+        [&] { current_ = &lives_.emplace_back(driver_, ordinal_, card(), platform_); });
   }
 
   /// For work that does not go to the stream, but must not break its capture.

@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 
-#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
 #include "ir/signals.hpp"
+#include "ir/stack_room.hpp"
 
 namespace segfold::cuda {
 namespace {
@@ -74,7 +74,7 @@ void Driver::raise(CUresult result, std::string_view action) const {
 }
 
 const Driver& system_driver() {
-  static const Driver driver = ir::deeper([] { return Driver(open_library()); });
+  static const Driver driver = ir::with_stack_room([] { return Driver(open_library()); });
   return driver;
 }
 

@@ -1,6 +1,6 @@
 #include "src/cuda/modules.hpp"
 
-#include "ir/deeper.hpp"
+#include "ir/stack_room.hpp"
 #include "src/cache/cache.hpp"
 
 namespace segfold::cuda {
@@ -18,7 +18,7 @@ std::shared_ptr<const Module> Modules::load(const std::string& source, std::stri
         module_image(runtime::compile_module(source, platform_, driver.line_info), source);
     CUmodule handle = nullptr;
     // The driver may run a whole compiler here.
-    ir::deeper([&] {
+    ir::with_stack_room([&] {
       const BlockingScope scope(context_);
       driver.check(driver.load_module(&handle, image.c_str()), action);
     });

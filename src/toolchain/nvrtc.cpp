@@ -11,14 +11,14 @@
 #include <set>
 
 #include "codegen/embedded.hpp"
-#include "ir/deeper.hpp"
 #include "ir/fail.hpp"
+#include "ir/stack_room.hpp"
 #include "src/cache/cache.hpp"
 #include "src/cache/file.hpp"
 #include "src/once_map.hpp"
 #include "src/toolchain.hpp"
+#include "src/toolchain/fixed_signals.hpp"
 #include "src/toolchain/recipe.hpp"
-#include "src/toolchain/shielded.hpp"
 
 #define NVRTC_FUNCTION(function) find<decltype(function)>(#function)
 
@@ -204,7 +204,8 @@ Supply find_supply(GpuPlatform platform, const std::string& recipe_prefix, LineI
   for (const std::string& name : nvrtc_names()) {
     try {
       // Loading it runs its initialisers, which may need more stack than the host's thread has.
-      const Nvrtc& nvrtc = supply.nvrtc.emplace(ir::deeper([&] { return Nvrtc(name, platform); }));
+      const Nvrtc& nvrtc =
+          supply.nvrtc.emplace(ir::with_stack_room([&] { return Nvrtc(name, platform); }));
       supply.compiler =
           fmt::format("{}.{}{}", nvrtc.driver_version_needed(), compiler_digest(nvrtc.path()),
                       lines == LineInfo::included ? ".lines" : "");
@@ -244,7 +245,7 @@ std::string compile_module(const std::string& source, GpuPlatform platform, Line
     if (!supply.nvrtc) supply.fail_for(why_missing);
     // While it parses, NVRTC would exit on SIGINT and SIGTERM, and it would then put the host's
     // handlers back without their flags.
-    return run_shielded([&] { return supply.nvrtc->compile(recipe, lines); });
+    return with_fixed_signals([&] { return supply.nvrtc->compile(recipe, lines); });
   };
   return cached({name, supply.compiler}, compile, storing);
 }

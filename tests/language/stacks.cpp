@@ -4,7 +4,7 @@
 #include <csignal>
 #include <future>
 
-#include "ir/deeper.hpp"
+#include "ir/stack_room.hpp"
 #include "tests/language/common.hpp"
 
 using namespace sf::test;

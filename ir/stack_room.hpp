@@ -15,7 +15,7 @@ void on_new_stack(const std::function<void()>& work);
 
 /// Wraps each recursive step, and moves to a new stack before the current one can overflow.
 template <class Step>
-std::invoke_result_t<Step> deeper(Step step) {
+std::invoke_result_t<Step> with_stack_room(Step step) {
   using Result = std::invoke_result_t<Step>;
   if (has_stack_room()) return step();
   if constexpr (std::is_void_v<Result>) {

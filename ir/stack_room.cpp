@@ -1,4 +1,4 @@
-#include "ir/deeper.hpp"
+#include "ir/stack_room.hpp"
 
 #include <pthread.h>
 

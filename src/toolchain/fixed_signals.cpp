@@ -1,4 +1,4 @@
-#include "src/toolchain/shielded.hpp"
+#include "src/toolchain/fixed_signals.hpp"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -9,7 +9,7 @@
 #include <cstddef>
 #include <iterator>
 
-#include "ir/deeper.hpp"
+#include "ir/stack_room.hpp"
 
 namespace segfold::runtime {
 namespace {
@@ -28,7 +28,7 @@ void refuse_sigaction() {
 
 }  // namespace
 
-std::string run_shielded(const std::function<std::string()>& work) {
+std::string with_fixed_signals(const std::function<std::string()>& work) {
   std::string result;
   ir::on_new_stack([&] {
     refuse_sigaction();

@@ -7,6 +7,6 @@
 namespace segfold::runtime {
 
 /// Runs `work` on a thread that has a deep stack and cannot change the action of any signal.
-std::string run_shielded(const std::function<std::string()>& work);
+std::string with_fixed_signals(const std::function<std::string()>& work);
 
 }  // namespace segfold::runtime
