@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <utility>
 
 #include "ir/fail.hpp"
@@ -89,19 +88,6 @@ List apply_each(dynamic::Primitive primitive, std::initializer_list<List> operan
     results.push_back(builder().apply(primitive, arguments));
   }
   return results;
-}
-
-List repeat_scalars(const List& values, int rank) {
-  const auto model = std::ranges::find_if(
-      values, [&](const dynamic::Value& value) { return value.rank() >= rank; });
-  List repeated = values;
-  for (dynamic::Value& value : repeated) {
-    if (value.rank() > 0) continue;
-    for (int axis = 0; axis < rank; ++axis) {
-      value = builder().broadcast(value, builder().length(*model, axis), axis);
-    }
-  }
-  return repeated;
 }
 
 }  // namespace segfold::detail

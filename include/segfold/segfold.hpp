@@ -16,3 +16,4 @@
 #include "segfold/language/structs.hpp"
 #include "segfold/language/wrong_arguments.hpp"
 #include "segfold/plan.hpp"
+#include "segfold/threads.hpp"

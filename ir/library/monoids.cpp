@@ -10,10 +10,6 @@ namespace {
 
 using enum Primitive;
 
-Type widened(Type type) {
-  return is_float(type) ? type : is_unsigned(type) ? Type::u64 : Type::i64;
-}
-
 Value identity_of(const Math& m, Primitive primitive, Type type) {
   switch (primitive) {
     case multiply: return m.number(type, 1);
@@ -127,7 +123,7 @@ Part named_part(const Math& m, Reduction reduction, Type element) {
     case Reduction::sum: return sum_part(m, element);
     case Reduction::product:
       return is_float(element) ? float_product_part(m, element)
-                               : operator_part(m, multiply, widened(element));
+                               : operator_part(m, multiply, result_type(reduction, element));
     case Reduction::min: return operator_part(m, minimum, element);
     case Reduction::max: return operator_part(m, maximum, element);
     case Reduction::argmin: return arg(m, minimum, element);
@@ -229,7 +225,7 @@ Monoid side_by_side(const std::vector<Type>& types, MakePart make_part) {
 }  // namespace
 
 Part sum_part(const Math& m, Type element) {
-  const Type result = widened(element);
+  const Type result = result_type(Reduction::sum, element);
   Part part = operator_part(m, add, result);
   if (!is_float(element) && size_of(element) <= 2) {
     part.monoid.prepare = casts_to(m, Type::i32);

@@ -34,7 +34,7 @@ class Math {
 };
 
 inline Type computed_as(Type type) { return ir::class_of(type) == ir::halves ? Type::f32 : type; }
-inline Type real(Type type) { return is_float(type) ? type : Type::f64; }
+inline Type real(Type type) { return result_type(Reduction::mean, type); }
 
 /// Where an IEEE 754 type keeps its exponent.
 struct Format {

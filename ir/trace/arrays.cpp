@@ -1,4 +1,5 @@
 // The builder: arrays as functions of their indices. Nothing here copies.
+#include <algorithm>
 #include <map>
 #include <optional>
 
@@ -152,6 +153,17 @@ Value Builder::broadcast(const Value& value, const Value& count, int axis) {
   return tracer.wrap(tracer.map({tracer.value(value)}, depth, [&](const Ids& part) {
     return tracer.tabulate({tracer.count(count)}, [&](const Ids&) { return part; });
   })[0]);
+}
+
+Values Builder::repeat_scalars(Values values, int rank) {
+  const auto found =
+      std::ranges::find_if(values, [&](const Value& value) { return value.rank() >= rank; });
+  if (found == values.end()) return values;
+  for (Value& value : values) {
+    if (value.rank() > 0) continue;
+    for (int axis = 0; axis < rank; ++axis) value = broadcast(value, length(*found, axis), axis);
+  }
+  return values;
 }
 
 Values Builder::filter(const Values& arrays, const Value& mask, int axis) {

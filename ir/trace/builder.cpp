@@ -66,6 +66,11 @@ Type Value::type() const { return traced(program_)[node_].type; }
 
 int Value::rank() const { return traced(program_).rank(node_); }
 
+std::optional<Literal> Value::literal() const {
+  const ir::Node& node = traced(program_)[node_];
+  return node.op == Op::constant ? std::optional(Literal{node.type, node.immediate}) : std::nullopt;
+}
+
 Builder::Builder() : program_(std::make_shared<ir::Program>()) {}
 
 Value Builder::parameter(Type type, int rank, std::string name) {

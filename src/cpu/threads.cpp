@@ -9,7 +9,10 @@
 #include <thread>
 #include <utility>
 
+#include "ir/fail.hpp"
 #include "ir/signals.hpp"
+#include "segfold/threads.hpp"
+#include "src/once_map.hpp"
 
 namespace segfold::runtime::cpu {
 namespace {
@@ -29,7 +32,11 @@ void after_fork() {
 
 [[maybe_unused]] const int fork_watch = pthread_atfork(nullptr, nullptr, after_fork);
 
-void spread(std::int64_t tasks, const Body& body) {
+/// Both are null or 0 unless `set_num_threads` has left cores unused.
+std::atomic<int> thread_limit = 0;
+std::atomic<tbb::task_arena*> limited_arena = nullptr;
+
+void spread_in_arena(std::int64_t tasks, const Body& body) {
   // While it waits, the caller must not pick up the host program's tasks: one of them could call
   // us again and take this thread's scratch. Nor may their cancellation cut our work short.
   tbb::this_task_arena::isolate([&] {
@@ -41,10 +48,16 @@ void spread(std::int64_t tasks, const Body& body) {
   });
 }
 
+void spread(std::int64_t tasks, const Body& body) {
+  tbb::task_arena* arena = limited_arena;
+  if (arena == nullptr) return spread_in_arena(tasks, body);
+  arena->execute([&] { spread_in_arena(tasks, body); });
+}
+
 }  // namespace
 
 void parallel_for(std::int64_t tasks, const Body& body) {
-  if (tasks <= 1 || lost_workers) return body(0, tasks);
+  if (tasks <= 1 || lost_workers || thread_limit == 1) return body(0, tasks);
   if (!started) started = true;
   static std::atomic<int> unseen_workers = tbb::info::default_concurrency() - 1;
   if (unseen_workers <= 0) return spread(tasks, body);
@@ -64,3 +77,18 @@ void parallel_for(std::int64_t tasks, const Body& body) {
 }
 
 }  // namespace segfold::runtime::cpu
+
+void segfold::set_num_threads(int count) {
+  using namespace runtime::cpu;
+  if (count < 1) fail("set_num_threads: the count must be at least 1, and is {}", count);
+  // Arenas are kept for good, since calls may be running in them.
+  static auto& arenas = *new runtime::OnceMap<int, tbb::task_arena*>;
+  const bool limits = count < tbb::info::default_concurrency();
+  limited_arena = limits ? arenas.get(count, [&] { return new tbb::task_arena(count); }) : nullptr;
+  thread_limit = limits ? count : 0;
+}
+
+int segfold::get_num_threads() {
+  const int limit = runtime::cpu::thread_limit;
+  return limit > 0 ? limit : tbb::info::default_concurrency();
+}

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/fail.hpp"
+#include "src/embedder.hpp"
 
 namespace segfold::cuda {
 namespace {
@@ -84,7 +85,10 @@ void Call::run(CUstream stream, std::span<std::uint64_t> slots, codegen::Numbers
   if (workspace_of(numbers).is_empty() && !may_fault_) return launch_all(stream, slots, numbers);
 
   const std::uint64_t id = resources_.context.driver.id_of(stream);
-  if (may_fault_) slots[slot::faults] = resources_.faults.of_stream(id);
+  if (may_fault_) {
+    slots[slot::faults] = resources_.faults.of_stream(id);
+    ++runtime::calls_that_may_fault;
+  }
   if (workspace_of(numbers).is_empty()) return launch_all(stream, slots, numbers);
 
   const std::shared_ptr<Workspace> workspace = resources_.workspaces.of_stream(id);

@@ -1,5 +1,7 @@
 // Kernels for this processor: the host's C++ compiler builds them, and they are loaded from memory.
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <link.h>
 #include <sys/mman.h>
 
 #include <array>
@@ -12,6 +14,7 @@
 #include "ir/fail.hpp"
 #include "src/cache/cache.hpp"
 #include "src/cache/file.hpp"
+#include "src/embedder.hpp"
 #include "src/toolchain.hpp"
 #include "src/toolchain/process.hpp"
 #include "src/toolchain/recipe.hpp"
@@ -36,7 +39,9 @@ std::string processor_features() {
 
 std::vector<std::string> compiler_names() {
   if (std::string chosen = environment("SEGFOLD_CXX"); !chosen.empty()) return {chosen};
-  return {"c++", "g++", "clang++"};
+  std::vector<std::string> names = {"c++", "g++", "clang++"};
+  names.insert(names.end(), bundled_tools().compilers.begin(), bundled_tools().compilers.end());
+  return names;
 }
 
 std::optional<std::string> find_compiler() {
@@ -79,16 +84,42 @@ class Workspace {
   std::string folder_;
 };
 
+std::string math_library() {
+  const std::shared_ptr<void> library(dlopen(LIBM_SO, RTLD_LAZY),
+                                      [](void* opened) { opened != nullptr&& dlclose(opened); });
+  const link_map* loaded = nullptr;
+  if (!library || dlinfo(library.get(), RTLD_DI_LINKMAP, &loaded) != 0) fail("{}", dlerror());
+  return loaded->l_name;
+}
+
+using Command = std::vector<std::string>;
+
+/// Zig's Clang and linker are called directly. `zig c++` would first build a C library, and keep a
+/// cache of its own that only grows.
+std::vector<Command> commands_for(const std::string& compiler, const Recipe& recipe,
+                                  const std::string& source, const std::string& output) {
+  std::vector<Command> commands = {{compiler, "-pipe", source, "-o", output}};
+  if (std::filesystem::path(compiler).filename() == "zig") {
+    const std::string object = output + ".o";
+    commands = {{compiler, "clang", "-c", source, "-o", object},
+                {compiler, "ld.lld", "-shared", object, math_library(), "-o", output}};
+  }
+  commands[0].insert(commands[0].end(), recipe.options.begin(), recipe.options.end());
+  return commands;
+}
+
 std::string build_library(const std::string& compiler, const Recipe& recipe) {
   const Workspace workspace(recipe.source);
   const std::string output = workspace.folder() + "/kernel.so";
   const std::string log = workspace.folder() + "/log";
-  std::vector<std::string> arguments = {compiler, "-pipe", workspace.source_path(), "-o", output};
-  arguments.insert(arguments.end(), recipe.options.begin(), recipe.options.end());
 
   const std::chrono::seconds limit(
       environment_number("SEGFOLD_CXX_SECONDS", default_compiler_seconds));
-  const auto outcome = ProcessGroup(workspace.folder()).run(arguments, log, limit);
+  auto outcome = ProcessGroup::Outcome::finished;
+  for (const Command& command : commands_for(compiler, recipe, workspace.source_path(), output)) {
+    if (outcome == ProcessGroup::Outcome::finished)
+      outcome = ProcessGroup(workspace.folder()).run(command, log, limit);
+  }
   if (outcome == ProcessGroup::Outcome::timed_out) {
     fail(
         "{} did not compile a kernel within {} s: simplify the program, or raise "

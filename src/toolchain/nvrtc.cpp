@@ -15,6 +15,7 @@
 #include "ir/stack_room.hpp"
 #include "src/cache/cache.hpp"
 #include "src/cache/file.hpp"
+#include "src/embedder.hpp"
 #include "src/once_map.hpp"
 #include "src/toolchain.hpp"
 #include "src/toolchain/fixed_signals.hpp"
@@ -178,6 +179,7 @@ std::vector<std::string> nvrtc_names() {
     }
     names.push_back(file);
   }
+  names.insert(names.end(), bundled_tools().nvrtcs.begin(), bundled_tools().nvrtcs.end());
   return names;
 }
 

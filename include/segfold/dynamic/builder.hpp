@@ -95,12 +95,27 @@ enum class Reduction : std::uint8_t {
   all
 };
 
+/// What a named reduction makes of elements of this type.
+constexpr Type result_type(Reduction reduction, Type element) {
+  using enum Reduction;
+  if (reduction == min || reduction == max) return element;
+  if (reduction == argmin || reduction == argmax) return Type::i64;
+  if (reduction == any || reduction == all) return Type::boolean;
+  if (is_float(element)) return element;
+  if (reduction == mean || reduction == variance || reduction == logsumexp) return Type::f64;
+  return is_unsigned(element) ? Type::u64 : Type::i64;
+}
+
 /// A traced scalar, array or `Segments` of one builder. A tuple is a list of values.
 class SEGFOLD_API Value {
  public:
   Value() = default;
   Type type() const;
   int rank() const;
+  /// Its value, if it is a constant.
+  std::optional<Literal> literal() const;
+  /// Whether the two are one value of one program.
+  bool operator==(const Value&) const = default;
 
  private:
   friend struct Access;
@@ -205,6 +220,8 @@ class SEGFOLD_API Builder {
   Value stack(const Values& items);
   /// Repeats `value` along a new axis, which becomes axis `axis` of the result.
   Value broadcast(const Value& value, const Value& count, int axis = 0);
+  /// Repeats each scalar along the outer `rank` axes of the first array that has so many, if any.
+  Values repeat_scalars(Values values, int rank = 1);
   Value reverse(const Value& array, int axis = 0);
   Value append(const Value& first, const Value& second, int axis = 0);
   /// The same elements in row-major order. One extent may be the constant -1, for whatever fits.

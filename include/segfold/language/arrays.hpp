@@ -55,7 +55,7 @@ auto map_rows(Function& function, const Xs&... arrays) {
     return detail::values_of(std::apply(function, rows));
   };
   return rebuild<WithAddedRank<Returned, 1>>(
-      builder().map(repeat_scalars(detail::values_of(std::tie(arrays...))), on_rows));
+      builder().map(builder().repeat_scalars(detail::values_of(std::tie(arrays...))), on_rows));
 }
 
 template <class Item, class Range>

@@ -33,7 +33,7 @@ auto reduce_keyed(const Keys& keys, const X& array, const Bins& bins, const Op& 
   static_assert(Index<Keys, 1>,
                 "segfold: sf::reduce_by_index takes the keys first, as a rank-1 array of integers");
   const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& start) {
-    const dynamic::Values all = repeat_scalars(detail::values_of(std::tie(keys, array)));
+    const dynamic::Values all = builder().repeat_scalars(detail::values_of(std::tie(keys, array)));
     return builder().reduce_by_index(all.front(), {all.begin() + 1, all.end()},
                                      detail::value_of(bins), monoid, in_any_order, start);
   };
@@ -57,8 +57,8 @@ template <Value X, class Op>
 auto reduce(const X& array, const Op& op, const Value auto&... initial) {
   static_assert(detail::rank_of<X> > 0, "segfold: only an array can be reduced");
   const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& start) {
-    return detail::builder().reduce(detail::repeat_scalars(detail::values_of(array)), monoid,
-                                    start);
+    return detail::builder().reduce(detail::builder().repeat_scalars(detail::values_of(array)),
+                                    monoid, start);
   };
   return detail::reduce_with<detail::Rows<X>, -1>(op, build, initial...);
 }
@@ -91,8 +91,9 @@ auto segmented_reduce(const X& array, const Segments& segments, const Op& op,
                       const Value auto&... initial) {
   static_assert(detail::rank_of<X> > 0, "segfold: only an array can be reduced");
   const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& start) {
-    return detail::builder().segmented_reduce(detail::repeat_scalars(detail::values_of(array)),
-                                              segments.traced(), monoid, start);
+    return detail::builder().segmented_reduce(
+        detail::builder().repeat_scalars(detail::values_of(array)), segments.traced(), monoid,
+        start);
   };
   return detail::reduce_with<detail::Rows<X>, 0>(op, build, initial...);
 }
@@ -134,23 +135,27 @@ auto max_by(const Value auto& keys, const Value auto& values) {
 
 namespace detail {
 
-struct Widened {
-  template <class T>
-  using Apply =
-      std::conditional_t<is_float(type_of<T>), T,
-                         std::conditional_t<is_unsigned(type_of<T>), std::uint64_t, std::int64_t>>;
-};
+/// `dynamic::result_type`, on C++ types.
+template <dynamic::Reduction Kind>
+struct Reduced {
+  template <class T, Type Result = dynamic::result_type(Kind, type_of<T>)>
+  using Choose =
+      std::conditional_t<Result == Type::i64, std::int64_t,
+                         std::conditional_t<Result == Type::u64, std::uint64_t,
+                                            std::conditional_t<Result == Type::f64, double, bool>>>;
 
-struct Floating {
+  /// `min` and `max` keep `long long`, which is not the same C++ type as `std::int64_t`.
   template <class T>
-  using Apply = std::conditional_t<is_float(type_of<T>), T, double>;
+  using Apply = std::conditional_t<dynamic::result_type(Kind, Type::i8) == Type::i8 ||
+                                       (is_float(type_of<T>) &&
+                                        dynamic::result_type(Kind, type_of<T>) == type_of<T>),
+                                   T, Choose<T>>;
 };
 
 }  // namespace detail
 
 /// A reduction with a safe accumulator, on each component. Call it, or pass it as an operator.
-/// `ResultRule` gives its result type for each element type.
-template <dynamic::Reduction Kind, class ResultRule>
+template <dynamic::Reduction Kind>
 struct NamedReduction {
   auto operator()(const Value auto& array) const { return segfold::reduce(array, *this); }
 
@@ -179,21 +184,21 @@ struct NamedReduction {
 
   template <class X>
   auto lower() const {
-    return detail::Lowered<detail::MapLeaves<X, detail::ChangeNumbers<ResultRule>>>{
+    return detail::Lowered<detail::MapLeaves<X, detail::ChangeNumbers<detail::Reduced<Kind>>>>{
         detail::builder().monoid(Kind, detail::type_list<X>())};
   }
 };
 
-inline constexpr NamedReduction<dynamic::Reduction::sum, detail::Widened> sum;
-inline constexpr NamedReduction<dynamic::Reduction::product, detail::Widened> product;
-inline constexpr NamedReduction<dynamic::Reduction::min, detail::KeepLeaf> min;
-inline constexpr NamedReduction<dynamic::Reduction::max, detail::KeepLeaf> max;
-inline constexpr NamedReduction<dynamic::Reduction::argmin, detail::Become<std::int64_t>> argmin;
-inline constexpr NamedReduction<dynamic::Reduction::argmax, detail::Become<std::int64_t>> argmax;
-inline constexpr NamedReduction<dynamic::Reduction::mean, detail::Floating> mean;
-inline constexpr NamedReduction<dynamic::Reduction::variance, detail::Floating> variance;
-inline constexpr NamedReduction<dynamic::Reduction::logsumexp, detail::Floating> logsumexp;
-inline constexpr NamedReduction<dynamic::Reduction::any, detail::Become<bool>> any;
-inline constexpr NamedReduction<dynamic::Reduction::all, detail::Become<bool>> all;
+inline constexpr NamedReduction<dynamic::Reduction::sum> sum;
+inline constexpr NamedReduction<dynamic::Reduction::product> product;
+inline constexpr NamedReduction<dynamic::Reduction::min> min;
+inline constexpr NamedReduction<dynamic::Reduction::max> max;
+inline constexpr NamedReduction<dynamic::Reduction::argmin> argmin;
+inline constexpr NamedReduction<dynamic::Reduction::argmax> argmax;
+inline constexpr NamedReduction<dynamic::Reduction::mean> mean;
+inline constexpr NamedReduction<dynamic::Reduction::variance> variance;
+inline constexpr NamedReduction<dynamic::Reduction::logsumexp> logsumexp;
+inline constexpr NamedReduction<dynamic::Reduction::any> any;
+inline constexpr NamedReduction<dynamic::Reduction::all> all;
 
 }  // namespace segfold

@@ -10,8 +10,8 @@ template <auto Scan, class X, class Op>
 auto scan_along(const X& array, int axis, const Op& op, const auto&... initial) {
   static_assert(rank_of<X> > 0, "segfold: only an array can be scanned");
   const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& start) {
-    return (builder().*Scan)(repeat_scalars(detail::values_of(array), rank_of<X>), monoid, start,
-                             axis);
+    return (builder().*Scan)(builder().repeat_scalars(detail::values_of(array), rank_of<X>), monoid,
+                             start, axis);
   };
   return detail::reduce_with<WithRank<X, rank_of<X>>, 0>(op, build, initial...);
 }
@@ -54,8 +54,9 @@ auto segmented_scan(const X& array, const Segments& segments, const Op& op,
                     const Value auto&... initial) {
   static_assert(detail::rank_of<X> > 0, "segfold: only an array can be scanned");
   const auto build = [&](const dynamic::Monoid& monoid, const dynamic::Values& start) {
-    return detail::builder().segmented_scan(detail::repeat_scalars(detail::values_of(array)),
-                                            segments.traced(), monoid, start);
+    return detail::builder().segmented_scan(
+        detail::builder().repeat_scalars(detail::values_of(array)), segments.traced(), monoid,
+        start);
   };
   return detail::reduce_with<detail::Rows<X>, 0>(op, build, initial...);
 }

@@ -54,7 +54,7 @@ auto make(const Xs&... members) {
                 "segfold: sf::make takes one value for each member of the struct, in order and of "
                 "the member's type");
   return Array<T, rank>(
-      detail::repeat_scalars(detail::values_as<Members>(std::tie(members...)), rank));
+      detail::builder().repeat_scalars(detail::values_as<Members>(std::tie(members...)), rank));
 }
 
 /// A copy of a traced struct with one member replaced.

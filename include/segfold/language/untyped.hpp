@@ -64,7 +64,4 @@ class SEGFOLD_API Fields {
 /// An operand of one value serves every time.
 SEGFOLD_API List apply_each(dynamic::Primitive primitive, std::initializer_list<List> operands);
 
-/// Repeats each scalar along the outer `rank` axes of the first array that has so many.
-SEGFOLD_API List repeat_scalars(const List& values, int rank = 1);
-
 }  // namespace segfold::detail
