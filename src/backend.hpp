@@ -18,8 +18,8 @@ class Loaded {
   explicit Loaded(const codegen::Executable& executable);
   virtual ~Loaded() = default;
 
-  /// Fills the scratch, counters and faults slots, and runs or enqueues every launch.
-  /// Any number of threads may call it at once.
+  /// Fills the scratch and counters slots, and that of faults unless it is set, and runs or
+  /// enqueues every launch. Any number of threads may call it at once.
   virtual void run(void* stream, std::span<std::uint64_t> slots,
                    codegen::Numbers numbers) const = 0;
   /// With the sizes that the executable was made for.
@@ -46,6 +46,8 @@ class Backend {
   virtual void download(void* host, const void* device, std::size_t bytes, void* stream) = 0;
   /// Waits for the stream, and raises a pending fault once.
   virtual void synchronize(void* stream) = 0;
+  /// The device's address of the `FaultRecords` that `synchronize` reads, or null if runs throw.
+  virtual void* fault_records(void* /*stream*/) { return nullptr; }
   /// Whether its work goes into a graph, so that nothing may wait for it.
   virtual bool is_capturing(void* /*stream*/) { return false; }
 

@@ -38,7 +38,8 @@ inline bool may_overlap(const Prepared& prepared, dynamic::Arguments arguments,
 
 template <class OutputAddress>
 void launch(const ProgramState& state, const Prepared& prepared, const dynamic::Device& device,
-            dynamic::Arguments arguments, int result_count, OutputAddress output_address) {
+            dynamic::Arguments arguments, int result_count, OutputAddress output_address,
+            void* faults = nullptr) {
   namespace slot = codegen::slot;
   const auto argument_count = static_cast<int>(arguments.size());
   const std::size_t count = slot::result(argument_count, result_count);
@@ -47,6 +48,7 @@ void launch(const ProgramState& state, const Prepared& prepared, const dynamic::
   const std::span slots(many.empty() ? few.data() : many.data(), count);
 
   std::fill_n(slots.begin(), slot::argument(0), 0);
+  slots[slot::faults] = reinterpret_cast<std::uintptr_t>(faults);
   for (int index = 0; index < argument_count; ++index) {
     const dynamic::View* view = view_of(arguments[index]);
     slots[slot::argument(index)] =
@@ -77,13 +79,15 @@ std::vector<Result> call_prepared(const ProgramState& state, const Prepared& pre
   return results;
 }
 
+/// A GPU reports a fault in `faults` and not to the stream, unless that is null.
 inline void call_into(ProgramState& state, const dynamic::Device& device, dynamic::Outputs outputs,
-                      dynamic::Arguments arguments) {
+                      dynamic::Arguments arguments, void* faults = nullptr) {
   const Prepared& prepared = state.prepare(*device.backend, arguments, outputs);
   if (may_overlap(prepared, arguments, outputs))
     state.signature().check_overlaps(arguments, outputs);
-  launch(state, prepared, device, arguments, static_cast<int>(outputs.size()),
-         [&](int index) { return outputs[index]->data; });
+  launch(
+      state, prepared, device, arguments, static_cast<int>(outputs.size()),
+      [&](int index) { return outputs[index]->data; }, faults);
 }
 
 }  // namespace segfold::runtime

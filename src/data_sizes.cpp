@@ -99,8 +99,8 @@ std::vector<LazyBuffer> DataSizes::call(const dynamic::Device& device,
 }
 
 void DataSizes::call_into(const dynamic::Device& device, dynamic::Outputs outputs,
-                          dynamic::Arguments arguments) const {
-  runtime::call_into(into_->state, device, outputs, into_->measure(device, arguments));
+                          dynamic::Arguments arguments, void* faults) const {
+  runtime::call_into(into_->state, device, outputs, into_->measure(device, arguments), faults);
 }
 
 std::vector<DataSizes::Run> DataSizes::runs(dynamic::Arguments arguments, bool into) const {

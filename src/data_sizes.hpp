@@ -38,7 +38,7 @@ class DataSizes {
   std::vector<dynamic::LazyBuffer> call(const dynamic::Device& device,
                                         dynamic::Arguments arguments) const;
   void call_into(const dynamic::Device& device, dynamic::Outputs outputs,
-                 dynamic::Arguments arguments) const;
+                 dynamic::Arguments arguments, void* faults = nullptr) const;
   /// In order, for one of those two. It reads no element.
   std::vector<Run> runs(dynamic::Arguments arguments, bool into) const;
 

@@ -9,6 +9,8 @@
 
 namespace segfold::runtime {
 
+struct SplitProgram;
+
 /// Everything needed to repeat a call on other addresses.
 struct Prepared {
   /// All that the rest depends on.
@@ -28,6 +30,8 @@ struct Prepared {
 
 class ProgramState {
  public:
+  using Splits = OnceMap<std::vector<int>, std::shared_ptr<const SplitProgram>>;
+
   ProgramState(dynamic::Definition definition, Options options, Profile profile = {});
   /// Of a program of ir/measure.hpp. It takes the options and the profile entries of its origin.
   ProgramState(const ProgramState& origin, ir::Program derived);
@@ -52,6 +56,8 @@ class ProgramState {
   /// Without outputs, the results are new buffers. Stays valid until this thread's next call of
   /// `prepare`, on any program.
   const Prepared& prepare(Backend& backend, dynamic::Arguments arguments, dynamic::Outputs outputs);
+  /// By the parameters that are chunked.
+  Splits& splits() { return splits_; }
   /// How many size classes have a plan.
   std::size_t plan_count() const { return plans_.size(); }
 
@@ -75,6 +81,7 @@ class ProgramState {
   PlanTable plans_;
   std::array<bool, 2> sizes_from_data_;
   OnceMap<ir::Checking, std::unique_ptr<const DataSizes>> data_sizes_;
+  Splits splits_;
 };
 
 }  // namespace segfold::runtime

@@ -31,6 +31,7 @@ class Signature {
   explicit Signature(const ir::Program& program);
 
   bool shapes_depend_on(std::size_t parameter) const { return shape_parameters_[parameter] != 0; }
+  std::string name_of_argument(std::size_t parameter) const;
   /// The bits of a scalar argument. One in device memory is waited for.
   std::uint64_t scalar_bits(std::size_t parameter, const dynamic::Argument& argument) const;
 
@@ -59,7 +60,6 @@ class Signature {
 
  private:
   [[noreturn]] void refuse_counts(std::size_t arguments) const;
-  std::string name_of_argument(std::size_t parameter) const;
   ir::Operand describe_argument(std::size_t parameter, const dynamic::Argument& argument,
                                 ir::Tape& tape) const;
 

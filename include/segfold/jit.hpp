@@ -45,6 +45,16 @@ void take_result(Ragged<T, Rank>& leaf, dynamic::LazyBuffer*& results) {
   ++results;
 }
 
+template <class Result>
+auto take_results(std::vector<dynamic::LazyBuffer> results) {
+  if (results.size() < Tree<Result>::leaf_count)
+    throw Error("call: the program has fewer results than its type says");
+  typename OnHost<Result>::Type buffers;
+  dynamic::LazyBuffer* next = results.data();
+  detail::for_each_leaf(buffers, [&](auto& leaf) { detail::take_result(leaf, next); });
+  return buffers;
+}
+
 /// The element type and rank of each leaf of a traced result or a list of outputs.
 template <class X>
 constexpr auto layout_of() {
@@ -110,6 +120,8 @@ class BoundProgram {
 
 template <class Signature>
 class Program;
+template <class Signature>
+class Accumulator;
 
 /// A traced function. Copies share compiled kernels, and any number of threads may call one.
 template <class Result, class... Parameters>
@@ -122,13 +134,7 @@ class Program<Result(Parameters...)> {
 
   /// Runs where the arguments live, asynchronously on a GPU.
   Buffers operator()(const auto&... arguments) const {
-    std::vector<dynamic::LazyBuffer> results = handle_.enqueue(List(arguments...).span());
-    if (results.size() < detail::Tree<Result>::leaf_count)
-      throw Error("call: the program has fewer results than its type says");
-    Buffers buffers;
-    dynamic::LazyBuffer* next = results.data();
-    detail::for_each_leaf(buffers, [&](auto& leaf) { detail::take_result(leaf, next); });
-    return buffers;
+    return detail::take_results<Result>(handle_.enqueue(List(arguments...).span()));
   }
 
   /// `into(outputs...)(arguments...)` writes into the caller's buffers or views. The `Buffers` of
@@ -142,6 +148,12 @@ class Program<Result(Parameters...)> {
   auto into(Outputs&&... outputs) const&& {
     return detail::BoundProgram<dynamic::Program, Result, Parameters...>(
         handle_, std::forward<Outputs>(outputs)...);
+  }
+
+  /// For data that does not fit one call. `chunked` lists, from 0, the parameters that arrive in
+  /// chunks. Throws, with the reason, if the program cannot be split along them.
+  Accumulator<Result(Parameters...)> accumulator(std::vector<int> chunked) const {
+    return {*this, std::move(chunked)};
   }
 
   /// What a call with these arguments would run.

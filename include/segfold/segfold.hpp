@@ -3,6 +3,7 @@
 
 #include <ostream>
 
+#include "segfold/accumulator.hpp"
 #include "segfold/cache.hpp"
 #include "segfold/device.hpp"
 #include "segfold/error.hpp"

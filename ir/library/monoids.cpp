@@ -121,6 +121,7 @@ Part named_part(const Math& m, Reduction reduction, Type element) {
   const auto arg = size_of(element) == 1 ? byte_arg_part : arg_part;
   switch (reduction) {
     case Reduction::sum: return sum_part(m, element);
+    case Reduction::reproducible_sum: return reproducible_sum_part(m, element);
     case Reduction::product:
       return is_float(element) ? float_product_part(m, element)
                                : operator_part(m, multiply, result_type(reduction, element));

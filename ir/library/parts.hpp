@@ -16,6 +16,7 @@ inline Function casts_to(const Math& m, Type type) {
 }
 
 Part sum_part(const Math& m, Type element);
+Part reproducible_sum_part(const Math& m, Type element);
 
 // In statistics.cpp.
 Part mean_part(const Math& m, Type element);

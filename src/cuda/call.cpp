@@ -86,7 +86,7 @@ void Call::run(CUstream stream, std::span<std::uint64_t> slots, codegen::Numbers
 
   const std::uint64_t id = resources_.context.driver.id_of(stream);
   if (may_fault_) {
-    slots[slot::faults] = resources_.faults.of_stream(id);
+    if (slots[slot::faults] == 0) slots[slot::faults] = resources_.faults.of_stream(id);
     ++runtime::calls_that_may_fault;
   }
   if (workspace_of(numbers).is_empty()) return launch_all(stream, slots, numbers);

@@ -2,6 +2,7 @@
 #include "src/cuda/device.hpp"
 
 #include <array>
+#include <bit>
 #include <deque>
 
 #include "ir/fail.hpp"
@@ -85,6 +86,13 @@ class Device final : public runtime::Backend {
     Resources& held = resources();
     const BlockingScope scope(held.context);
     wait_and_raise(held, outside_capture(held, stream, "synchronize"));
+  }
+
+  void* fault_records(void* stream) override {
+    Resources& held = resources();
+    const ContextScope scope(held.context);
+    const CUdeviceptr records = held.faults.of_stream(driver_.id_of(static_cast<CUstream>(stream)));
+    return std::bit_cast<void*>(records);
   }
 
   bool is_capturing(void* stream) override {

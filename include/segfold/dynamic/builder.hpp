@@ -92,7 +92,8 @@ enum class Reduction : std::uint8_t {
   variance,
   logsumexp,
   any,
-  all
+  all,
+  reproducible_sum
 };
 
 /// What a named reduction makes of elements of this type.

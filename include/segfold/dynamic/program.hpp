@@ -72,6 +72,7 @@ class SEGFOLD_API Program {
   }
 
  private:
+  friend class Accumulator;
   std::shared_ptr<runtime::ProgramState> state_;
 };
 

@@ -190,6 +190,8 @@ struct NamedReduction {
 };
 
 inline constexpr NamedReduction<dynamic::Reduction::sum> sum;
+/// The same bits for any order of the elements, on any device.
+inline constexpr NamedReduction<dynamic::Reduction::reproducible_sum> reproducible_sum;
 inline constexpr NamedReduction<dynamic::Reduction::product> product;
 inline constexpr NamedReduction<dynamic::Reduction::min> min;
 inline constexpr NamedReduction<dynamic::Reduction::max> max;
