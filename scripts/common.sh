@@ -25,7 +25,7 @@ need_packages() {
 need_python_packages() {
   need_packages python3-venv
   [[ -x .venv/bin/pip ]] || python3 -m venv .venv
-  .venv/bin/pip install --quiet --disable-pip-version-check "$@"
+  .venv/bin/pip install --quiet --disable-pip-version-check --no-compile "$@"
   export PATH="$PWD/.venv/bin:$PATH"
 }
 
@@ -54,6 +54,13 @@ need_cccl() {
 configure() {
   need_build_packages
   CMAKE_GENERATOR=Ninja cmake -S . -B "$@"
+}
+
+# The same, with the Python module built for .venv.
+configure_with_python() {
+  need_packages python3-dev
+  need_python_packages 'nanobind==3.*' cloudpickle nanoarrow numpy
+  configure "$@" -DSEGFOLD_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python"
 }
 
 sanitizer_options=(-DCMAKE_BUILD_TYPE=Sanitize "-DCMAKE_CXX_FLAGS_SANITIZE=-O1 -g1"

@@ -1,0 +1,12 @@
+if(NOT SEGFOLD_PYTHON)
+  return()
+endif()
+
+# One test for each file, so that they run side by side. pytest exits with 5 if it skips a whole one.
+file(GLOB files CONFIGURE_DEPENDS test_*.py)
+foreach(file IN LISTS files)
+  string(REGEX REPLACE ".*/test_(.*)[.]py" "python.\\1" name ${file})
+  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -rs ${file})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5
+                       ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endforeach()
