@@ -28,6 +28,8 @@ target_link_libraries(segfold-latency PRIVATE segfold_timing CLI11::CLI11 fmt::f
 target_compile_definitions(segfold-latency PRIVATE SEGFOLD_CXX="${CMAKE_CXX_COMPILER}"
                            SEGFOLD_SOURCE="${PROJECT_SOURCE_DIR}" SEGFOLD_BOOST="${Boost_INCLUDE_DIRS}")
 
+add_subdirectory(scaling)
+
 add_custom_target(segfold_commit BYPRODUCTS commit.cpp VERBATIM
                   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
                           -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/commit.cpp

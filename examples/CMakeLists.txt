@@ -2,7 +2,7 @@
 function(segfold_example file)
   get_filename_component(name ${file} NAME_WE)
   add_executable(example_${name} ${file})
-  target_include_directories(example_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(example_${name} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   target_link_libraries(example_${name} PRIVATE segfold::segfold)
   # The work is in the generated kernels, so optimising the host side only slows the build.
   target_compile_options(example_${name} PRIVATE -O0)
@@ -38,3 +38,4 @@ segfold_reading_example(pagerank links.mtx cholmod cholmod.h suitesparse)
 
 add_subdirectory(demo)
 add_subdirectory(query)
+add_subdirectory(scaling)

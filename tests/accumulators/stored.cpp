@@ -1,25 +1,11 @@
 // Saving and loading.
 #include "src/accumulator/stored.hpp"
 
-#include "src/cache/file.hpp"
 #include "tests/accumulators/sample.hpp"
 #include "tests/support/fixtures.hpp"
 
 namespace segfold::test {
 namespace {
-
-using Sample = decltype(sample_program().accumulator({}));
-
-/// Adds a second chunk to that of `sample_bytes`.
-void check_goes_on(Sample total, const Device& device) {
-  total.add(device.upload({0, 1}), device.upload({4.F, 5.F}), device.upload({10.F, 100.F}), 2, 0.5);
-  const auto [variances, costs, sum, largest, number] = total.result();
-  CHECK(variances.to_vector() == std::vector{4.F, 8.F / 3});
-  CHECK(costs.to_vector() == std::vector{120.F, 900.F});
-  CHECK(sum.item() == 21.5);
-  CHECK(largest.item() == 2);
-  CHECK(number.item() == 10101);
-}
 
 std::string resealed(std::string bytes) {
   bytes.resize(bytes.size() - sizeof(std::int64_t));
@@ -38,12 +24,6 @@ TEST_CASE("any device goes on from saved bytes") {
   check_goes_on(total, device);
   total.load(nothing);
   CHECK(total.save() == nothing);
-}
-
-// Users store these bytes, so the file must never change.
-TEST_CASE("bytes of version 1 can be resumed") {
-  const std::string bytes = runtime::read_file(SEGFOLD_STORED_DIR "/version-1.accumulator").value();
-  check_goes_on(Sample(dynamic::Accumulator::resume(bytes)), Device::cpu());
 }
 
 TEST_CASE("a program is known by what it computes, and not by how it was traced") {

@@ -1,0 +1,6 @@
+include(${PROJECT_SOURCE_DIR}/cmake/mpi.cmake)
+if(MPI_CXX_FOUND)
+  add_executable(segfold-scaling main.cpp)
+  target_link_libraries(segfold-scaling PRIVATE segfold_timing MPI::MPI_CXX fmt::fmt)
+  target_compile_options(segfold-scaling PRIVATE -O0)
+endif()

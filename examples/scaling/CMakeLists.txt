@@ -1,0 +1,10 @@
+segfold_example(mapped_file.cpp)
+
+include(${PROJECT_SOURCE_DIR}/cmake/mpi.cmake)
+if(MPI_CXX_FOUND)
+  add_executable(example_kmeans_mpi kmeans_mpi.cpp)
+  target_include_directories(example_kmeans_mpi PRIVATE ..)
+  target_link_libraries(example_kmeans_mpi PRIVATE segfold::segfold MPI::MPI_CXX)
+  target_compile_options(example_kmeans_mpi PRIVATE -O0)
+  segfold_mpi_test(example.kmeans_mpi example_kmeans_mpi 2)
+endif()

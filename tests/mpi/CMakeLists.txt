@@ -1,0 +1,11 @@
+include(${PROJECT_SOURCE_DIR}/cmake/mpi.cmake)
+if(NOT MPI_CXX_FOUND)
+  return()
+endif()
+
+add_executable(test_mpi main.cpp)
+target_link_libraries(test_mpi PRIVATE segfold::segfold MPI::MPI_CXX)
+target_include_directories(test_mpi PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(test_mpi PRIVATE SEGFOLD_HAS_CUDA=$<BOOL:${SEGFOLD_HAS_CUDA}>)
+target_compile_options(test_mpi PRIVATE -O0)
+segfold_mpi_test(mpi test_mpi 6)
