@@ -11,6 +11,7 @@
 #include <map>
 
 #include "ir/primitives.hpp"
+#include "ir/program.hpp"
 #include "python/native/module.hpp"
 
 namespace segfold::python {
@@ -68,6 +69,32 @@ std::optional<std::int64_t> known_index(const Value& value) {
   return literal->as<std::int64_t>();
 }
 
+/// Whether an integer cannot be negative short of overflow, as is true of `2 * i + 1` over `iota`.
+bool is_natural(const ir::Program& program, ir::Id id, int depth) {
+  using enum dynamic::Primitive;
+  const ir::Node& node = program[id];
+  const auto holds = [&](ir::Id operand) {
+    return depth > 0 && is_natural(program, operand, depth - 1);
+  };
+  if (is_unsigned(node.type)) return true;
+  switch (node.op) {
+    case ir::Op::constant: return ir::value_of({node.type, node.immediate}) >= 0;
+    case ir::Op::variable:
+    case ir::Op::extent:
+    case ir::Op::flat_extent:
+    case ir::Op::segment_length:
+    case ir::Op::filter_extent: return true;
+    case ir::Op::at:
+    case ir::Op::gather: return holds(node.operands[0]);
+    case ir::Op::generate: return holds(node.operands.back());
+    default:
+      if (node.is(maximum)) return std::ranges::any_of(node.operands, holds);
+      return std::ranges::any_of(std::array{add, multiply, divide, remainder, minimum},
+                                 [&](auto primitive) { return node.is(primitive); }) &&
+             std::ranges::all_of(node.operands, holds);
+  }
+}
+
 void bind_values(nb::module_& module) {
   nb::class_<Value>(module, "Value")
       .def_prop_ro("type", [](const Value& value) { return name_of(value.type()); })
@@ -114,6 +141,12 @@ void bind_builder(nb::module_& module) {
                       Name type) { return builder.cast(value, type_named(type)); })
       .def("bit_cast", [](Builder& builder, const Value& value,
                           Name type) { return builder.bit_cast(value, type_named(type)); })
+      .def("is_natural",
+           [](const Builder& builder, const Value& value) {
+             constexpr int depth = 12;
+             using dynamic::Access;
+             return is_natural(Access::program(builder), Access::node(builder, value), depth);
+           })
       .def("iota", &Builder::iota)
       .def("length", &Builder::length)
       .def("gather", &Builder::gather)

@@ -66,7 +66,6 @@ bool Operands::add(nb::handle operand, bool are_offsets) {
     return true;
   }
   slot.argument = *view;
-  slot.are_offsets = are_offsets;
   if (are_offsets) {
     describe(Form::segments);
     return true;
@@ -95,11 +94,15 @@ bool Operands::add_output(nb::handle array) {
 Operands::Arguments Operands::arguments_for(const Program& program) {
   Arguments arguments;
   bool has_device = !outputs_.empty();
+  const auto& parameters = dynamic::Access::program(program.program.definition()).parameters;
   for (const std::size_t source : program.sources) {
     Slot& slot = slots_.at(source);
-    if (std::exchange(slot.are_offsets, false))
-      slot.argument = slot.made.emplace(dynamic::Segments::from_offsets(*slot.argument.view));
-    has_device |= runtime::view_of(arguments.emplace_back(slot.argument)) != nullptr;
+    dynamic::Argument argument = slot.argument;
+    if (parameters.at(arguments.size()).is_segments && argument.view != nullptr) {
+      if (!slot.made) slot.made = dynamic::Segments::from_offsets(*argument.view);
+      argument = *slot.made;
+    }
+    has_device |= runtime::view_of(arguments.emplace_back(argument)) != nullptr;
   }
   // Scalars alone would run on the best device, and they came from the host.
   if (!has_device && !arguments.empty()) {

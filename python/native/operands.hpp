@@ -28,7 +28,7 @@ class Operands {
   Operands(const nb::list& arguments, const nb::list& outputs);
 
   /// Takes a number, exactly a NumPy array or scalar, a `Buffer` or `Segments`. False for anything
-  /// else. `Segments` are made of `offsets` when the call runs.
+  /// else. If a parameter takes `Segments`, they are made of its array when the call runs.
   bool add(nb::handle operand, bool are_offsets = false);
   bool add_output(nb::handle array);
 
@@ -49,7 +49,6 @@ class Operands {
     HostArray array;
     dynamic::View view;
     std::optional<dynamic::Segments> made;
-    bool are_offsets = false;
     dynamic::Argument argument;
   };
 

@@ -17,6 +17,7 @@ from ._monoids import Monoid as Monoid, monoid as monoid
 from ._operands import Segments as Segments
 from ._reductions import *
 from ._scalars import *
+from ._sweep import sweep_shapes as sweep_shapes
 from ._traced import Traced as Traced
 from ._types import bfloat16 as bfloat16
 

@@ -14,6 +14,7 @@ from ._traced import Traced, TracedSegments
 from ._tracing import (
     builder,
     captured,
+    current,
     elementwise,
     index,
     operand,
@@ -206,6 +207,8 @@ def segmented(arrays: list[Value], segments: Any) -> tuple[list[Value], Value]:
     offsets = operand(segments)
     if offsets.ndim != 1 or offsets.value.type[0] not in "iu":
         raise Error(f"offsets must be integers of rank 1, and are {offsets!r}")
+    if (made := current().segments_of(offsets.value)) is not None:
+        return arrays, made
     offsets = offsets.astype("int64")
     lengths = builder().segments_from_lengths((offsets[1:] - offsets[:-1]).value)
     first = offsets[0].value

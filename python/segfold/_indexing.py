@@ -17,7 +17,7 @@ def position(place: Value, length: Value) -> Value:
     """A negative one counts from the end. One out of range stays as it is, for the error."""
     if not is_integer(place.type):
         raise Error(f"an index must be an integer or a mask, and is {dtype_of(place.type)}")
-    if place.type[0] == "u" or current().is_natural(place):
+    if builder().is_natural(place):
         return place
     place = builder().cast(place, "i64")
     from_end = apply("add", place, length)
@@ -32,7 +32,7 @@ def _bound(given: Any, length: Value, mirrored: bool) -> Value:
     bound = builder().cast(bound, "i64")
     bound = apply("subtract", -1, bound) if mirrored else bound
     from_start = apply("minimum", bound, length)
-    if current().is_natural(bound):
+    if builder().is_natural(bound):
         return bound if bound.known_index == 0 else from_start
     from_end = apply("maximum", apply("add", bound, length), 0)
     if bound.known_index is not None:

@@ -21,8 +21,9 @@ class Trace:
         self.sources: list[int] = []
         #: Extents that broadcast, other than the constant 1.
         self.unit_extents: list[Value] = []
-        #: The parameters that take Python's integers, with their operands and names.
-        self.integers: list[tuple[Value, int, str]] = []
+        #: The first parameter of each operand, with that operand and its name.
+        self.arguments: list[tuple[Value, int, str]] = []
+        self.segments: dict[int, Value] = {}
         #: Makes an argument of a captured array, if that is safe.
         self.capture: Callable[[Any], Any] | None = None
         #: For each function of a map, a loop or a monoid that is running, what it has made.
@@ -37,22 +38,27 @@ class Trace:
         value = self.builder.parameter(_types.NAMES[type_index], rank, name)
         units = [axis for axis in range(rank) if unit_axes >> axis & 1]
         self.unit_extents += [self.builder.length(value, axis) for axis in units]
-        if form == 1 and _types.is_integer(value.type):
-            self.integers.append((value, source, name))
+        self.arguments.append((value, source, name))
         return Traced(value, weak=form == 1)
 
     def convert(self, x: Traced, to: str) -> Value:
-        if x.weak and x.value.type != to and _types.is_integer(to):
-            for value, source, name in self.integers:
+        if x.weak and x.value.type != to and all(map(_types.is_integer, (x.value.type, to))):
+            for value, source, name in self.arguments:
                 # A parameter of that type refuses a number that does not fit, as NumPy does.
                 if value.is_same(x.value):
                     self.sources.append(source)
                     return self.builder.parameter(to, 0, name)
         return self.builder.cast(x.value, to)
 
-    def is_natural(self, number: Value) -> bool:
-        """Whether an index is known not to count from the end."""
-        return number.known_index is not None and number.known_index >= 0
+    def segments_of(self, offsets: Value) -> Value | None:
+        """If the offsets are an argument, each call makes `Segments` of it."""
+        for value, source, name in self.arguments:
+            if value.is_same(offsets):
+                if source not in self.segments:
+                    self.sources.append(source)
+                    self.segments[source] = self.builder.segments_parameter(name)
+                return self.segments[source]
+        return None
 
     def broadcasts(self, array: Value) -> bool:
         """Whether its outer axis is known to have length 1."""

@@ -10,3 +10,8 @@ foreach(file IN LISTS files)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5
                        ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 endforeach()
+
+if(SEGFOLD_HAS_CUDA)
+  set_tests_properties(python.cuda PROPERTIES ENVIRONMENT_MODIFICATION
+                       LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:stand_in_driver>)
+endif()

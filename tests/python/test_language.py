@@ -84,6 +84,8 @@ def test_segments_of_any_axis_and_from_any_offsets():
     same(sf.sum(table, axis=1, segments=[1, 3, 5]), expected)
     traced = sf.jit(lambda x, offsets: sf.sum(x, axis=1, segments=offsets))
     same(traced(table, np.array([1, 3, 5])), expected)
+    computed = sf.jit(lambda x, halves: sf.sum(x, axis=1, segments=2 * halves + 1))
+    same(computed(table, np.arange(3)), expected)
     same(sf.Segments.from_lengths([2, 0, 3]).offsets, np.array([0, 2, 2, 5]))
     with pytest.raises(sf.Error, match="segment 1 begins at offset 3 and ends at 2"):
         sf.sum(table, axis=1, segments=np.array([1, 3, 2]))
