@@ -35,8 +35,9 @@ dynamic::MathFunction function_named(std::string_view name) {
 
 dynamic::Reduction reduction_named(std::string_view name) {
   static const std::map<std::string_view, dynamic::Reduction> table = {
-      NAMED(sum),  NAMED(product),  NAMED(min),       NAMED(max), NAMED(argmin), NAMED(argmax),
-      NAMED(mean), NAMED(variance), NAMED(logsumexp), NAMED(any), NAMED(all)};
+      NAMED(sum),       NAMED(product), NAMED(min),  NAMED(max),
+      NAMED(argmin),    NAMED(argmax),  NAMED(mean), NAMED(variance),
+      NAMED(logsumexp), NAMED(any),     NAMED(all),  NAMED(reproducible_sum)};
   return table.at(name);
 }
 

@@ -153,6 +153,7 @@ void bind_calls(nb::module_& module) {
       .def("run",
            [](const Program& program, const nb::list& arguments, const nb::list& outputs,
               bool must_wait) { return Operands(arguments, outputs).run(program, must_wait); })
+      .def_ro("sources", &Program::sources)
       .def("explain", explain)
       .def("text", [](const Program& program) { return program.program.definition().text(); });
 

@@ -61,6 +61,7 @@ NB_MODULE(_core, module) {
   python::bind_builder(module);
   python::bind_memory(module);
   python::bind_calls(module);
+  python::bind_accumulators(module);
 
   module.def("set_num_threads", set_num_threads, nb::arg("count"),
              "Limits the threads of each call on the CPU. Results do not depend on it.");

@@ -20,5 +20,6 @@ std::optional<Literal> literal_of(nb::handle number);
 void bind_builder(nb::module_& module);
 void bind_memory(nb::module_& module);
 void bind_calls(nb::module_& module);
+void bind_accumulators(nb::module_& module);
 
 }  // namespace segfold::python

@@ -4,6 +4,7 @@ Each function runs at once on real arrays, and fuses with the others inside `jit
 """
 
 from . import _core, _tools
+from ._accumulator import Accumulator as Accumulator
 from ._arrays import *
 from ._core import (
     Error as Error,

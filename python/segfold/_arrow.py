@@ -108,15 +108,18 @@ class _Reader:
     def __init__(self, operands: Operands, nullable: bool) -> None:
         self.leaf = operands.leaf
         self.nullable = nullable
+        self.leaves = operands.leaves
+        #: Then every leaf has a place for each row, and all chunks have the same leaves.
+        self.is_chunk = operands.is_chunk
 
     def bits(self, pieces: Sequence[_Piece], buffer: int) -> Recipe:
-        if len(pieces) != 1 or not pieces[0].has_bits(buffer):
+        if self.is_chunk or len(pieces) != 1 or not pieces[0].has_bits(buffer):
             return self.leaf(_joined([piece.unpacked(buffer) for piece in pieces], bool))
         piece = pieces[0]
         return _unpack, *map(self.leaf, (piece.packed(buffer), piece.first % 8, piece.count))
 
     def validity(self, pieces: Sequence[_Piece], name: str) -> Recipe:
-        if self.nullable and any(piece.view.null_count != 0 for piece in pieces):
+        if self.nullable and (self.is_chunk or any(p.view.null_count != 0 for p in pieces)):
             return self.bits(pieces, 0)
         if any(piece.has_nulls() for piece in pieces):
             raise Error(f"{name} has nulls. Pass sf.nullable(x), or drop or fill them")
@@ -148,8 +151,14 @@ class _Reader:
             return _fields, (Pack(dict, names), *columns)
         width = int(schema.format.removeprefix("+w:"))
         items = [piece.child(0, piece.first * width, piece.count * width) for piece in pieces]
-        count = self.leaf(sum(piece.count for piece in pieces))
-        return _regular_rows, self.column(schema.child(0), items, name), count, constant(width)
+        count, first = sum(piece.count for piece in pieces), len(self.leaves)
+        column = self.column(schema.child(0), items, name)
+        if self.is_chunk and all(isinstance(x, np.ndarray) for x in self.leaves[first:]):
+            self.leaves[first:] = [
+                x.reshape(count, width, *x.shape[1:]) for x in self.leaves[first:]
+            ]
+            return column
+        return _regular_rows, column, self.leaf(count), constant(width)
 
     def column(self, schema: Any, pieces: Sequence[_Piece], name: str) -> Recipe:
         code = schema.format

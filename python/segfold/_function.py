@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar, cast, overload
 import numpy as np
 
 from . import _core, _tracing
+from ._accumulator import Accumulator
 from ._captures import Capture, captures_of
 from ._core import Error, Value
 from ._memory import Ragged
@@ -138,6 +139,11 @@ class Function(_core.Dispatcher):
         """The same function with the selector overruled."""
         return type(self)(self.__wrapped__, self._static, strategy, grain)
 
+    def accumulator(self, chunked: Iterable[str | int]) -> Accumulator:
+        """For data that does not fit one call. `chunked` names, or numbers, the parameters whose
+        axis 0 arrives in chunks."""
+        return Accumulator(self, chunked)
+
     def explain(self, *args: Any, **kwargs: Any) -> str:
         """What such a call would run: its stages, their strategies, and the reasons."""
         operands, found = self._bind(args, kwargs)
@@ -173,6 +179,13 @@ class Function(_core.Dispatcher):
     def _bind(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Operands, Specialisation]:
+        operands, recipes, _ = self._take(args, kwargs)
+        return operands, self._specialise(operands, recipes, tuple(kwargs))
+
+    def _take(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], chunked: tuple[str | int, ...] = ()
+    ) -> tuple[Operands, tuple[Recipe, ...], list[str]]:
+        """The operands, and the recipe and the name of each argument."""
         operands = Operands()
         names = [
             *self._positional[: len(args)],
@@ -180,10 +193,15 @@ class Function(_core.Dispatcher):
             *kwargs,
         ]
         recipes = tuple(
-            operands.add(argument, name, self._roles.get(name, "-"))
-            for name, argument in zip(names, (*args, *kwargs.values()), strict=True)
+            operands.add(x, name, self._roles.get(name, "-"), name in chunked or place in chunked)
+            for place, (name, x) in enumerate(zip(names, (*args, *kwargs.values()), strict=True))
         )
-        key = recipes, tuple(kwargs), _core.signature(operands.leaves)
+        return operands, recipes, names
+
+    def _specialise(
+        self, operands: Operands, recipes: tuple[Recipe, ...], keywords: tuple[str, ...]
+    ) -> Specialisation:
+        key = recipes, keywords, operands.signature()
         keeps = self._may_keep(operands)
         found = self._traced.get(key) if keeps else None
         if found is None or not _core.are_unchanged(found.captures):
@@ -193,7 +211,7 @@ class Function(_core.Dispatcher):
                 raise _at_users_line(error, self.__wrapped__) from None
             if keeps:
                 _keep(self._traced, key, found)
-        return operands, found
+        return found
 
     def _trace(
         self,
@@ -207,8 +225,9 @@ class Function(_core.Dispatcher):
         parameters: list[Any] = []
 
         def declare(recipe: Recipe) -> Any:
+            signature = operands.signature()
             for place in range(len(parameters), len(operands.leaves)):
-                description = _core.signature([operands.leaves[place]])
+                description = signature[4 * place : 4 * place + 4]
                 parameters.append(trace.parameter(place, operands.names[place], description))
             return build(recipe, parameters)
 

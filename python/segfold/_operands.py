@@ -66,18 +66,22 @@ class Operands:
         #: NumPy's arrays and scalars, Python's numbers, native buffers and `Segments`.
         self.leaves: list[Any] = []
         self.names: list[str] = []
+        #: The leaves whose axis 0 an accumulator takes in chunks.
+        self.chunked: list[int] = []
         self.static: list[Any] = []
         self.is_hashable = True
         #: That of the first array, and of the first `Segments`.
         self.kind: Kind | None = None
         self._segments_kind: Kind | None = None
         self._on_gpu: Kind | None = None
-        self._must_wait = False
+        self.must_wait = False
         self._name = ""
+        #: Of the argument that is being added.
+        self.is_chunk = False
 
-    def add(self, argument: Any, name: str, role: str) -> Recipe:
+    def add(self, argument: Any, name: str, role: str, is_chunk: bool = False) -> Recipe:
         """How to make the traced argument from the traced leaves."""
-        self._name = name
+        self._name, self.is_chunk = name, is_chunk
         try:
             if role == "s":
                 return self._add_static(argument)
@@ -88,6 +92,8 @@ class Operands:
             raise Error(f"{name}: {error}" if name else str(error)) from error.__cause__
 
     def leaf(self, operand: Any) -> int:
+        if self.is_chunk:
+            self.chunked.append(len(self.leaves))
         self.leaves.append(operand)
         self.names.append(self._name)
         return len(self.leaves) - 1
@@ -103,15 +109,24 @@ class Operands:
             raise Error(f"Segments are made of an array of integers, not a {type(array).__name__}")
         return self.leaves[0]
 
+    def signature(self) -> bytes:
+        """All that a trace depends on, in four bytes for each leaf."""
+        signature = bytearray(_core.signature(self.leaves))
+        for leaf in self.chunked:
+            signature[4 * leaf + 3] &= ~1  # a chunk of one row does not broadcast
+        return bytes(signature)
+
+    def result_kind(self) -> Kind:
+        kind = self.kind or self._segments_kind or NUMPY
+        return self._on_gpu if kind.gpu is None and self._on_gpu is not None else kind
+
     def run(self, program: _core.Program, recipe: Recipe, out: Any) -> Any:
         if out is not None:
             outputs = [self._output(array) for array in _outputs(recipe, out)]
-            program.run(self.leaves, outputs, self._must_wait)
+            program.run(self.leaves, outputs, self.must_wait)
             return out
-        kind = self.kind or self._segments_kind or NUMPY
-        if kind.gpu is None and self._on_gpu is not None:
-            kind = self._on_gpu
-        results = program.run(self.leaves, [], self._must_wait)
+        kind = self.result_kind()
+        results = program.run(self.leaves, [], self.must_wait)
         return kind.finish(build(recipe, [kind.array(result) for result in results]))
 
     def _add_static(self, value: Any) -> Recipe:
@@ -202,7 +217,7 @@ class Operands:
             return kind.borrow(array, 0, is_output)
         first = self._on_gpu = self._on_gpu or kind
         # Otherwise its library could read or reuse the memory while the kernels run.
-        self._must_wait |= not kind.follows_stream or kind.stream != first.stream
+        self.must_wait |= not kind.follows_stream or kind.stream != first.stream
         return kind.borrow(array, first.stream, is_output)
 
     def _output(self, array: Any) -> Any:

@@ -13,8 +13,8 @@ from ._tracing import builder, index, rebuild, value_of, values_of
 
 __all__ = [
     "all", "any", "argmax", "argmin", "cumsum", "exclusive_scan", "logsumexp", "max", "max_by",
-    "mean", "min", "min_by", "product", "reduce", "reduce_by_index", "scan", "segmented_reduce",
-    "segmented_scan", "sum", "variance",
+    "mean", "min", "min_by", "product", "reduce", "reduce_by_index", "reproducible_sum", "scan",
+    "segmented_reduce", "segmented_scan", "sum", "variance",
 ]  # fmt: skip
 
 Axes: TypeAlias = int | Sequence[int] | None
@@ -214,6 +214,7 @@ def _named(name: str, summary: str) -> NamedReduction:
 
 
 sum = _named("sum", "The sum, in 64 bits for integers.")
+reproducible_sum = _named("reproducible_sum", "A sum whose bits do not depend on the order.")
 product = _named("product", "The product, in 64 bits for integers.")
 min = _named("min", "The least element, or the greatest of its type if there is none.")
 max = _named("max", "The greatest element, or the least of its type if there is none.")
