@@ -13,6 +13,12 @@ set_target_properties(segfold_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT
 
 if(SKBUILD)
   install(TARGETS segfold_python LIBRARY DESTINATION segfold COMPONENT python)
+  if(SEGFOLD_NOTICES)
+    file(GLOB nanobind_notice ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
+    set(notices DESTINATION ${SKBUILD_METADATA_DIR}/licenses COMPONENT python)
+    install(DIRECTORY ${SEGFOLD_NOTICES}/ ${notices})
+    install(FILES ${nanobind_notice} RENAME nanobind ${notices})
+  endif()
 else()
   # With this folder of the build on PYTHONPATH, the package imports from the sources.
   file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} segfold/*.py*)
