@@ -17,6 +17,8 @@ using dynamic::Device;
 using dynamic::View;
 using Code = nb::dlpack::dtype_code;
 
+nb::handle numpy_from_dlpack;
+
 nb::dlpack::dtype dlpack_type(Code code, std::int64_t bytes) {
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * bytes), 1};
 }
@@ -97,7 +99,7 @@ Buffer from_dlpack(const nb::capsule& capsule, std::uintptr_t stream, bool is_ou
   return {view, std::make_shared<nb::ndarray<nb::ro>>(std::move(tensor))};
 }
 
-template <class Framework>
+/// An object with `__dlpack__`, which ignores streams.
 nb::object exported(Buffer buffer, int kind, int ordinal) {
   using Owner = std::shared_ptr<void>;
   const View& view = buffer.view;
@@ -105,15 +107,13 @@ nb::object exported(Buffer buffer, int kind, int ordinal) {
                           [](void* held) noexcept { delete static_cast<Owner*>(held); });
   std::array<std::size_t, max_rank> shape{};
   std::copy_n(view.extents.begin(), view.rank, shape.begin());
-  return nb::ndarray<Framework>(view.data, view.rank, shape.data(), owner, view.strides.data(),
-                                dlpack_type(view.element.type), kind, ordinal)
+  return nb::ndarray<nb::array_api>(view.data, view.rank, shape.data(), owner, view.strides.data(),
+                                    dlpack_type(view.element.type), kind, ordinal)
       .cast(nb::rv_policy::reference);
 }
 
-/// An object with `__dlpack__`, which ignores streams.
 nb::object to_dlpack(const Buffer& buffer, std::optional<int> gpu) {
-  return exported<nb::array_api>(buffer, gpu ? nb::device::cuda::value : nb::device::cpu::value,
-                                 gpu.value_or(0));
+  return exported(buffer, gpu ? nb::device::cuda::value : nb::device::cpu::value, gpu.value_or(0));
 }
 
 Buffer upload(nb::handle array, int gpu) {
@@ -175,11 +175,13 @@ nb::object to_numpy(Buffer buffer) {
   // NumPy takes a null pointer, which an empty array has, to mean that it should allocate.
   alignas(std::uint64_t) static std::byte nothing;
   if (buffer.view.data == nullptr) buffer.view.data = &nothing;
-  nb::object array = exported<nb::numpy>(std::move(buffer), nb::device::cpu::value, 0);
+  // By the buffer protocol, int64 would become np.longlong, which is another scalar type.
+  nb::object array = numpy_from_dlpack(exported(std::move(buffer), nb::device::cpu::value, 0));
   return view.rank == 0 ? nb::object(array[nb::tuple()]) : array;
 }
 
 void bind_memory(nb::module_& module) {
+  numpy_from_dlpack = nb::getattr(nb::module_::import_("numpy"), "from_dlpack").release();
   const auto released = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<Buffer>(module, "Buffer")
       .def_prop_ro("type", [](const Buffer& buffer) { return name_of(buffer.view.element.type); })

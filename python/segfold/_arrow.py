@@ -11,7 +11,7 @@ import segfold as sf
 
 from ._core import Error
 from ._kinds import Kind, library_of
-from ._memory import Ragged
+from ._memory import Chunks, Ragged
 from ._operands import Operands, Segments
 from ._trees import Pack, Recipe, constant, map_leaves
 
@@ -176,16 +176,23 @@ class _Reader:
         return Pack(tuple), self.leaf(numbers), self.validity(pieces, name)
 
 
-def add(operands: Operands, column: Any, nullable: bool) -> Recipe:
+def chunks_of(column: Any) -> Chunks:
+    if isinstance(column, Chunks):
+        return column
     library = library_of(column)
     if library == "awkward":
         column = sys.modules["awkward"].to_arrow(column, extensionarray=False)
-    operands.kind = operands.kind or Arrow(library)
     with nanoarrow.c_array_stream(column) as stream:
         schema = stream.get_schema()
         views = [chunk.view() for chunk in stream if chunk.length > 0]
-    pieces = [_Piece(view, view.offset, view.length) for view in views]
-    recipe = _Reader(operands, nullable).column(schema, pieces, "the column")
+    return Chunks(library, schema, views)
+
+
+def add(operands: Operands, column: Any, nullable: bool) -> Recipe:
+    chunks = chunks_of(column)
+    operands.kind = operands.kind or Arrow(chunks.library)
+    pieces = [_Piece(view, view.offset, view.length) for view in chunks.views]
+    recipe = _Reader(operands, nullable).column(chunks.schema, pieces, "the column")
     return _whole if nullable else _values, recipe
 
 

@@ -5,31 +5,26 @@ import functools
 import inspect
 import os
 import sys
-import threading
 from collections.abc import Callable, Hashable, Iterable
 from types import TracebackType
 from typing import Any, NamedTuple, TypeVar, cast, overload
 
 import numpy as np
 
-from . import _core, _tracing
+from . import _chunked, _core, _tracing
 from ._accumulator import Accumulator
 from ._captures import Capture, captures_of
 from ._core import Error, Value
-from ._memory import Ragged
+from ._kept import keep
+from ._kinds import is_arrow
+from ._memory import Nullable, Ragged
 from ._operands import Operands
 from ._traced import TracedSegments
 from ._trees import Recipe, build, constant, recipe_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-#: How many programs a function keeps. The oldest goes first.
-_MOST_KEPT = 256
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_keeping = threading.Lock()
-os.register_at_fork(
-    before=_keeping.acquire, after_in_parent=_keeping.release, after_in_child=_keeping.release
-)
 
 
 class Specialisation(NamedTuple):
@@ -40,13 +35,6 @@ class Specialisation(NamedTuple):
     #: Makes the result of a list of arrays. None if it is the one array.
     rebuild: Callable[[list[Any]], Any] | None
     recipe: Recipe
-
-
-def _keep(table: dict[Any, Any], key: Hashable, value: Any) -> None:
-    with _keeping:
-        if len(table) >= _MOST_KEPT and key not in table:
-            del table[next(iter(table))]
-        table[key] = value
 
 
 def _at_users_line(error: Error, function: Callable[..., Any]) -> Error:
@@ -120,6 +108,7 @@ class Function(_core.Dispatcher):
         super().__init__(list(self._roles), "".join(self._roles.values()), len(self._positional))
         self._traced: dict[Hashable, Specialisation] = {}
         self._warm: dict[Hashable, Specialisation] = {}
+        self._splits: dict[Hashable, Accumulator | None] = {}
         self._programs: dict[Hashable, _core.Program] = {}
 
     def __repr__(self) -> str:
@@ -171,9 +160,13 @@ class Function(_core.Dispatcher):
             if out is not None:
                 raise Error("a traced function changes no array, so it cannot pass out=")
             return self.__wrapped__(*args, **kwargs)
+        if any(isinstance(x, Nullable) or is_arrow(x) for x in args):
+            args = tuple(map(_chunked.opened, args))
+            if out is None and (result := _chunked.reduced(self, args, kwargs)) is not None:
+                return result
         operands, found = self._bind(args, kwargs)
         if warm_key is not None and operands.is_hashable and self._may_keep(operands):
-            _keep(self._warm, warm_key, found)
+            keep(self._warm, warm_key, found)
         return operands.run(found.program, found.recipe, out)
 
     def _bind(
@@ -210,7 +203,7 @@ class Function(_core.Dispatcher):
             except Error as error:
                 raise _at_users_line(error, self.__wrapped__) from None
             if keeps:
-                _keep(self._traced, key, found)
+                keep(self._traced, key, found)
         return found
 
     def _trace(
@@ -258,7 +251,7 @@ class Function(_core.Dispatcher):
         program = self._programs.get(identity)
         if program is None:
             program = _core.Program(definition, trace.sources, *self._options)
-            _keep(self._programs, identity, program)
+            keep(self._programs, identity, program)
         captures = (
             () if isinstance(self, Operation) else captures_of(self.__wrapped__, *operands.static)
         )

@@ -1,20 +1,44 @@
 """The libraries of arrays: how each lends its memory, and takes a result."""
 
+import functools
 import sys
 from typing import Any
 
+import numpy as np
+
 from . import _core
 from ._core import Error
-from ._memory import CUDA, CUDA_MANAGED, LEGACY_STREAM, Buffer
+from ._memory import CUDA, CUDA_MANAGED, LEGACY_STREAM, Buffer, Chunks
 
 
-def library_of(array: Any) -> str:
-    """A subclass belongs to the library of its last base."""
+@functools.lru_cache(256)
+def _library(container: type) -> str:
     known = ("torch", "cupy", "jax", "jaxlib", "awkward", "polars", "pyarrow", "pandas")
-    for base in type(array).__mro__:
+    for base in container.__mro__:
         if (name := base.__module__.partition(".")[0]) in known:
             return name
     return ""
+
+
+def library_of(array: Any) -> str:
+    """A subclass belongs to the library of its base."""
+    return _library(array.__class__)
+
+
+@functools.lru_cache(256)
+def _speaks_arrow(container: type) -> bool:
+    protocols = ("__arrow_c_array__", "__arrow_c_stream__")
+    speaks = any(hasattr(container, name) for name in protocols)
+    return speaks or container is Chunks or _library(container) == "awkward"
+
+
+def is_arrow(x: Any) -> bool:
+    """A pandas column in NumPy's memory is not, since Arrow would take its NaNs for nulls."""
+    return _speaks_arrow(x.__class__) and not is_numpy_column(x)
+
+
+def is_numpy_column(x: Any) -> bool:
+    return library_of(x) == "pandas" and isinstance(getattr(x, "dtype", None), np.dtype)
 
 
 class Kind:

@@ -41,6 +41,15 @@ class Ragged:
         return [self[row].tolist() for row in range(len(self))]
 
 
+class Chunks:
+    """An Arrow column, as nanoarrow's schema and views."""
+
+    def __init__(self, library: str, schema: Any, views: list[Any]) -> None:
+        self.library = library
+        self.schema = schema
+        self.views = views
+
+
 class Nullable(NamedTuple):
     column: Any
 

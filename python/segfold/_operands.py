@@ -8,7 +8,7 @@ import segfold as sf
 
 from . import _core
 from ._core import Error
-from ._kinds import NUMPY, CuPy, DLPack, Kind, Torch, library_of
+from ._kinds import NUMPY, CuPy, DLPack, Kind, Torch, is_arrow, is_numpy_column, library_of
 from ._memory import Nullable, Ragged
 from ._traced import Traced, TracedSegments
 from ._trees import Pack, Recipe, build, constant
@@ -183,7 +183,7 @@ class Operands:
         if isinstance(column, np.ma.MaskedArray):
             mask = np.broadcast_to(column.mask, column.shape)
             return _with_validity, self._add(column.data), self._add(mask)
-        if _is_arrow(column):
+        if is_arrow(column):
             from . import _arrow
 
             return _arrow.add(self, column, nullable=True)
@@ -191,9 +191,9 @@ class Operands:
 
     def _add_foreign(self, x: Any) -> Recipe:
         library = library_of(x)
-        if library == "pandas" and isinstance(getattr(x, "dtype", None), np.dtype):
+        if is_numpy_column(x):
             return self._add(np.asarray(x))
-        if library != "torch" and _is_arrow(x):
+        if is_arrow(x):
             from . import _arrow
 
             return _arrow.add(self, x, nullable=False)
@@ -223,14 +223,9 @@ class Operands:
     def _output(self, array: Any) -> Any:
         if isinstance(array, np.ndarray) and not isinstance(array, np.ma.MaskedArray):
             return np.asarray(array)
-        if isinstance(array, np.ndarray) or _is_arrow(array) or not hasattr(array, "__dlpack__"):
+        if isinstance(array, np.ndarray) or is_arrow(array) or not hasattr(array, "__dlpack__"):
             raise Error(f"out: a {type(array).__name__} cannot be written. Pass a plain array")
         return self._borrow(array, library_of(array), is_output=True)
-
-
-def _is_arrow(x: Any) -> bool:
-    protocols = ("__arrow_c_array__", "__arrow_c_stream__")
-    return any(hasattr(type(x), name) for name in protocols) or library_of(x) == "awkward"
 
 
 def _outputs(recipe: Recipe, out: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 import array
 import ctypes
 import gc
+import tracemalloc
 
 import awkward as ak
 import numpy as np
@@ -102,6 +103,7 @@ def test_a_result_owns_its_memory():
         copy(-X)
     same(tail, X[6:])
     tail[0] = 1
+    assert type(copy(np.int64(1))) is np.int64
 
 
 def test_any_byte_is_true():
@@ -161,6 +163,22 @@ def test_nulls_in_lists(rows, first, cuts):
     column = chunked(pa.array(rows, pa.list_(pa.int64())), first, cuts)
     expected = [[-1 if x is None else x for x in row or []] for row in rows[first:]]
     assert filled(sf.nullable(column)).to_pylist() == expected
+
+
+def test_chunks_that_are_only_reduced_are_not_joined():
+    x = np.arange(1 << 20)
+    column = pa.chunked_array(np.split(x, [300_000, 700_000]))
+    survey = sf.jit(lambda x: (sf.sum(x), sf.argmax(x)))
+    tracemalloc.start()
+    try:
+        assert survey(column) == survey(pl.from_arrow(column, rechunk=False)) == (x.sum(), x[-1])
+        assert tracemalloc.get_traced_memory()[1] < x.nbytes / 8
+    finally:
+        tracemalloc.stop()
+    stream = pa.table({"x": column}).to_reader()
+    assert sf.jit(lambda table: sf.sum(table["x"] - table["x"][1]))(stream) == (x - 1).sum()
+    with pytest.raises(sf.Error, match="disagree"):
+        sf.jit(lambda a, b: sf.sum(a * b))(pa.chunked_array([x, x]), x)
 
 
 def test_what_lies_in_a_null_row_is_not_valid():
