@@ -22,15 +22,22 @@ struct Shared {
   nb::handle warm;
 } shared;
 
-/// Whether each (dict, key, value) and (cell, None, value) still holds.
+/// Of a `Capture` of _captures.py.
+bool is_unchanged(nb::handle capture) {
+  PyObject* holder = PyTuple_GET_ITEM(capture.ptr(), 0);
+  PyObject* name = PyTuple_GET_ITEM(capture.ptr(), 1);
+  PyObject* value = PyTuple_GET_ITEM(capture.ptr(), 2);
+  if (PyDict_Check(holder)) return PyDict_GetItem(holder, name) == value;
+  if (PyCell_Check(holder)) return PyCell_GET(holder) == value;
+  if (!PyList_Check(holder)) return nb::getattr(holder, name, nb::handle()).ptr() == value;
+  const auto items = [](PyObject* all) {
+    return std::span(PySequence_Fast_ITEMS(all), Py_SIZE(all));
+  };
+  return std::ranges::equal(items(holder), items(value));
+}
+
 bool are_unchanged(const nb::tuple& captures) {
-  return std::all_of(captures.begin(), captures.end(), [](nb::handle capture) {
-    PyObject* holder = PyTuple_GET_ITEM(capture.ptr(), 0);
-    PyObject* now = PyCell_Check(holder)
-                        ? PyCell_GET(holder)
-                        : PyDict_GetItem(holder, PyTuple_GET_ITEM(capture.ptr(), 1));
-    return now == PyTuple_GET_ITEM(capture.ptr(), 2);
-  });
+  return std::all_of(captures.begin(), captures.end(), is_unchanged);
 }
 
 bool is_tracing() {

@@ -13,7 +13,7 @@ import numpy as np
 
 from . import _chunked, _core, _tracing
 from ._accumulator import Accumulator
-from ._captures import Capture, captures_of
+from ._captures import Capture, Captures
 from ._core import Error, Value
 from ._kept import keep
 from ._kinds import is_arrow
@@ -103,6 +103,8 @@ class Function(_core.Dispatcher):
         ]
         for name in set(self._static) - set(parameters):
             raise Error(f"jit: {name!r} is named as static, and is no parameter of the function")
+        if self._positional[:1] == ["self"]:
+            raise Error("jit: a method needs its object. Write sf.jit(instance.method)")
         if "out" in parameters and not isinstance(self, Operation):
             raise Error("jit: `out` names the outputs of a call. Give the parameter another name")
         super().__init__(list(self._roles), "".join(self._roles.values()), len(self._positional))
@@ -237,9 +239,16 @@ class Function(_core.Dispatcher):
         count = len(arguments) - len(keywords)
         named = dict(zip(keywords, arguments[count:], strict=True))
         results: list[Value] = []
+        read = [None] if isinstance(self, Operation) else [self.__wrapped__, *operands.static]
+        captures = Captures(*read)
         returned = self.__wrapped__(*arguments[:count], **named)
         recipe = recipe_of(returned, functools.partial(_return, results))
         trace.capture = None
+        if captures.arrays:
+            raise Error(
+                f"the function uses the array {captures.arrays[0]!r}, which is not one of its "
+                "arguments, and would not see it change. Pass it as an argument"
+            )
         if not results:
             raise Error("the function returns no array or number")
         for result in results:
@@ -252,11 +261,8 @@ class Function(_core.Dispatcher):
         if program is None:
             program = _core.Program(definition, trace.sources, *self._options)
             keep(self._programs, identity, program)
-        captures = (
-            () if isinstance(self, Operation) else captures_of(self.__wrapped__, *operands.static)
-        )
         rebuild = None if recipe == 0 else functools.partial(build, recipe)
-        return Specialisation(program, captures, rebuild, recipe)
+        return Specialisation(program, captures.unchanged(), rebuild, recipe)
 
 
 def _load(function: bytes, static: tuple[str, ...], strategy: str, grain: int) -> Function:

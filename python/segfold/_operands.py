@@ -89,7 +89,9 @@ class Operands:
                 argument = Segments(argument)
             return self._add(argument)
         except Error as error:
-            raise Error(f"{name}: {error}" if name else str(error)) from error.__cause__
+            raise Error(
+                f"{name}: {str(error).removeprefix(name + ': ')}" if name else str(error)
+            ) from error.__cause__
 
     def leaf(self, operand: Any) -> int:
         if self.is_chunk:
@@ -106,7 +108,7 @@ class Operands:
             else array
         )
         if recipe != 0 or not isinstance(self.leaves[0], np.ndarray | _core.Buffer):
-            raise Error(f"Segments are made of an array of integers, not a {type(array).__name__}")
+            raise Error(f"Segments are made of an array of integers, not {array!r:.60}")
         return self.leaves[0]
 
     def signature(self) -> bytes:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _core, _types
+from ._captures import is_array
 from ._core import Builder, Error, Value
 from ._traced import Traced, TracedSegments
 from ._trees import Recipe, build, flatten
@@ -91,8 +92,7 @@ def operand(x: Any) -> Any:
         raise Error(f"one array or number is expected here, and not a {type(x).__name__}")
     if isinstance(x, TracedSegments):
         raise Error("Segments are no array. Pass them to sf.split, or as segments=")
-    protocols = ("__array__", "__dlpack__", "__arrow_c_array__", "__arrow_c_stream__")
-    if not any(hasattr(x, protocol) for protocol in protocols):
+    if not is_array(x):
         raise Error(f"an array or a number is expected, and not {x!r}")
     return captured(x)
 
@@ -101,7 +101,7 @@ def captured(array: Any) -> Any:
     capture = current().capture
     if capture is None:
         raise Error(
-            f"the function uses a {type(array).__name__} that is not one of its arguments, and "
+            "the function uses an array that is not one of its arguments, and "
             "would not see it change. Pass it as an argument, or write constants as a list"
         )
     return capture(array)

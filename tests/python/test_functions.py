@@ -34,6 +34,7 @@ def test_it_is_traced_once_for_types_and_ranks():
     for length, factor in ((6, 2.0), (4, 3.0)):
         same(function(X[:length], factor), X[:length] * factor)
     function.text(X.astype("float32"), 1.0)
+    function(X, 1.0)
     assert traces == [np.float64, np.float32]
 
 
@@ -56,6 +57,32 @@ def test_it_is_traced_again_when_what_it_captures_changes(monkeypatch):
     same(function(X), X * 6 + 1)
     options["bias"] = 1.0
     same(function(X), X * 6 + 2)
+
+
+def test_it_sees_changes_in_lists_slots_and_classes():
+    class Model:
+        __slots__ = ("gain",)
+        bias = 0.0
+
+        def apply(self, x):
+            return x * self.gain + self.shift
+
+        @property
+        def shift(self):
+            return self.bias + terms[-1]
+
+    model, terms = Model(), [0.0]
+    model.gain = 2.0
+    function = sf.jit(model.apply)
+    same(function(X), X * 2)
+    model.gain = 3.0
+    same(function(X), X * 3)
+    Model.bias = 1.0
+    same(function(X), X * 3 + 1)
+    terms.append(1.0)
+    same(function(X), X * 3 + 2)
+    with pytest.raises(sf.Error, match="a method needs its object"):
+        sf.jit(Model.apply)
 
 
 def test_out():
