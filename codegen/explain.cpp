@@ -25,6 +25,7 @@ std::ostream& operator<<(std::ostream& out, const Plan& plan) {
   out << fmt::format("{}: {}, {}, {} bytes of temporaries\n", plan.device,
                      counted(plan.stages.size(), "stage"), counted(plan.kernel_count(), "kernel"),
                      plan.temporary_bytes);
+  out << fmt::format("memory: {} bytes move, and {} must\n", plan.bytes_moved(), plan.least_bytes);
   if (plan.tuning == Plan::Tuning::used) out << "profile: its entry for this call is used\n";
   if (plan.tuning == Plan::Tuning::missed)
     out << "profile: not used, since no entry has this program, device and shapes\n";
@@ -38,6 +39,18 @@ std::ostream& operator<<(std::ostream& out, const Plan& plan) {
     out << fmt::format("  work:   {} in {}{}, {} bytes of scratch\n",
                        counted(stage.reductions, "reduction"), counted(stage.phases, "phase"),
                        stage.commutative ? "" : ", order kept", stage.scratch_bytes);
+    out << fmt::format(
+        "  cost:   about {} for each element{}\n", counted(stage.instructions, "instruction"),
+        stage.recomputed == 0 ? "" : fmt::format(", {} of them recomputed", stage.recomputed));
+    for (const std::int64_t steps : stage.loops) {
+      out << fmt::format("  loop:   {}, in sequence\n", steps < 0
+                                                            ? "as many steps as the data asks"
+                                                            : "up to " + counted(steps, "step"));
+    }
+    out << fmt::format(
+        "  memory: reads {} bytes, writes {}{}\n", stage.bytes_read, stage.bytes_written,
+        stage.bytes_stored == 0 ? ""
+                                : fmt::format(", {} of them for later stages", stage.bytes_stored));
     out << fmt::format("  why:    {}\n", stage.reason);
     for (const Plan::Kernel& kernel : stage.kernels) {
       out << fmt::format("  launch: {}, {} x {}, {} bytes on chip\n", kernel.name, kernel.blocks,

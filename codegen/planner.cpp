@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/aliases.hpp"
+#include "codegen/plan_costs.hpp"
 #include "codegen/stage_plan.hpp"
 
 namespace segfold::codegen {
@@ -42,12 +43,14 @@ Executable plan_stages(const ir::Program& program, const ir::Call& call, const T
   executable.plan.device = name_of(target);
   executable.plan.temporary_bytes = schedule.temporary_bytes.hint();
   executable.tape = call.tape;
+  PlanCosts costs(schedule);
   for (const ir::Stage& stage : schedule.stages) {
     const StageInfo info = describe(schedule, stage, call, gpu != nullptr);
     if (info.is_empty()) continue;
     StagePlan stage_plan =
         gpu != nullptr ? cuda::select(info, *gpu, options) : cpu::select(info, *cpu, options);
     executable.plan.stages.push_back(summarise(stage, info, stage_plan));
+    costs.add(info, executable.plan);
     executable.scratch_bytes =
         larger(executable.scratch_bytes, schedule.temporary_bytes + stage_plan.scratch_bytes);
     executable.counter_bytes = larger(executable.counter_bytes, stage_plan.counter_bytes);

@@ -1,5 +1,7 @@
 #include "codegen/stage_index.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -100,6 +102,17 @@ std::vector<SavedValue> StageIndex::saved_values() {
     });
   }
   return saved;
+}
+
+std::string StageIndex::constants_address(const ir::Node& load) {
+  const auto [entry, is_new] = constant_numbers_.try_emplace(load.index, constant_numbers_.size());
+  if (is_new) {
+    const ir::Memory& memory = schedule_.memories[load.index];
+    constants_ +=
+        fmt::format("SF_CONSTANTS u{} constants{}[] = {{{:#x}}};\n", 8 * memory.element_bytes,
+                    entry->second, fmt::join(*memory.values, ","));
+  }
+  return fmt::format("u64(constants{})", entry->second);
 }
 
 Word StageIndex::base_of(std::uint32_t number) const {

@@ -1,6 +1,7 @@
 // Questions about the nodes of one stage, for the layout, the facts and the printer.
 #pragma once
 
+#include <string>
 #include <unordered_map>
 
 #include "codegen/stage_info.hpp"
@@ -26,6 +27,9 @@ class StageIndex {
   const ir::Memory& memory(ir::Id load) const { return schedule_.memories[graph_[load].index]; }
   /// Where a memory starts.
   Word base_of(std::uint32_t memory) const;
+  /// The text for where the constants that a load reads start, and the definitions of all such.
+  std::string constants_address(const ir::Node& load);
+  const std::string& constants() const { return constants_; }
   bool is_stage_axis(ir::Id id) const { return ir::contains(axes_, id); }
   /// Whether it depends on no axis or variable of an inner loop.
   bool is_outside_loops(ir::Id id) const;
@@ -60,6 +64,8 @@ class StageIndex {
   const ir::Stage& stage_;
   ir::Ids axes_;
   std::unordered_map<ir::Id, int> ready_after_;
+  std::unordered_map<std::uint32_t, std::size_t> constant_numbers_;
+  std::string constants_;
 };
 
 Layout find_layout(StageIndex& index, const ir::Schedule& schedule);

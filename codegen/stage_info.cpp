@@ -9,6 +9,7 @@
 #include "ir/lower/cost.hpp"
 #include "ir/lower/direction.hpp"
 #include "ir/lower/monoids.hpp"
+#include "ir/lower/tables.hpp"
 
 namespace segfold::codegen {
 namespace {
@@ -61,9 +62,38 @@ PhaseInfo total_of(const std::vector<PhaseInfo>& phases) {
   return total;
 }
 
-bool runs_across(const Layout& layout) {
+/// The bytes of each gather that goes to the adjacent value along the layout's innermost axis of
+/// that kind.
+std::vector<int> gathers_along(Along along, const StageInfo& info, const ir::Schedule& schedule) {
+  const ir::Graph& graph = schedule.graph;
+  Id axis = ir::no_node;
+  std::unordered_set<Id> supplied;
+  for (const Access& access : info.layout.accesses) {
+    for (const AccessField& field : access.fields) supplied.insert(field.node);
+    const Step step = along == Along::elements ? access.element_step() : access.segment_step();
+    if (step == Step::unit && graph[access.fields[0].node].op == Op::axis)
+      axis = access.fields[0].node;
+  }
+  std::vector<int> found;
+  if (axis == ir::no_node) return found;
+  for (const ir::Phase& phase : info.index->stage().phases) {
+    ir::walk(graph, info.index->element_roots(phase), [&](Id id) {
+      if (supplied.contains(id) || graph[id].op == Op::fold) return false;
+      if (ir::reads_along(schedule, id, axis) && info.index->is_outside_loops(id) &&
+          info.index->level(id) == Level::element && ir::is_indirect(graph, id))
+        found.push_back(size_of(graph[id].type));
+      return true;
+    });
+  }
+  return found;
+}
+
+bool runs_across(const StageInfo& info, const ir::Schedule& schedule) {
+  const Layout& layout = info.layout;
   if (layout.segment_extents.back() == 1) return false;
   ir::Direction direction;
+  for (const int bytes : gathers_along(Along::elements, info, schedule)) direction.add(bytes, 1, 2);
+  for (const int bytes : gathers_along(Along::segments, info, schedule)) direction.add(bytes, 2, 1);
   for (const Access& access : layout.accesses) {
     if (!access.per_element || access.role == Access::Role::induction) continue;
     const int bytes = access.bytes * std::popcount(access.phases);
@@ -195,10 +225,12 @@ StageInfo describe(ir::Schedule& schedule, const ir::Stage& stage, const ir::Cal
   }
   info.total_scan = total_of(info.scans);
   info.total = total_of(info.phases);
-  info.runs_across = runs_across(info.layout);
+  info.runs_across = runs_across(info, schedule);
+  info.gathered_rows = static_cast<int>(gathers_along(Along::elements, info, schedule).size());
   for (const SavedValue& saved : info.index->saved_values())
     info.saved_bytes += size_of(schedule.graph[saved.node].type);
   if (stage.segments) info.offsets = schedule.memories[*stage.segments].offsets;
+  info.has_loose_bound = stage.segments && !ir::can_store(schedule, stage.element_axes);
   info.is_keyed = stage.key != ir::no_node;
   info.any_order = stage.any_order;
   info.key_per_column =

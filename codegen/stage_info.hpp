@@ -77,11 +77,15 @@ struct StageInfo {
   /// Neighbouring segments are nearer in memory than neighbouring elements are. In a ragged or
   /// keyed stage, neighbouring columns.
   bool runs_across = false;
+  /// How many gathers read adjacent values along the innermost element axis.
+  int gathered_rows = 0;
   /// Bytes of `Element` that `ProblemOptions::save_values` adds.
   int saved_bytes = 0;
 
   /// Of a ragged stage.
   std::optional<ir::Offsets> offsets;
+  /// Its segments may hold far fewer elements than their offsets allow.
+  bool has_loose_bound = false;
   bool is_keyed = false;
   bool any_order = false;
   /// Whether the key differs between columns, as for one histogram per row.

@@ -47,6 +47,9 @@ Wording wording_of(FaultKind kind) {
     case FaultKind::span:
       return {"segments", "span", "of the unchecked offsets is past the limit of 2^42",
               "Use device.segments(offsets)"};
+    case FaultKind::total:
+      return {"reduce", "total length", "of its ranges is past the limit of 2^42",
+              "Split the call"};
     default:
       return {"gather, slice or map", "index or length", "is out of range",
               "Keep it out with select or filter"};

@@ -17,6 +17,7 @@ enum class FaultKind : std::uint8_t {
   capacity,
   decreasing_offsets,
   span,
+  total,
 };
 
 /// What the one number that comes with a fault is.

@@ -23,7 +23,7 @@ enum FoldFlags : std::uint32_t {
 };
 
 struct Memory {
-  enum class Kind : std::uint8_t { argument, result, temporary };
+  enum class Kind : std::uint8_t { argument, result, temporary, constant };
 
   Kind kind = Kind::argument;
   int index = 0;  // of the argument or result
@@ -34,6 +34,8 @@ struct Memory {
   Size offset = 0;  // of a temporary, from the first
   /// If it holds the offsets of some Segments.
   std::optional<Offsets> offsets = {};
+  /// The bits of constants, in row-major order.
+  std::shared_ptr<const std::vector<std::uint64_t>> values = {};
 };
 
 struct Store {
@@ -85,7 +87,7 @@ struct Output {
 
 struct Schedule {
   Graph graph;
-  std::vector<Memory> memories;  // arguments, then results, then temporaries
+  std::vector<Memory> memories;  // arguments, then results, then the rest
   std::vector<Output> outputs;   // until there are stages
   std::vector<Stage> stages;     // in running order
   Size temporary_bytes = 0;
@@ -94,7 +96,7 @@ struct Schedule {
 /// Says whether the phases of a stage, which depend on each other, should share a kernel.
 using FusionRule = std::function<bool(Schedule&, const Stage&)>;
 
-enum class Pass : std::uint8_t { scalarise, place_folds, form_stages, pack_temporaries };
+enum class Pass : std::uint8_t { scalarise, flatten, place_folds, form_stages, pack_temporaries };
 using Observer = std::function<void(Pass, const Schedule&)>;
 
 /// The call must meet the requirements that the host can check. Where a result's extent depends on

@@ -75,8 +75,7 @@ inline Fold as_fold(const Graph& graph, Id id) {
           operand_or_none(node, 3), operand_or_none(node, 4)};
 }
 
-/// It holds `value` at `indices`, for each point of `axes` at which `guard` holds, and all that
-/// once for each point of its free axes.
+/// It holds `value` at `indices`, for each point of `axes` at which `guard` holds.
 struct Table {
   const Ids& axes;
   Id value;

@@ -47,7 +47,7 @@ Choice choose(const Planner& planner) {
   if (info.is_keyed) return {Strategy::keyed, ""};
   if (info.is_ragged()) return {Strategy::ragged, ""};
   if (!info.total.reduces && !info.total.scans)
-    return {Strategy::elementwise, "nothing is reduced"};
+    return {Strategy::elementwise, "no reduction or scan spans its elements"};
   if (options.strategy == Strategy::large_segment)
     return large_segment_if_possible(info, "large-segment is forced");
   if (options.strategy > Strategy::columns)

@@ -231,34 +231,38 @@ std::string FunctionPrinter::address(Id id, Block& block, bool varying) {
   const ir::Memory& memory = index_.memory(id);
   const ir::Scalars scalars(graph_);
   const std::span<const Id> indices = ir::as_load(node).indices;
-  const auto bytes_of = [&](std::size_t axis) {
+  // What all lanes share goes into the offset, and the rest into the index. That counts values if
+  // it can, so that the CPU sees when they are adjacent, as along a row that is gathered.
+  const int size = size_of(node.type);
+  bool counts_values = true;
+  Real reach = 0;
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+    if (!is_varying(indices[axis], block)) continue;
+    counts_values &= memory.strides[axis] % size == 0;
+    reach += Real(magnitude(memory.strides[axis] / size)) * Real(memory.extents[axis]);
+  }
+  const int scale = counts_values ? size : 1;
+  // An index that passes the guard may fit in 32 bits, which halves a gather's work.
+  const Type narrow = counts_values && reach <= double(INT32_MAX) ? Type::i32 : Type::i64;
+  Id offset = scalars.constant(std::int64_t(node.immediate));
+  Id index = scalars.constant(Literal{narrow});
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+    const bool varies = is_varying(indices[axis], block);
+    const Type type = varies ? narrow : Type::i64;
+    const int unit = varies ? scale : 1;
     const Id stride =
         memory.strides[axis] == memory.element_bytes
-            ? scalars.constant(std::int64_t{memory.element_bytes})
-            : scalars.size(memory.strides[axis], Type::i64, ir::no_node - 1 - node.index);
-    return scalars.apply(Primitive::multiply, {indices[axis], stride});
-  };
-
-  // What all lanes share goes into the offset, and the rest into the index.
-  Id offset = scalars.constant(std::int64_t(node.immediate));
-  Id index = scalars.constant(std::int64_t{0});
-  std::vector<std::size_t> lane_axes;
-  for (std::size_t axis = 0; axis < memory.strides.size(); ++axis) {
-    const bool varies = is_varying(indices[axis], block);
+            ? scalars.cast(scalars.constant(std::int64_t{memory.element_bytes / unit}), type)
+            : scalars.size(memory.strides[axis] / unit, type, ir::no_node - 1 - node.index);
     Id& sum = varies ? index : offset;
-    sum = scalars.apply(Primitive::add, {sum, bytes_of(axis)});
-    if (varies) lane_axes.push_back(axis);
-  }
-  int scale = 1;
-  if (lane_axes.size() == 1 && memory.strides[lane_axes[0]] == size_of(node.type)) {
-    scale = size_of(node.type);
-    index = indices[lane_axes[0]];
-    // An index that passes the guard then fits in 32 bits, which halves a gather's work.
-    if (memory.extents[lane_axes[0]] <= INT32_MAX) index = scalars.cast(index, Type::i32);
+    sum = scalars.apply(
+        Primitive::add,
+        {sum, scalars.apply(Primitive::multiply, {scalars.cast(indices[axis], type), stride})});
   }
   // Named one by one, since the order in which arguments are evaluated would change the text.
-  const Names arguments{externals_.word(index_.base_of(node.index)), name(offset, block),
-                        name_as(index, block, varying)};
+  const Names arguments{
+      memory.values ? index_.constants_address(node) : externals_.word(index_.base_of(node.index)),
+      name(offset, block), name_as(index, block, varying)};
   return fmt::format("<{}, {}>({}", memory_type_name(node.type), scale, fmt::join(arguments, ", "));
 }
 

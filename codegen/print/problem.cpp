@@ -95,11 +95,12 @@ class ProblemPrinter {
     const std::string context = print_context();
 
     std::string text = fmt::format(
-        "namespace sf {{\nstruct Problem {{\nstatic constexpr int segment_rank = {}, element_rank "
+        "namespace sf {{\n{}struct Problem {{\nstatic constexpr int segment_rank = {}, "
+        "element_rank "
         "= {}, "
         "phase_count = {}, word_count = {}, saved_count = {};\n",
-        layout.segment_extents.size(), layout.element_extents.size(), count, words_.size(),
-        saved_.size());
+        index_.constants(), layout.segment_extents.size(), layout.element_extents.size(), count,
+        words_.size(), saved_.size());
     text += flags({{"ragged", info_.is_ragged()}, {"keyed", info_.is_keyed}}) + ragged + accesses +
             context;
     text += fmt::format("using Culprit = {};\n", type_name(culprit_type_));

@@ -62,6 +62,15 @@ struct Plan {
     bool commutative = true;
     std::int64_t scratch_bytes = 0;  // partial results
     std::vector<Kernel> kernels;
+    /// The most steps of each sequential loop inside an element or a segment. -1 if unknown.
+    std::vector<std::int64_t> loops = {};
+    /// Rough instructions for one element, and how many of those an earlier stage has run too.
+    std::int64_t instructions = 0;
+    std::int64_t recomputed = 0;
+    /// Each byte counts once, and a size that depends on data counts as its bound.
+    std::int64_t bytes_read = 0;
+    std::int64_t bytes_written = 0;
+    std::int64_t bytes_stored = 0;  // of those written: temporaries for later stages
   };
 
   /// `missed`: the program's profile has entries, but none for this text, device and shapes.
@@ -71,6 +80,14 @@ struct Plan {
   std::vector<Stage> stages;
   std::int64_t temporary_bytes = 0;  // arrays passed from stage to stage
   Tuning tuning = Tuning::none;
+  /// What reading the arguments once and writing the results would move.
+  std::int64_t least_bytes = 0;
+
+  std::int64_t bytes_moved() const {
+    std::int64_t bytes = 0;
+    for (const Stage& stage : stages) bytes += stage.bytes_read + stage.bytes_written;
+    return bytes;
+  }
 
   std::size_t kernel_count() const {
     std::size_t count = 0;

@@ -92,4 +92,29 @@ Id Accesses::origin(std::uint32_t memory, Id axis) {
       {Op::segment_begin, Type::i64, {zero, offset(memory, zero)}, memory, axis});
 }
 
+Id Accesses::is_covered(std::uint32_t memory, Id position) {
+  const auto begin = [&](Size segment) { return segment_begin(memory, scalars_.size(segment)); };
+  return scalars_.both(
+      scalars_.apply(Primitive::less_equal, {begin(0), position}),
+      scalars_.apply(Primitive::less,
+                     {position, begin(schedule_.memories[memory].extents[0] - 1)}));
+}
+
+std::uint32_t Accesses::new_offsets(Size count, Size bound) {
+  schedule_.memories.push_back({.kind = Memory::Kind::temporary,
+                                .element_bytes = sizeof(std::int64_t),
+                                .extents = {count + 1},
+                                .strides = {sizeof(std::int64_t)},
+                                .offsets = Offsets{.checked = false, .last = bound}});
+  return schedule_.memories.size() - 1;
+}
+
+std::array<Output, 2> Accesses::write_offsets(std::uint32_t memory, Id segment, Id end, Id fault,
+                                              Id point_fault) {
+  const Id zero = scalars_.constant(std::int64_t{0});
+  const Id next = scalars_.apply(Primitive::add, {segment, scalars_.constant(std::int64_t{1})});
+  return {Output{{}, {load(memory, 0, Type::i64, {zero}), zero}, fault},
+          Output{{segment}, {load(memory, 0, Type::i64, {next}), end}, point_fault}};
+}
+
 }  // namespace segfold::ir

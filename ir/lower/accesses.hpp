@@ -26,6 +26,14 @@ class Accesses {
   Id span(std::uint32_t memory);
   /// Their first: see `is_origin`. A stage must run along the ragged `axis`.
   Id origin(std::uint32_t memory, Id axis);
+  /// Of unchecked offsets, which may leave positions out at either end.
+  Id is_covered(std::uint32_t memory, Id position);
+
+  /// A temporary for the offsets of `count` segments, which hold at most `bound` elements.
+  std::uint32_t new_offsets(Size count, Size bound);
+  /// `end` is that of each point of the axis `segment`. The faults are of all, and of one.
+  std::array<Output, 2> write_offsets(std::uint32_t memory, Id segment, Id end, Id fault,
+                                      Id point_fault);
 
  private:
   Id offset(std::uint32_t memory, Id position);

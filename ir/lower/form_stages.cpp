@@ -8,7 +8,7 @@
 #include "ir/lower/direction.hpp"
 #include "ir/lower/linear.hpp"
 #include "ir/lower/passes.hpp"
-#include "ir/lower/scalars.hpp"
+#include "ir/lower/tables.hpp"
 #include "ir/lower/temporaries.hpp"
 #include "ir/stack_room.hpp"
 
@@ -31,7 +31,7 @@ class StageFormer {
 
   void run() {
     std::vector<std::span<Output>> results;
-    for (const std::span<Output> record : records_of(schedule_)) {
+    for (const std::span<Output> record : records_of(graph_, schedule_.outputs)) {
       const Id place = record[0].store.place;
       if (place == no_node || !schedule_.memories[graph_[place].index].offsets) {
         results.push_back(record);
@@ -130,16 +130,10 @@ class StageFormer {
     return needs_of(roots, record[0].axes);
   }
 
-  /// Outermost first.
-  Ids by_level(Ids axes) const {
-    std::ranges::stable_sort(axes, {}, [&](Id axis) { return graph_[axis].index; });
-    return axes;
-  }
-
   /// A stage over the axes, with the one that counts segments or bins moved to the front.
   Stage stage_over(const Ids& segment_axes, const Ids& element_axes, Id leader = no_node) const {
     Stage stage;
-    stage.segment_axes = by_level(segment_axes);
+    stage.segment_axes = by_level(graph_, segment_axes);
     stage.element_axes = element_axes;
     if (!is_rectangular(graph_, element_axes)) {
       const RaggedAxis ragged = *as_ragged(schedule_, element_axes[0]);
@@ -310,7 +304,7 @@ class StageFormer {
     const bool scatters = std::ranges::any_of(record, [&](const Output& output) {
       return output.store.place != no_node && !is_affine(output.store.place, axes);
     });
-    Ids along = by_level(axes);
+    Ids along = by_level(graph_, axes);
     const auto ragged =
         std::ranges::find_if(axes, [&](Id axis) { return !extent_of(graph_, axis); });
     if (ragged != axes.end()) along = {*ragged};
@@ -345,9 +339,9 @@ class StageFormer {
 
   void add_table(Id id) {
     const Table table = as_table(graph_, id);
-    const Id place =
-        new_temporary(schedule_, graph_[table.value].type, by_level(graph_.free(id)), &table);
-    const Output output{set_union(graph_.free(id), sorted(table.axes)), {place, table.value}};
+    const Id place = new_temporary(schedule_, graph_[table.value].type, table.extents,
+                                   table.indices, table.guard);
+    const Output output{sorted(table.axes), {place, table.value}};
     const Placement placement = add_stores({&output, 1});
     producers_[id] = {placement.stage, placement.phase, place};
   }

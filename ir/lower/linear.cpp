@@ -80,7 +80,9 @@ std::optional<Linear> LinearAnalysis::compute(Id index) {
 
 std::optional<Linear> LinearAnalysis::address(Id load) {
   const auto [guard, indices, memory, offset] = as_load(schedule_.graph[load]);
-  if (!is_constant(schedule_.graph, guard, 1)) return std::nullopt;
+  // Constants lie in the kernel's own module, so no argument can give their address.
+  if (!is_constant(schedule_.graph, guard, 1) || schedule_.memories[memory].values)
+    return std::nullopt;
   std::optional<Linear> sum = Linear{offset};
   for (const Subscript& subscript :
        subscripts_of(schedule_.graph, schedule_.memories[memory], indices))

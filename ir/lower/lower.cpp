@@ -56,12 +56,12 @@ Ids segment_roots(const Phase& phase) {
   return roots;
 }
 
-std::vector<std::span<Output>> records_of(Schedule& schedule) {
+std::vector<std::span<Output>> records_of(const Graph& graph, std::vector<Output>& outputs) {
   const auto memory_of = [&](const Output& output) {
-    return output.store.place == no_node ? no_node : schedule.graph[output.store.place].index;
+    return output.store.place == no_node ? no_node : graph[output.store.place].index;
   };
   std::vector<std::span<Output>> records;
-  for (Output& output : schedule.outputs) {
+  for (Output& output : outputs) {
     const bool continues = !records.empty() && memory_of(output) != no_node &&
                            memory_of(output) == memory_of(records.back()[0]) &&
                            output.axes == records.back()[0].axes;
@@ -107,6 +107,8 @@ Schedule lower(const Program& program, const Call& call, const FusionRule& fuses
   };
   scalarise(program, sizes, schedule);
   after(Pass::scalarise);
+  flatten(schedule);
+  after(Pass::flatten);
   const std::vector<Output> outputs = schedule.outputs;
   const std::size_t memories = schedule.memories.size();
   std::set<std::uint64_t> stored_scans;

@@ -39,6 +39,19 @@ Id operator_monoid(Graph& graph, Primitive primitive, const std::vector<Type>& t
   return scalars.monoid(variable, parts, commutative_flag);
 }
 
+Id total_monoid(Graph& graph, Id& length) {
+  using enum Primitive;
+  const Scalars scalars(graph);
+  const Id zero = scalars.constant(std::int64_t{0});
+  const Id most = scalars.constant(most_total);
+  length = scalars.apply(minimum, {scalars.apply(maximum, {length, zero}), most});
+  const Id variable = graph.add({Op::variable, Type::record});
+  const Id sum = scalars.apply(add, {scalars.component(variable, 0, 0, Type::i64),
+                                     scalars.component(variable, 1, 0, Type::i64)});
+  return scalars.monoid(variable, {{zero}, {scalars.apply(minimum, {sum, most})}},
+                        commutative_flag);
+}
+
 bool uses_positions(const Graph& graph, Id monoid) {
   bool found = false;
   walk(graph, {part_of(graph, monoid, step_part), part_of(graph, monoid, close_part)}, [&](Id id) {

@@ -8,6 +8,9 @@ namespace segfold::ir {
 /// `add` or `bit_or` on each member, from zero.
 Id operator_monoid(Graph& graph, Primitive primitive, const std::vector<Type>& types);
 
+/// A sum of lengths that stops at `most_total`. It rewrites `length` so that a negative one is 0.
+Id total_monoid(Graph& graph, Id& length);
+
 /// Whether its chunk fold asks where elements stand, as that of `argmax` does.
 bool uses_positions(const Graph& graph, Id monoid);
 

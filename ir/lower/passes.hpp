@@ -13,6 +13,10 @@ namespace segfold::ir {
 /// to a temporary come before its uses.
 void scalarise(const Program& program, const Sizes& sizes, Schedule& schedule);
 
+/// Rewrites the folds that no stage could run, because their range or an axis around them varies in
+/// length, as folds that one can.
+void flatten(Schedule& schedule);
+
 /// Decides where each fold runs: in a stage, as a `loop`, or unrolled. Stores costly values that
 /// would be recomputed along an axis that they do not depend on, scans that are not read in their
 /// own order, and those whose names are in `stored_scans`.
@@ -25,7 +29,7 @@ void form_stages(Schedule& schedule, const FusionRule& fuses);
 void pack_temporaries(Schedule& schedule);
 
 /// The outputs, in runs that are written together: the fields of one result.
-std::vector<std::span<Output>> records_of(Schedule& schedule);
+std::vector<std::span<Output>> records_of(const Graph& graph, std::vector<Output>& outputs);
 /// Their places, values and faults.
 Ids roots_of(std::span<const Output> outputs);
 

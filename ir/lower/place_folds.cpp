@@ -6,14 +6,12 @@
 #include "ir/lower/cost.hpp"
 #include "ir/lower/monoids.hpp"
 #include "ir/lower/passes.hpp"
-#include "ir/lower/scalars.hpp"
+#include "ir/lower/tables.hpp"
 #include "ir/stack_room.hpp"
 
 namespace segfold::ir {
 namespace {
 
-/// The longest inner reduction that is unrolled. Its loads then become accesses of whole records.
-constexpr std::int64_t short_length = 64;
 /// Unrolling stops here, to keep compile times near those of other kernels.
 constexpr std::int64_t most_unrolled_nodes = 2048;
 /// Independent accumulators in an unrolled sum, which hide the four cycles of each addition.
@@ -41,6 +39,8 @@ struct Body {
   /// It reads about as much memory as it has elements, so a stage would run at memory speed, and
   /// its results would be small beside its input.
   bool reads_memory = false;
+  /// It reads a row that the data picks, which lanes across the folds would each have to gather.
+  bool gathers_rows = false;
 };
 
 class FoldPlacer {
@@ -142,11 +142,11 @@ class FoldPlacer {
     const auto innermost = std::find_if(loops.rbegin(), loops.rend(),
                                         [&](const Ids& axes) { return intersects(axes, free); });
     const bool is_in_order = innermost != loops.rend() && *innermost == parts.axes;
-    const bool can_store = can_stage(schedule_, free) && graph_.free(parts.monoid).empty() &&
-                           is_rectangular(graph_, set_difference(free, sorted(parts.axes)));
+    const bool is_storable = can_stage(schedule_, free) && graph_.free(parts.monoid).empty() &&
+                             is_rectangular(graph_, set_difference(free, sorted(parts.axes)));
     const bool in_stage = is_in_order && innermost + 1 == loops.rend();
-    if (can_store && (!is_in_order || repeats || stored_scans_.contains(graph_[scan].immediate)))
-      return in_table(run_scan(result, {{free}}));
+    if (is_storable && (!is_in_order || repeats || stored_scans_.contains(graph_[scan].immediate)))
+      return through_table(schedule_, {run_scan(result, {{free}})});
     if (in_stage && graph_.free(parts.monoid).empty()) return run_scan(result, memo.first);
     if (is_in_order && !in_stage) return place_operands(result, memo);
     return place_at(as_own_fold(result), memo);
@@ -192,8 +192,8 @@ class FoldPlacer {
 
   /// Whether a value over these axes would be recomputed along another, and could be stored.
   bool is_repeated(const Ids& axes, const Context& context) const {
-    if (axes.empty() || !is_rectangular(graph_, axes) ||
-        std::ranges::count(context.scopes, axes) > 0) {
+    if (axes.empty() || std::ranges::count(context.scopes, axes) > 0 ||
+        !can_store(schedule_, axes)) {
       return false;
     }
     const Ids others = set_difference(context.scopes.back(), axes);
@@ -226,12 +226,8 @@ class FoldPlacer {
   }
 
   Id stored(Id value) {
-    return in_table(place_at(value, memo_of(storing(graph_.free(value), {value}))));
-  }
-
-  Id in_table(Id placed) const {
-    const Id always = scalars_.constant(true);
-    return scalars_.through_table(placed, {}, {}, {}, always, always, {});
+    return through_table(schedule_,
+                         {place_at(value, memo_of(storing(graph_.free(value), {value})))});
   }
 
   Body body_of(Id fold) const {
@@ -250,6 +246,7 @@ class FoldPlacer {
             node.op == Op::lookup ||
             checked_product(schedule_.memories[node.index].extents) > volume(graph_, all) / 2;
       }
+      body.gathers_rows |= reads_along(schedule_, id, axes.back()) && is_indirect(graph_, id);
       return true;
     });
     return body;
@@ -276,6 +273,9 @@ class FoldPlacer {
       return entry->second;
     }
     const Body body = body_of(fold);
+    if (body.gathers_rows && volume(graph_, axes_of(fold)) >= least_row_length &&
+        evaluations(schedule_, graph_.free(fold)) <= Real(longest_extent(schedule_)))
+      return false;
     const bool is_short = volume(graph_, axes_of(fold)) <= short_length;
     const bool is_inner = !repeats && intersects(graph_.free(fold), context.reduced);
     const bool is_fixed = (node.index & fixed_flag) != 0;
@@ -365,7 +365,8 @@ class FoldPlacer {
 void place_folds(Schedule& schedule, const std::set<std::uint64_t>& stored_scans) {
   FoldPlacer placer(schedule, stored_scans);
   // The fields of a record are stored by one stage, so they must agree on the axes of its scans.
-  for (const std::span<Output> record : records_of(schedule)) placer.place(record);
+  for (const std::span<Output> record : records_of(schedule.graph, schedule.outputs))
+    placer.place(record);
 }
 
 }  // namespace segfold::ir

@@ -15,7 +15,7 @@ class SchedulePrinter {
       : schedule_(schedule), graph_(schedule.graph) {}
 
   std::string run() {
-    constexpr std::string_view kinds[] = {"argument", "result", "temporary"};
+    constexpr std::string_view kinds[] = {"argument", "result", "temporary", "constant"};
     for (int number = 0; const Memory& memory : schedule_.memories) {
       line("m{}: {} [{}]{}", number++, kinds[static_cast<int>(memory.kind)],
            fmt::join(memory.extents, ", "), memory.offsets ? " offsets" : "");

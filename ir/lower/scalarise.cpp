@@ -316,7 +316,7 @@ Scalariser::Lowered Scalariser::compute(Id id, const Scope& scope, const Ids& in
               scalars_.either(scalars_.either(scalars_.either(length.fault, index.fault), misses),
                               element.fault)};
     }
-    case Op::stack: return stack(node, scope, indices);
+    case Op::stack: return stack(id, scope, indices);
     case Op::guard: return guard(id, scope);
     case Op::segment_begin:
     case Op::segment_length:

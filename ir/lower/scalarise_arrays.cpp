@@ -1,18 +1,59 @@
 // Scalarising: whether to fuse an array or store it.
 #include <algorithm>
-#include <limits>
 
 #include "ir/lower/cost.hpp"
 #include "ir/lower/scalariser.hpp"
 
 namespace segfold::ir {
 
-Scalariser::Lowered Scalariser::stack(const Node& node, const Scope& scope, const Ids& indices) {
+namespace {
+
+/// Choosing among so many costs about as much as a gather.
+constexpr std::size_t most_selected_constants = 16;
+
+}  // namespace
+
+std::optional<std::uint32_t> Scalariser::constants_of(Id stack) {
+  const auto [entry, is_new] = constants_.try_emplace(stack);
+  if (!is_new) return entry->second;
+  Memory memory{Memory::Kind::constant, 0, size_of(program_[stack].type)};
+  Ids items{stack};
+  for (int axis = 0; axis < program_.rank(stack); ++axis) {
+    Ids inner;
+    for (const Id item : items) {
+      const Node& node = program_[item];
+      if (node.op != Op::stack || node.operands.size() != program_[items[0]].operands.size() ||
+          inner.size() > max_nodes)
+        return std::nullopt;
+      inner.insert(inner.end(), node.operands.begin(), node.operands.end());
+    }
+    if (inner.empty()) return std::nullopt;
+    const Size extent = inner.size() / items.size();
+    for (Size& stride : memory.strides) stride *= extent;
+    memory.extents.push_back(extent);
+    memory.strides.emplace_back(memory.element_bytes);
+    items = std::move(inner);
+  }
+  std::vector<std::uint64_t> values;
+  for (const Id item : items) {
+    if (program_[item].op != Op::constant) return std::nullopt;
+    values.push_back(program_[item].immediate);
+  }
+  if (values.size() <= most_selected_constants) return std::nullopt;
+  memory.values = std::make_shared<std::vector<std::uint64_t>>(std::move(values));
+  schedule_.memories.push_back(std::move(memory));
+  return entry->second = schedule_.memories.size() - 1;
+}
+
+Scalariser::Lowered Scalariser::stack(Id id, const Scope& scope, const Ids& indices) {
+  const Node& node = program_[id];
   const Ids rest(indices.begin() + 1, indices.end());
   if (const Node& index = graph_[indices[0]];
       index.op == Op::constant && index.immediate < node.operands.size()) {
     return lower(node.operands[index.immediate], scope, rest);
   }
+  if (const auto memory = constants_of(id))
+    return {accesses_.load(*memory, 0, node.type, indices), no_fault_};
   Lowered chosen;
   for (std::int64_t item = 0; item < std::ssize(node.operands); ++item) {
     const Id matches = scalars_.apply(Primitive::equal, {indices[0], scalars_.constant(item)});
@@ -83,35 +124,43 @@ Scalariser::Lowered Scalariser::element(Id id, Scope scope, const Ids& indices) 
   return lower(node.operands[0], scope, rest);
 }
 
-Real Scalariser::evaluations(const Ids& axes) const {
-  Real count = 1;
-  for (const Id axis : axes) {
-    if (const auto ragged = as_ragged(schedule_, axis)) {
-      count *= Real(schedule_.memories[ragged->offsets].offsets->span()) /
-               Real(larger(volume(graph_, {ragged->segment}), 1));
-    } else {
-      count *= Real(extent_of(graph_, axis).value_or(std::numeric_limits<std::int32_t>::max()));
-    }
+std::optional<Real> Scalariser::typical_length(Id extent) const {
+  if (sizes_.is_known(extent)) return Real(sizes_[extent]);
+  // What a filter keeps has no index until it is stored.
+  while (program_[extent].op != Op::filter_extent && program_[extent].op != Op::segment_length) {
+    const std::optional<Id> enclosing = enclosing_extent(program_, extent);
+    if (!enclosing) return std::nullopt;
+    extent = *enclosing;
   }
-  return count;
+  return program_.graph().free(extent).empty() ? std::nullopt : mean_row_length(extent);
+}
+
+std::optional<Real> Scalariser::mean_row_length(Id extent) const {
+  if (program_[extent].op != Op::segment_length) return std::nullopt;
+  const Node& segments = program_[program_[extent].operands[0]];
+  if (lengths_of(segments) != no_node) return std::nullopt;
+  const Memory& memory = schedule_.memories[segments.index];
+  return Real(memory.offsets->span()) / Real(larger(memory.extents[0] - 1, 1));
 }
 
 bool Scalariser::is_worth_storing(Id id, const Scope& scope, const Ids& indices) {
   const Ids outer = enclosing_axes(id, scope);
   const Ids& shape = program_.shape(id);
   // Storing would run the loops of the elements that are dropped.
-  if (!is_rectangular(graph_, outer) || scope.conditions != scope_of(id, scope).conditions ||
-      !std::ranges::all_of(shape, [&](Id extent) { return sizes_.is_known(extent); })) {
+  if (!can_store(schedule_, outer) || scope.conditions != scope_of(id, scope).conditions)
     return false;
+  Real elements = evaluations(schedule_, outer);
+  for (const Id extent : shape) {
+    const std::optional<Real> length = typical_length(extent);
+    if (!length) return false;
+    elements *= *length;
   }
   if (stored_[id] || usage_[id].ends_chain) return true;
   const Ids& moving = graph_.free(scalars_.tuple(indices));
   if (usage_[id].needs_rectangle && !is_rectangular(graph_, moving)) return true;
   if (usage_[id].cost < costly) return false;
 
-  Real elements = evaluations(outer);
-  for (const Id extent : shape) elements *= Real(sizes_[extent]);
-  const Real reads = evaluations(set_union(outer, moving));
+  const Real reads = evaluations(schedule_, set_union(outer, moving));
   // A slice reads a little less than the whole, but two of them still repeat nearly everything.
   if (2 * reads <= elements) return false;
   const auto [first, is_first] = first_uses_.try_emplace(instance(id, scope), indices);
@@ -176,11 +225,10 @@ std::optional<Scalariser::Lowered> Scalariser::stored(Id id, const Scope& outsid
         std::tie((*parts)[0], (*parts)[1], (*parts)[2], (*parts)[3], (*parts)[4]);
     axes.insert(axes.begin(), segment);
   }
-  const auto through_table = [&](Id value) {
-    return scalars_.through_table(value, axes, writes, sizes, guard, is_written, reads);
+  const auto read_back = [&](Id value) {
+    return through_table(schedule_, {value, axes, writes, sizes, reads, guard, is_written});
   };
-  return Lowered{through_table(element.value),
-                 sites_.carried(through_table(element.fault), own_fault)};
+  return Lowered{read_back(element.value), sites_.carried(read_back(element.fault), own_fault)};
 }
 
 Scalariser::Lowered Scalariser::at_index(Id id, const Scope& outside, Id extent, Id index,

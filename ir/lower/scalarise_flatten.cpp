@@ -13,13 +13,7 @@ Scalariser::Range Scalariser::flat_range(const RaggedAxis& rows, std::uint32_t l
   Range range = axis_over(scalars_.size(storage_of(schedule_, rows).length), level);
   range.sources = {
       scalars_.apply(add, {range.index, scalars_.size(memory.offsets->first, Type::i64, no_node)})};
-  if (memory.offsets->checked) return range;
-  // Unchecked offsets may leave elements out at either end.
-  const auto offset = [&](Size segment) {
-    return accesses_.segment_begin(rows.offsets, scalars_.size(segment));
-  };
-  range.active = scalars_.both(scalars_.apply(less_equal, {offset(0), range.index}),
-                               scalars_.apply(less, {range.index, offset(memory.extents[0] - 1)}));
+  if (!memory.offsets->checked) range.active = accesses_.is_covered(rows.offsets, range.index);
   return range;
 }
 
@@ -47,9 +41,12 @@ std::optional<Id> Scalariser::flatten_keyed(Id keyed_fold, const Range& range) {
   const Id is_covered = positions.active;
   const RowStorage storage = storage_of(schedule_, *rows);
   const auto flat = [&](Id value) {
-    return scalars_.through_table(value, {rows->segment, fold.axes[0]},
-                                  {scalars_.apply(add, {storage.start, fold.axes[0]})},
-                                  {scalars_.size(storage.length)}, always_, is_covered, {position});
+    return through_table(schedule_, {.value = value,
+                                     .axes = {rows->segment, fold.axes[0]},
+                                     .writes = {scalars_.apply(add, {storage.start, fold.axes[0]})},
+                                     .extents = {scalars_.size(storage.length)},
+                                     .reads = {position},
+                                     .is_written = is_covered});
   };
   Id monoid = fold.monoid;
   if (uses_positions(graph_, monoid)) monoid = unchunked(graph_, monoid, elements, range.index);
@@ -66,9 +63,13 @@ std::optional<Id> Scalariser::flatten_keyed(Id keyed_fold, const Range& range) {
   const Id own_bin = scalars_.apply(add, {all_bins.start, fold.bin});
   Ids results;
   while (results.size() < results_of(graph_, monoid, identity_part).size()) {
-    results.push_back(scalars_.through_table(
-        member(all, results.size()), {bin}, {bin}, {scalars_.size(all_bins.length)}, always_,
-        accesses_.in_range(own_bin, scalars_.size(all_bins.length)), {own_bin}));
+    results.push_back(through_table(
+        schedule_, {.value = member(all, results.size()),
+                    .axes = {bin},
+                    .writes = {bin},
+                    .extents = {scalars_.size(all_bins.length)},
+                    .reads = {own_bin},
+                    .is_written = accesses_.in_range(own_bin, scalars_.size(all_bins.length))}));
   }
   return scalars_.tuple(results);
 }

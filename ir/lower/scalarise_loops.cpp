@@ -31,11 +31,17 @@ Scalariser::Lowered Scalariser::reduce(Id id, const Scope& outside) {
     if (room) fits = scalars_.both(fits, accesses_.in_range(key.value, scalars_.size(*room)));
     const Type type = room && *room <= INT32_MAX ? Type::i32 : Type::i64;
     fault = scalars_.either(fault, key.fault);
+    // As in `select(counts > 0, sums / counts, 0)`, where a second check would be a second pass.
+    const Ids check{scalars_.tuple(range.axes), range.active, fits};
+    const bool is_raised = !usage_[id].maskable && usage_[id].gates.empty();
+    if (is_raised) checked_keys_.insert(check);
+    const Id misses =
+        !is_raised && checked_keys_.contains(check) ? no_fault_ : scalars_.negated(fits);
     FaultSite site = sites_.site(FaultKind::key, id, node.key);
     if (site.operation == operation_number("scatter")) site.kind = FaultKind::index;
     keyed = {scalars_.apply(Primitive::select, {fits, scalars_.cast(key.value, type),
                                                 scalars_.constant(Literal{type})}),
-             bin, sites_.with_value(site, scalars_.negated(fits), key.value)};
+             bin, sites_.with_value(site, misses, key.value)};
   }
   const std::uint32_t flags = (program_[id].index != 0 ? any_order_flag : 0U) |
                               (program_[node.extent].op == Op::constant ? fixed_flag : 0U);
@@ -60,6 +66,12 @@ Scalariser::Lowered Scalariser::fold(Id id, const Range& range, Ids elements, Id
   const Lowered result{add(elements, monoid, 0), range.fault};
   Ids conditions{scalars_.either(scalars_.both(range.active, element_fault), range.point_fault),
                  scalars_.both(range.active, keyed.empty() ? no_fault_ : keyed.back())};
+  for (const auto& [gate, value] :
+       usage_[id].maskable ? decltype(NodeUsage::gates)() : usage_[id].gates) {
+    const Id holds = lower(gate, {}).value;
+    for (Id& condition : conditions)
+      condition = scalars_.both(value ? holds : scalars_.negated(holds), condition);
+  }
   if (conditions == Ids{no_fault_, no_fault_}) return result;
   if (usage_[id].maskable) {
     key_and_bin.clear();  // a fault that a select may drop has to reach every bin as a value

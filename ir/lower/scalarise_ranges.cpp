@@ -1,10 +1,38 @@
 // Scalarising: the axes that visit the indices of an extent.
 #include <algorithm>
 
+#include "ir/lower/cost.hpp"
 #include "ir/lower/monoids.hpp"
 #include "ir/lower/scalariser.hpp"
 
 namespace segfold::ir {
+namespace {
+
+/// If the extent is that of a slice, the length that its bounds are checked against.
+std::optional<Id> length_of_sliced(const Program& program, Id extent) {
+  const Node& node = program[extent];
+  if (node.op != Op::guard) return std::nullopt;
+  const Node& test = program[node.operands[1]];
+  if (test.is(Primitive::equal)) return length_of_sliced(program, node.operands[0]);
+  // Text may hold any guard, so it must be just what the builder writes.
+  const auto operands = [&](Id id, Primitive primitive) {
+    return id != no_node && program[id].is(primitive) ? program[id].operands
+                                                      : Ids{no_node, no_node};
+  };
+  const auto is_zero = [&](Id id) { return id != no_node && is_constant(program.graph(), id, 0); };
+  const Ids width = operands(node.operands[0], Primitive::maximum);
+  const Ids both = operands(node.operands[1], Primitive::bit_and);
+  const Ids starts = operands(both[0], Primitive::less_equal);
+  const Ids stops = operands(both[1], Primitive::less_equal);
+  const Ids bounds = operands(starts[1], Primitive::minimum);
+  const bool matches = is_zero(width[1]) && is_zero(starts[0]) && bounds[0] != no_node &&
+                       operands(stops[0], Primitive::maximum) == bounds &&
+                       (operands(width[0], Primitive::subtract) == Ids{bounds[1], bounds[0]} ||
+                        width[0] == bounds[1]);
+  return matches ? std::optional(stops[1]) : std::nullopt;
+}
+
+}  // namespace
 
 Scalariser::Range Scalariser::range_over(Id extent, const Scope& scope, std::uint32_t level,
                                          Needs needs) {
@@ -126,6 +154,15 @@ Scalariser::Range Scalariser::bounded_range(Id extent, const Scope& scope, std::
   // Within a row, what encloses the extent is a far better bound than one for all rows.
   Id enclosing = extent;
   while (const std::optional<Id> next = enclosing_extent(program_, enclosing)) enclosing = *next;
+  // A slice may be a small part of its row, so it takes the row's axis only if that costs little,
+  // or if it needs a place in the row.
+  const std::optional<Id> sliced = length_of_sliced(program_, extent);
+  const Id whole = sliced ? lower(*sliced, {scope.bindings}).value : no_node;
+  const std::optional<Real> mean = sliced ? mean_row_length(*sliced) : std::nullopt;
+  if (mean && program_[enclosing].op != Op::segment_length &&
+      graph_.free(length.value) == graph_.free(whole) &&
+      (needs.bound || needs.one_axis || *mean <= double(short_length)))
+    enclosing = *sliced;
   if (!is_one && enclosing != extent) {
     const Range outer = enumerate(enclosing, scope, level, {.plain_axis = true});
     if (is_stageable(schedule_, outer.axes[0])) range = outer;
@@ -138,8 +175,8 @@ Scalariser::Range Scalariser::bounded_range(Id extent, const Scope& scope, std::
     range->point_fault = no_fault_;
   } else {
     if (needs.bound && program_.graph().free(extent).empty()) throw UnboundedSize(extent);
-    // This becomes a sequential loop, whose length may be anything where the value is dropped.
-    Id trips = length.value;
+    // Its length may be anything where the value is dropped, or where a slice is out of range.
+    Id trips = sliced ? scalars_.apply(Primitive::minimum, {length.value, whole}) : length.value;
     for (const Id condition : scope_of(extent, scope).conditions) {
       trips =
           scalars_.apply(Primitive::select, {condition, trips, scalars_.constant(std::int64_t{0})});

@@ -91,19 +91,9 @@ Scalariser::Lowered Scalariser::length_of(Id segments, const Scope& scope, Id se
 Scalariser::Lowered Scalariser::running_length(Id segments, const Scope& scope, const Range& range,
                                                bool exclusive) {
   const Lowered length = length_of(segments, assuming(scope, range.active), range.index);
-  const Id most = scalars_.constant(most_total);
-  const Id clamped = scalars_.apply(
-      Primitive::minimum,
-      {scalars_.apply(Primitive::maximum, {length.value, scalars_.constant(std::int64_t{0})}),
-       most});
-  const Id variable = graph_.add({Op::variable, Type::record});
-  const Id sum = scalars_.apply(Primitive::add, {scalars_.component(variable, 0, 0, Type::i64),
-                                                 scalars_.component(variable, 1, 0, Type::i64)});
-  const Id saturating = scalars_.monoid(
-      variable,
-      {{scalars_.constant(std::int64_t{0})}, {scalars_.apply(Primitive::minimum, {sum, most})}},
-      commutative_flag);
-  return {member(running(range, {clamped}, saturating, 0), 0, exclusive),
+  Id term = length.value;
+  const Id monoid = total_monoid(graph_, term);
+  return {member(running(range, {term}, monoid, 0), 0, exclusive),
           scalars_.both(range.active, length.fault)};
 }
 
@@ -115,23 +105,15 @@ std::uint32_t Scalariser::offsets_of(Id segments) {
   // Segments past a count that depends on data are empty.
   const Range range =
       range_over(program_.shape(lengths)[0], {}, 0, {.plain_axis = true, .bound = true});
-  const auto [entry, is_new] = offsets_.try_emplace(segments, schedule_.memories.size());
-  const std::uint32_t memory = entry->second;
-  if (is_new) {
-    schedule_.memories.push_back(
-        {.kind = Memory::Kind::temporary,
-         .element_bytes = sizeof(std::int64_t),
-         .extents = {volume(graph_, range.axes) + 1},
-         .strides = {sizeof(std::int64_t)},
-         .offsets = Offsets{.checked = false,
-                            .last = sizes_.bound_of_total(segments).value_or(most_total)}});
+  if (!offsets_.contains(segments)) {
+    offsets_[segments] = accesses_.new_offsets(
+        volume(graph_, range.axes), sizes_.bound_of_total(segments).value_or(most_total));
   }
+  const std::uint32_t memory = offsets_[segments];
   const Lowered end = running_length(segments, {}, range, false);
-  const Id zero = scalars_.constant(std::int64_t{0});
-  const Id next = scalars_.apply(Primitive::add, {range.index, scalars_.constant(std::int64_t{1})});
-  outputs_.push_back({{}, {accesses_.load(memory, 0, Type::i64, {zero}), zero}, range.fault});
-  outputs_.push_back(
-      {range.axes, {accesses_.load(memory, 0, Type::i64, {next}), end.value}, end.fault});
+  for (const Output& output :
+       accesses_.write_offsets(memory, range.index, end.value, range.fault, end.fault))
+    outputs_.push_back(output);
   return memory;
 }
 

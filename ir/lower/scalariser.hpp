@@ -14,6 +14,7 @@
 #include "ir/lower/accesses.hpp"
 #include "ir/lower/causes.hpp"
 #include "ir/lower/passes.hpp"
+#include "ir/lower/tables.hpp"
 #include "ir/lower/usage.hpp"
 
 namespace segfold::ir {
@@ -135,11 +136,14 @@ class Scalariser {
   Range range_by_segment(Id total, const Scope& scope, std::uint32_t level);
 
   // scalarise_arrays.cpp.
-  Lowered stack(const Node& node, const Scope& scope, const Ids& indices);
+  /// The memory that holds a long stack of constants, or of such stacks.
+  std::optional<std::uint32_t> constants_of(Id stack);
+  Lowered stack(Id id, const Scope& scope, const Ids& indices);
   Lowered array(Id id, const Scope& scope, const Ids& indices);
   Lowered element(Id id, Scope scope, const Ids& indices);
-  /// About how many times an expression over these axes is evaluated.
-  Real evaluations(const Ids& axes) const;
+  /// Of a known extent, or one that a ragged row of an argument encloses.
+  std::optional<Real> typical_length(Id extent) const;
+  std::optional<Real> mean_row_length(Id extent) const;
   bool is_worth_storing(Id id, const Scope& scope, const Ids& indices);
   /// Stores what `body` gives, and reads it at `indices`. Nothing if no stage could do so.
   std::optional<Lowered> stored(Id id, const Scope& scope, const Ids& extents, Needs needs,
@@ -197,7 +201,10 @@ class Scalariser {
   /// By index and extent.
   ByIds<Range> ranges_;
   std::unordered_map<Id, std::uint32_t> offsets_;
+  std::unordered_map<Id, std::optional<std::uint32_t>> constants_;
   std::unordered_set<Id> written_offsets_;
+  /// The axes and condition of each check of keys that is always raised.
+  std::set<Ids> checked_keys_;
   std::vector<Output> outputs_;
 };
 

@@ -96,17 +96,6 @@ Id Scalars::iterate(Id variable, Ids state, Id condition, Ids next) const {
                      {tuple(std::move(state)), lambda({condition}), lambda(std::move(next))}});
 }
 
-Id Scalars::through_table(Id value, Ids axes, Ids writes, Ids extents, Id guard, Id is_written,
-                          Ids reads) const {
-  if (graph_[value].op == Op::constant) return value;
-  const Id table = graph_.add({Op::table,
-                               Type::record,
-                               {tuple(std::move(axes)), value, tuple(std::move(writes)),
-                                tuple(std::move(extents)), guard}});
-  reads.insert(reads.begin(), {table, is_written});
-  return graph_.add({Op::lookup, graph_[value].type, std::move(reads)});
-}
-
 Id Scalars::add(Node node) const {
   if (node.op == Op::fault && is_constant(graph_, node.operands[0], 0)) return node.operands[0];
   if (node.op == Op::position) return apply(Primitive::add, std::move(node.operands));
@@ -214,6 +203,59 @@ bool can_stage(const Schedule& schedule, const Ids& axes) {
   return std::ranges::all_of(axes, [&](Id axis) { return is_stageable(schedule, axis); }) &&
          std::ranges::count_if(axes, [&](Id axis) { return !extent_of(schedule.graph, axis); }) <=
              1;
+}
+
+Real evaluations(const Schedule& schedule, const Ids& axes) {
+  const Graph& graph = schedule.graph;
+  Real count = 1;
+  for (const Id axis : axes) {
+    if (const auto ragged = as_ragged(schedule, axis)) {
+      count *= Real(schedule.memories[ragged->offsets].offsets->span()) /
+               Real(larger(volume(graph, {ragged->segment}), 1));
+    } else {
+      count *= Real(extent_of(graph, axis).value_or(INT32_MAX));
+    }
+  }
+  return count;
+}
+
+bool reads_along(const Schedule& schedule, Id id, Id axis) {
+  const Graph& graph = schedule.graph;
+  const Node& node = graph[id];
+  if (node.op != Op::load && node.op != Op::lookup) return false;
+  const auto moves = [&](Id index) { return contains(graph.free(index), axis); };
+  const std::span<const Id> indices = std::span(node.operands).subspan(node.op == Op::load ? 1 : 2);
+  if (std::ranges::count_if(indices, moves) != 1) return false;
+  const auto moving = std::ranges::find_if(indices, moves);
+  if (node.op == Op::lookup ? moving + 1 != indices.end()
+                            : schedule.memories[node.index].strides[moving - indices.begin()] !=
+                                  schedule.memories[node.index].element_bytes) {
+    return false;
+  }
+  Id index = *moving;
+  while (index != axis) {
+    const Node& sum = graph[index];
+    const bool adds = sum.is(Primitive::add) || sum.op == Op::position;
+    if (!adds && !sum.is(Primitive::subtract) && sum.op != Op::flat_index) return false;
+    const bool in_first = moves(sum.operands[0]);
+    if (in_first == moves(sum.operands[1]) || (!adds && in_first == (sum.op == Op::flat_index)))
+      return false;
+    index = sum.operands[in_first ? 0 : 1];
+  }
+  return true;
+}
+
+bool is_indirect(const Graph& graph, Id id) {
+  bool found = false;
+  const Ids& operands = graph[id].operands;
+  walk(graph, {operands.begin() + (graph[id].op == Op::load ? 1 : 2), operands.end()},
+       [&](Id part) {
+         const Op op = graph[part].op;
+         if (graph.free(part).empty() || op == Op::axis || op == Op::position) return false;
+         found = found || op == Op::load || op == Op::lookup || op == Op::result;
+         return !found;
+       });
+  return found;
 }
 
 void walk_up(const Graph& graph, Id root, const std::function<bool(Id)>& done,

@@ -35,9 +35,6 @@ class Scalars {
   Id monoid(Id variable, std::vector<Ids> parts, std::uint32_t flags) const;
   /// The condition and the next state are in terms of the variable.
   Id iterate(Id variable, Ids state, Id condition, Ids next) const;
-  /// Stores `value` in a `Table`, and looks it up at `reads` where `is_written` holds.
-  Id through_table(Id value, Ids axes, Ids writes, Ids extents, Id guard, Id is_written,
-                   Ids reads) const;
   Id add(Node node) const;
   /// The node with other operands.
   Id rebuild(Id id, Ids operands) const;
@@ -81,6 +78,14 @@ RowStorage storage_of(Schedule& schedule, const RaggedAxis& row);
 bool is_stageable(const Schedule& schedule, Id axis);
 /// Whether a stage can run over all these axes: at most one is ragged, and the rest rectangular.
 bool can_stage(const Schedule& schedule, const Ids& axes);
+
+/// About how many points the axes have. One whose length varies freely counts as very long.
+Real evaluations(const Schedule& schedule, const Ids& axes);
+/// Whether it is a load or a lookup that goes to the adjacent element with each step of the axis.
+bool reads_along(const Schedule& schedule, Id id, Id axis);
+
+/// Whether the address of a load or a lookup depends on what another one reads.
+bool is_indirect(const Graph& graph, Id id);
 
 /// Visits each node under `roots` once, users first. `enter` says whether to go on to its operands.
 void walk(const Graph& graph, const Ids& roots, const std::function<bool(Id)>& enter);

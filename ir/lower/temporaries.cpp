@@ -126,18 +126,20 @@ class StageConnector {
     return rewritten(root);
   }
 
-  /// From the table, guard and indices of a lookup. The table's own indices come last in its place.
+  /// From the table, guard and indices of a lookup.
   Id load_for(const Ids& lookup) const {
     Node load = graph_[producers_.at(lookup[0]).place];
-    load.operands[0] = lookup[1];
-    std::copy_backward(lookup.begin() + 2, lookup.end(), load.operands.end());
+    load.operands.assign(lookup.begin() + 1, lookup.end());
     return graph_.add(load);
   }
 
   Id pass_on(Id value, const Producer& origin) {
     if (const auto found = places_.find(value); found != places_.end()) return found->second;
+    const Ids& axes = stages_[origin.stage].segment_axes;
+    Ids extents;
+    for (const Id axis : axes) extents.push_back(graph_[axis].operands[0]);
     const Id place =
-        new_temporary(schedule_, graph_[value].type, stages_[origin.stage].segment_axes);
+        new_temporary(schedule_, graph_[value].type, extents, axes, scalars_.constant(true));
     passed_on_.push_back({origin, {place, value}});
     return places_[value] = place;
   }
@@ -155,27 +157,11 @@ class StageConnector {
 
 }  // namespace
 
-Id new_temporary(Schedule& schedule, Type type, Ids axes, const Table* table) {
+Id new_temporary(Schedule& schedule, Type type, const Ids& extents, Ids indices, Id guard) {
   Graph& graph = schedule.graph;
-  const Scalars scalars(graph);
-  // A position stands for both a ragged axis and the one that counts its segments.
-  for (const Id axis : table != nullptr ? set_union(sorted(axes), sorted(table->axes)) : axes) {
-    if (const auto ragged = as_ragged(schedule, axis)) std::erase(axes, ragged->segment);
-  }
   Memory memory{Memory::Kind::temporary, 0, size_of(type)};
-  Ids operands{table != nullptr ? table->guard : scalars.constant(true)};
-  for (const Id axis : axes) {
-    const std::optional<RaggedAxis> ragged = as_ragged(schedule, axis);
-    const RowStorage storage =
-        ragged ? storage_of(schedule, *ragged)
-               : RowStorage{scalars.constant(std::int64_t{0}), volume(graph, {axis})};
-    memory.extents.push_back(storage.length);
-    operands.push_back(scalars.apply(Primitive::add, {storage.start, axis}));
-  }
-  if (table != nullptr) {
-    for (const Id extent : table->extents) memory.extents.push_back(*known_value(graph, extent));
-    operands.insert(operands.end(), table->indices.begin(), table->indices.end());
-  }
+  for (const Id extent : extents) memory.extents.push_back(*known_value(graph, extent));
+  indices.insert(indices.begin(), guard);
   Size bytes = memory.element_bytes;
   memory.strides.resize(memory.extents.size());
   for (std::size_t axis = memory.extents.size(); axis-- > 0;) {
@@ -185,7 +171,7 @@ Id new_temporary(Schedule& schedule, Type type, Ids axes, const Table* table) {
 
   schedule.memories.push_back(std::move(memory));
   return graph.add(
-      {Op::load, type, operands, static_cast<std::uint32_t>(schedule.memories.size() - 1)});
+      {Op::load, type, indices, static_cast<std::uint32_t>(schedule.memories.size() - 1)});
 }
 
 void add_fault(Graph& graph, Id& faults, Id condition) {

@@ -17,8 +17,8 @@ struct Producer {
 /// By fold, table, or place of computed offsets.
 using Producers = std::unordered_map<Id, Producer>;
 
-/// A place in a new row-major array, whose axes are `axes` and then those of the table, if any.
-Id new_temporary(Schedule& schedule, Type type, Ids axes, const Table* table = nullptr);
+/// A place in a new row-major array.
+Id new_temporary(Schedule& schedule, Type type, const Ids& extents, Ids indices, Id guard);
 
 /// Adds `condition` to one of a phase's faults. Either may be missing.
 void add_fault(Graph& graph, Id& faults, Id condition);

@@ -9,6 +9,7 @@ namespace segfold::ir {
 namespace {
 
 constexpr int longest_chain = 8;
+constexpr std::size_t most_gates = 4;
 
 int cost_of(const Graph& graph, Id id, const std::vector<NodeUsage>& nodes) {
   const Node& node = graph[id];
@@ -68,19 +69,28 @@ std::vector<NodeUsage> usage_of(const Program& program) {
   for (const Result& result : program.results) {
     for (const Id id : result.values) is_always_used[id] = true;
   }
+  std::vector<bool> is_used = is_always_used;
   for (Id id = graph.size(); id-- > 0;) {
     const Node& node = graph[id];
     // All uses of this one see the same faults, so one that is never dropped decides.
     if (node.op == Op::reduce && is_always_used[id] &&
         set_difference(graph.free(id), {as_reduce(node).bin}).empty()) {
       nodes[id].maskable = false;
+      nodes[id].gates.clear();
     }
     const bool masks =
         node.is(Primitive::select) || node.op == Op::iterate || has_dynamic_extent(program, node);
     for (std::size_t position = 0; position < node.operands.size(); ++position) {
       const Id operand = node.operands[position];
       const bool may_drop = node.op == Op::stack || (masks && position > 0);
-      nodes[operand].maskable |= nodes[id].maskable || may_drop;
+      auto gates = nodes[id].gates;
+      const bool is_gated = may_drop && node.is(Primitive::select) && gates.size() < most_gates &&
+                            program.is_on_host(node.operands[0]);
+      if (is_gated) gates.emplace_back(node.operands[0], position == 1);
+      nodes[operand].maskable |= nodes[id].maskable || (may_drop && !is_gated) ||
+                                 (is_used[operand] && nodes[operand].gates != gates);
+      nodes[operand].gates = std::move(gates);
+      is_used[operand] = true;
       if (is_always_used[id] && !may_drop) is_always_used[operand] = true;
     }
   }

@@ -12,6 +12,8 @@ struct NodeUsage {
   int cost = 0;
   /// A fault in it may be dropped further on, by a `select` or a mask.
   bool maskable = false;
+  /// Unless it is maskable: the conditions of the call, with their values, under which it is used.
+  std::vector<std::pair<Id, bool>> gates = {};
   /// A variable that counts the bins of a keyed reduction.
   bool is_bin = false;
   /// A variable that indexes a scan or a filter, which give their elements only in order.

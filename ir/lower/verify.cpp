@@ -65,18 +65,19 @@ class ScheduleCheck {
     walk(graph_, roots, [&](Id id) {
       const Node& node = graph_[id];
       require(is_lowered(node.op), "an array operation is left");
-      require(node.op != Op::loop || pass_ != Pass::scalarise, "a loop is placed too early");
+      require(node.op != Op::loop || pass_ >= Pass::place_folds, "a loop is placed too early");
       if (node.op == Op::load) {
         const Memory& memory = schedule_.memories.at(node.index);
         require(as_load(node).indices.size() == memory.extents.size(), "a load has the wrong rank");
-        require(
-            !has_stages || memory.kind == Memory::Kind::argument || written_.contains(node.index),
-            "memory is read before a stage has written it");
+        require(!has_stages || memory.kind == Memory::Kind::argument ||
+                    memory.kind == Memory::Kind::constant || written_.contains(node.index),
+                "memory is read before a stage has written it");
       }
       if (node.op == Op::fold && pass_ == Pass::place_folds) {
         require(can_stage(schedule_, set_union(graph_.free(id), sorted(as_fold(graph_, id).axes))),
                 "a fold is neither a loop nor fit for a stage");
       }
+      require(node.op != Op::table || graph_.free(id).empty(), "a table depends on an axis");
       if (!has_stages) return true;
       require(node.op != Op::table && node.op != Op::lookup, "a table has no memory");
       require(node.op != Op::fold || contains(finished_, id), "a fold is read before it has run");

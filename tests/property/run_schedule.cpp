@@ -243,6 +243,7 @@ std::vector<dynamic::Buffer> run_bounded(const ir::Program& program, dynamic::Ar
                 [](ir::Pass pass, const ir::Schedule& after) { ir::verify(pass, after); });
   std::vector<dynamic::Buffer> results;
   std::vector<std::byte> temporaries(schedule.temporary_bytes.hint(), std::byte{0xcd});
+  std::deque<std::vector<std::byte>> constants;
   std::vector<std::byte*> bases;
   for (const ir::Memory& memory : schedule.memories) {
     void* base = temporaries.data() + memory.offset.hint();
@@ -254,6 +255,13 @@ std::vector<dynamic::Buffer> run_bounded(const ir::Program& program, dynamic::Ar
     } else if (memory.kind == ir::Memory::Kind::argument) {
       const dynamic::View* view = runtime::view_of(arguments[memory.index]);
       base = view != nullptr ? view->data : nullptr;
+    } else if (memory.values) {
+      std::vector<std::byte>& bytes = constants.emplace_back();
+      for (const std::uint64_t& bits : *memory.values) {
+        const auto* first = reinterpret_cast<const std::byte*>(&bits);
+        bytes.insert(bytes.end(), first, first + memory.element_bytes);
+      }
+      base = bytes.data();
     }
     bases.push_back(static_cast<std::byte*>(base));
   }

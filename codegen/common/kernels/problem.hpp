@@ -1,6 +1,7 @@
 // The contract between a generated problem and the kernels, which are templates over it.
 //
 // A target's prelude comes first. It defines SF_INLINE and SF_OUTLINED (which prefix functions),
+// SF_CONSTANTS (which prefixes an array),
 // SF_HUGE_RECORD(name) (which opens a record too large for registers), and `Value<T, W>`: W lanes
 // of T, for T in types.hpp and bool. CUDA has W = 1 only. Generated code keeps results in `auto`
 // variables, assigns them to `Value`s, and calls only these, with operands of one width: every

@@ -9,6 +9,7 @@
 #define SF_INLINE inline __attribute__((always_inline))
 #define SF_LAMBDA __attribute__((always_inline))
 #define SF_OUTLINED __attribute__((noinline, flatten))
+#define SF_CONSTANTS static const
 #define SF_HUGE_RECORD(Record)
 #define SF_KERNEL extern "C" __attribute__((visibility("default"), flatten))
 #define SF_UNROLL _Pragma("GCC unroll 64")

@@ -18,6 +18,8 @@ struct RaggedArguments {
   /// Sizes and totals count elements plus segments.
   Integer least_tile_size;
   Integer most_tile_size;
+  /// Past this many, tiles grow instead.
+  Integer most_tiles;
   StripArguments<Integer> strips;
   /// The room for one partial result in one phase.
   Integer state_bytes;
@@ -28,7 +30,7 @@ struct RaggedArguments {
     const Integer bounded = wanted < least_tile_size  ? least_tile_size
                             : wanted < most_tile_size ? wanted
                                                       : most_tile_size;
-    return total / tuning::most_tiles < bounded ? bounded : total / tuning::most_tiles + 1;
+    return total / most_tiles < bounded ? bounded : total / most_tiles + 1;
   }
 };
 

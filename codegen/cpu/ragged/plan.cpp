@@ -14,7 +14,7 @@ Size tile_count(const sf::RaggedArguments<Size>& arguments, Size total, bool che
   if (checked) return ceil_divide(total, arguments.tile_size(total));
   const Size small =
       smaller(ceil_divide(total, arguments.least_tile_size), tuning::wanted_tiles + 1);
-  return clamp(ceil_divide(total, arguments.most_tile_size), small, tuning::most_tiles);
+  return smaller(larger(ceil_divide(total, arguments.most_tile_size), small), arguments.most_tiles);
 }
 
 /// Fetching from a staging array costs more than a light map does, so one that makes more values
@@ -79,6 +79,8 @@ StagePlan plan_ragged(const CpuStage& stage) {
   arguments.least_tile_size = size_for(tuning::least_tile_floats);
   arguments.most_tile_size =
       size_for(info.total.scans ? tuning::most_scanned_tile_floats : tuning::most_tile_floats);
+  // Each empty tile is a task, so a bound that says little of the total gets few.
+  arguments.most_tiles = info.has_loose_bound ? tuning::wanted_tiles : tuning::most_tiles;
   arguments.tiles = tile_count(arguments, total, info.offsets->checked);
   arguments.state_bytes = round_up(registers * CpuStage::bytes(info.total.state, stage.lanes), 64);
 

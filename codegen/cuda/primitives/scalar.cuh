@@ -6,6 +6,7 @@
 
 #define SF_INLINE __device__ __forceinline__
 #define SF_OUTLINED __device__ __noinline__
+#define SF_CONSTANTS static __device__ const
 /// The compiler would spell out each copy member by member, and take minutes over a kernel. The
 /// pointers tell it the alignment, and `memcpy` keeps to the aliasing rules.
 #define SF_HUGE_RECORD(Record)                                                             \
