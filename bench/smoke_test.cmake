@@ -2,6 +2,7 @@
 set(results smoke.csv)
 string(JOIN "|" cases regular/mss/i32/64x64 awkward/variance/f32/240x17 axes/backprop fused/heat
        ragged/sum/zipf keyed/count/uniform/4096/256- scan/ema/uniform filter/filter/uniform-8
+       forms/job/attention/skewed-30
        "small/sum/i32/(1x4096|512x8)")
 file(REMOVE ${results})
 
@@ -25,20 +26,20 @@ endfunction()
 set(part --device cpu --sizes 12 --match ${cases} --strategies selector --peers openmp --seconds 0
     --output ${results} --resume)
 sweep(3 ${part} --time-limit 1e-9)
-foreach(family IN ITEMS regular awkward axes fused ragged keyed scan filter small)
+foreach(family IN ITEMS regular awkward axes fused ragged keyed scan filter forms small)
   expect_rows("^${family}/.*,typed,selector,ok," 1)
 endforeach()
 
 sweep(0 ${part})
 foreach(contender IN ITEMS typed runtime openmp)
-  expect_rows(",${contender},[a-z]+,ok," 10)
+  expect_rows(",${contender},[a-z]+,ok," 11)
 endforeach()
-expect_rows(",first-use,selector,ok," 3)
+expect_rows(",first-use,selector,ok," 4)
 expect_rows(",ceiling,baseline,ok," 8)
 expect_rows(",copy,baseline,ok," 2)
 
 sweep(0 --summarize ${results})
-if(NOT output MATCHES "\\*\\*all\\*\\* +\\| 10 ")
-  message(FATAL_ERROR "the summary does not count 10 cases\n${output}")
+if(NOT output MATCHES "\\*\\*all\\*\\* +\\| 11 ")
+  message(FATAL_ERROR "the summary does not count 11 cases\n${output}")
 endif()
 sweep(2 --device cpu --match no-such-case)

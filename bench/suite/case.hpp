@@ -38,7 +38,8 @@ enum class Operator : std::uint8_t {
   filter,
   masked_sum,
   masked_mean,
-  masked_keyed_sum
+  masked_keyed_sum,
+  job
 };
 
 inline constexpr std::string_view operator_names[] = {
@@ -48,9 +49,14 @@ inline constexpr std::string_view operator_names[] = {
     "softmax",       "rms-norm",        "spmv",           "vector-sum",
     "count",         "keyed-sum",       "running-sum",    "running-max",
     "ema",           "drawdown",        "filter",         "masked-sum",
-    "masked-mean",   "masked-keyed-sum"};
+    "masked-mean",   "masked-keyed-sum", "job"};
 
 constexpr std::string_view name_of(Operator op) { return operator_names[static_cast<int>(op)]; }
+
+/// Of the forms family.
+enum class Job : std::uint8_t { tail_sum, variation, cut, drawdown, cross_entropy, softmax, layer_norm, forward_fill, moving_average, histogram, attention, embedding_bag };
+
+inline constexpr std::string_view job_names[] = {"tail-sum", "variation", "cut", "drawdown", "cross-entropy", "softmax", "layer-norm", "forward-fill", "moving-average", "histogram", "attention", "embedding-bag"};
 
 /// Makes an input's values. Inputs with the same key are prefixes of one block of memory.
 struct Source {
@@ -100,9 +106,10 @@ struct Case {
   bool memory_bound = true;
   /// Like `memory_bound`, but `exp` is the limit on a CPU.
   bool calls_exp = false;
-  /// Yardsticks to time beside it: a copy of its first input, or its program without the mask.
+  /// Yardsticks to time beside it: a copy of its first input, or another program with its operands.
   bool beside_copy = false;
-  std::function<const Workload&()> unmasked = {};
+  std::pair<std::string, std::function<const Workload&()>> yardstick = {};
+  Job job = {};
   std::string family = {};
   std::string name = {};  // unique, such as "regular/sum/i32/4096x16384"
   int size = 0;           // about 2^size elements

@@ -50,7 +50,7 @@ struct SeriesCases {
               .axes = {static_cast<int>(extents.size()) - 1},
               .tolerance = tolerance,
               .beside_copy = Rank == 1};
-    if (unmasked) item.unmasked = lazily([=, traced = unmasked] { return layout(traced); });
+    if (unmasked) item.yardstick = {"unmasked", lazily([=, traced = unmasked] { return layout(traced); })};
     return item;
   }
 
@@ -126,7 +126,7 @@ void add_filter(const Family& family) {
               .segments = bins,
               .length = elements / bins,
               .count = bins,
-              .unmasked = lazily([] { return workloads::keyed_sum(); })},
+              .yardstick = {"unmasked", lazily([] { return workloads::keyed_sum(); })}},
              flat + "/" + std::to_string(bins) + "-bins");
 }
 

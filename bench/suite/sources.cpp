@@ -42,6 +42,7 @@ void generate(void* elements, std::int64_t count, Make make) {
 /// A segment's length, up to a factor that all share.
 double weight(Lengths lengths, std::int64_t segment, std::int64_t segments, double unit) {
   switch (lengths) {
+    case Lengths::equal: return 1;
     case Lengths::uniform: return unit;
     case Lengths::zipf: return 1 / (unit + 1.0 / segments);  // rank r has weight 1 / r
     case Lengths::giant: return segment == segments / 3 ? segments / 2.0 : unit;  // half of all

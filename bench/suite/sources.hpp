@@ -30,7 +30,7 @@ Source pixels();
 enum class Keys : std::uint8_t { uniform, sorted, equal };
 Source keys(Keys order, std::int64_t count, std::int64_t bins);
 
-enum class Lengths : std::uint8_t { uniform, zipf, giant, mostly_empty };
+enum class Lengths : std::uint8_t { equal, uniform, zipf, giant, mostly_empty };
 /// 32-bit offsets that cut exactly `elements` into `segments`.
 Source offsets(Lengths lengths, std::int64_t segments, std::int64_t elements, int stream);
 

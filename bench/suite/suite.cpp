@@ -83,6 +83,7 @@ std::vector<Case> suite(const SuiteOptions& options) {
   add("keyed", add_keyed, chosen_or({usual_size}));
   add("scan", add_scan, chosen_or({usual_size}));
   add("filter", add_filter, chosen_or({usual_size}));
+  add("forms", add_forms, chosen_or({24}));
 
   constexpr int largest_small_size = 18;
   std::vector<int> small_sizes = chosen_or({10, largest_small_size});

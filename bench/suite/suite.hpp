@@ -13,8 +13,8 @@
 
 namespace segfold::bench {
 
-inline constexpr std::array<std::string_view, 9> family_names = {
-    "regular", "awkward", "axes", "fused", "ragged", "keyed", "scan", "filter", "small"};
+inline constexpr std::array<std::string_view, 10> family_names = {
+    "regular", "awkward", "axes", "fused", "ragged", "keyed", "scan", "filter", "forms", "small"};
 
 /// 2^26 elements of four bytes are far larger than a last-level cache.
 inline constexpr int usual_size = 26;

@@ -184,11 +184,11 @@ void Referee::enter_baselines(const Trial& trial, Field& field) {
   const auto enter_stream = [&](const std::string& name, std::int64_t read, std::int64_t written) {
     enter(name, machine_.ceiling(read, written, *actual_, contest_.budget), {"openmp"});
   };
-  if (item.unmasked) {
-    const Workload& plain = item.unmasked();
+  if (const auto& [name, workload] = item.yardstick; workload) {
+    const Workload& plain = workload();
     const auto call = plain.typed_call(plain.program, trial.inputs, trial.outputs);
     call();  // compiles
-    enter("unmasked", {{}, call}, {});
+    enter(name, {{}, call}, {});
   }
   if (item.memory_bound && (machine_.is_gpu() || (machine_.device().is_cpu() && !item.calls_exp))) {
     machine_.poison(*actual_, output_span(item));

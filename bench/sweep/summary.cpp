@@ -22,6 +22,7 @@ struct Targets {
 Targets targets_of(const CaseResult& item, bool on_gpu) {
   // Only in the scan and filter families, where every other name has the element type.
   const bool ragged_series = item.name.find("/f32/") == std::string::npos;
+  if (item.family == "forms") return {on_gpu ? 0.97 : 0.95, 0, INFINITY, 2};
   if (on_gpu) {
     const double share = item.op == "filter"       ? 0.70
                          : item.family == "scan"   ? (ragged_series ? 0.70 : 0.80)
@@ -49,7 +50,10 @@ std::optional<double> selector_loss(const CaseResult& c) {
 }
 
 const Measurement* yardstick(const CaseResult& c) {
-  return c.find("copy") != nullptr ? c.find("copy") : c.find("unmasked");
+  for (const std::string_view name : {"copy", "unmasked", "regular"}) {
+    if (const Measurement* found = c.find(name)) return found;
+  }
+  return nullptr;
 }
 std::optional<double> yardsticks(const CaseResult& c) { return speedup(yardstick(c), c.segfold()); }
 

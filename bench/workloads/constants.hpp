@@ -1,4 +1,4 @@
-// What the programs of the scan and filter families share with their peers.
+// What the programs of the scan, filter and forms families share with their peers.
 #pragma once
 
 namespace segfold::workloads {
@@ -9,5 +9,8 @@ inline constexpr float gain = 0.1f;
 
 /// Filters and masks keep the elements of a greater magnitude.
 inline constexpr float threshold = 0.5f;
+
+inline constexpr int window = 5;
+inline constexpr int histogram_bins = 8;
 
 }  // namespace segfold::workloads

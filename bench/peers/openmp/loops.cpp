@@ -67,6 +67,7 @@ Variants openmp_peer(const Call& call) {
     case Operator::filter: return openmp::filter(call);
     case Operator::masked_sum: return openmp::masked_sum(call);
     case Operator::masked_mean: return openmp::masked_mean(call);
+    case Operator::job: return openmp::job(call);
   }
   return {};
 }

@@ -165,6 +165,8 @@ Variants ema(const Call& call);
 Variants filter(const Call& call);
 Variants masked_sum(const Call& call);
 Variants masked_mean(const Call& call);
+// forms.cpp
+Variants job(const Call& call);
 // fast_math.cpp
 Variants black_scholes(const Call& call);
 Variants statistics(const Call& call);

@@ -194,6 +194,13 @@ def ragged(call: Call[Tensor], offsets: Tensor) -> Variants:
         matrix = torch.sparse_csr_tensor(offsets, columns, x, (len(out), len(vector)))
         yield Variant("csr", lambda: torch.mv(matrix, vector, out=out))
         return
+    if call.op == "embedding-bag":
+        table, starts = call.inputs[1], offsets[:-1]
+        yield Variant(
+            "embedding_bag",
+            lambda: out.set_(functional.embedding_bag(x, table, starts, mode="sum")),
+        )
+        return
     if call.op == "vector-sum":
         rows = torch.arange(len(x), dtype=offsets.dtype, device=x.device)
         yield Variant(
