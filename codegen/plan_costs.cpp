@@ -5,7 +5,6 @@
 
 #include "codegen/stage_index.hpp"
 #include "ir/lower/cost.hpp"
-#include "ir/lower/longest.hpp"
 #include "ir/lower/scalars.hpp"
 
 namespace segfold::codegen {
@@ -21,6 +20,12 @@ std::int64_t counted(double value) { return static_cast<std::int64_t>(std::min(v
 
 }  // namespace
 
+std::optional<std::int64_t> PlanCosts::most_steps(Id axis) const {
+  const std::optional<Size> most =
+      ir::IndexBounds(schedule_).most(schedule_.graph[axis].operands[0]);
+  return most ? std::optional(std::max<std::int64_t>(most->hint(), 0)) : std::nullopt;
+}
+
 double PlanCosts::points(const Ids& axes) const {
   const ir::Graph& graph = schedule_.graph;
   double product = 1;
@@ -31,7 +36,8 @@ double PlanCosts::points(const Ids& axes) const {
       product *= double((offsets.offsets->last - offsets.offsets->first).hint()) /
                  double(std::max<std::int64_t>(offsets.extents[0].hint() - 1, 1));
     } else {
-      product *= double(ir::longest(schedule_, graph[axis].operands[0]).value_or(INT64_MAX).hint());
+      product *= double(ir::extent_of(graph, axis) ? ir::extent_of(graph, axis)->hint()
+                                                   : most_steps(axis).value_or(INT64_MAX));
     }
   }
   return product;
@@ -79,7 +85,7 @@ void PlanCosts::add(const StageInfo& info, Plan& plan) {
     if (node.op == Op::loop) {
       double steps = 1;
       for (const Id axis : ir::as_fold(graph, id).axes)
-        steps *= double(ir::longest(schedule_, graph[axis].operands[0]).value_or(-1).hint());
+        steps *= double(most_steps(axis).value_or(-1));
       summary.loops.push_back(counted(steps));
     }
     const bool is_work = node.type != Type::i64 && info.index->level(id) == Level::element;

@@ -1,4 +1,4 @@
-// What `explain` says of a plan's work and memory. It reads hints only, and so adds no guard.
+// What `explain` says of a plan's work and memory.
 #pragma once
 
 #include <map>
@@ -20,6 +20,7 @@ class PlanCosts {
   /// Bytes by memory.
   using Traffic = std::map<std::uint32_t, double>;
 
+  std::optional<std::int64_t> most_steps(ir::Id axis) const;
   double points(const ir::Ids& axes) const;
   void count(ir::Id load, Traffic& traffic) const;
   double total(Traffic& traffic, std::optional<ir::Memory::Kind> kind = {}) const;

@@ -6,6 +6,7 @@
 
 #include "codegen/stage_info.hpp"
 #include "ir/accumulators.hpp"
+#include "ir/lower/index_bounds.hpp"
 
 namespace segfold::codegen {
 
@@ -23,6 +24,7 @@ class StageIndex {
   StageIndex(ir::Schedule& schedule, const ir::Stage& stage, const ir::Call& call);
 
   ir::Graph& graph() const { return graph_; }
+  ir::IndexBounds& bounds() { return bounds_; }
   const ir::Stage& stage() const { return stage_; }
   const ir::Memory& memory(ir::Id load) const { return schedule_.memories[graph_[load].index]; }
   /// Where a memory starts.
@@ -63,6 +65,7 @@ class StageIndex {
   ir::Graph& graph_;
   const ir::Stage& stage_;
   ir::Ids axes_;
+  ir::IndexBounds bounds_{schedule_};
   std::unordered_map<ir::Id, int> ready_after_;
   std::unordered_map<std::uint32_t, std::size_t> constant_numbers_;
   std::string constants_;

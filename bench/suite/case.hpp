@@ -42,21 +42,56 @@ enum class Operator : std::uint8_t {
   job
 };
 
-inline constexpr std::string_view operator_names[] = {
-    "sum",           "product",         "argmax",         "mss",
-    "black-scholes", "variance",        "backprop",       "dot",
-    "statistics",    "kfusion",         "nearest-centre", "heat",
-    "softmax",       "rms-norm",        "spmv",           "vector-sum",
-    "count",         "keyed-sum",       "running-sum",    "running-max",
-    "ema",           "drawdown",        "filter",         "masked-sum",
-    "masked-mean",   "masked-keyed-sum", "job"};
+inline constexpr std::string_view operator_names[] = {"sum",
+                                                      "product",
+                                                      "argmax",
+                                                      "mss",
+                                                      "black-scholes",
+                                                      "variance",
+                                                      "backprop",
+                                                      "dot",
+                                                      "statistics",
+                                                      "kfusion",
+                                                      "nearest-centre",
+                                                      "heat",
+                                                      "softmax",
+                                                      "rms-norm",
+                                                      "spmv",
+                                                      "vector-sum",
+                                                      "count",
+                                                      "keyed-sum",
+                                                      "running-sum",
+                                                      "running-max",
+                                                      "ema",
+                                                      "drawdown",
+                                                      "filter",
+                                                      "masked-sum",
+                                                      "masked-mean",
+                                                      "masked-keyed-sum",
+                                                      "job"};
 
 constexpr std::string_view name_of(Operator op) { return operator_names[static_cast<int>(op)]; }
 
 /// Of the forms family.
-enum class Job : std::uint8_t { tail_sum, variation, cut, drawdown, cross_entropy, softmax, layer_norm, forward_fill, moving_average, histogram, attention, embedding_bag };
+enum class Job : std::uint8_t {
+  tail_sum,
+  variation,
+  cut,
+  drawdown,
+  cross_entropy,
+  softmax,
+  layer_norm,
+  forward_fill,
+  moving_average,
+  histogram,
+  attention,
+  embedding_bag
+};
 
-inline constexpr std::string_view job_names[] = {"tail-sum", "variation", "cut", "drawdown", "cross-entropy", "softmax", "layer-norm", "forward-fill", "moving-average", "histogram", "attention", "embedding-bag"};
+inline constexpr std::string_view job_names[] = {"tail-sum",   "variation",     "cut",
+                                                 "drawdown",   "cross-entropy", "softmax",
+                                                 "layer-norm", "forward-fill",  "moving-average",
+                                                 "histogram",  "attention",     "embedding-bag"};
 
 /// Makes an input's values. Inputs with the same key are prefixes of one block of memory.
 struct Source {

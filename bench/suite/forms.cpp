@@ -14,13 +14,15 @@ using workloads::Vectors;
 constexpr std::int64_t per_element = -1;
 constexpr std::int64_t per_row = -2;
 
-/// `job(form, arrays...)`, whose parameters after the first are `Arrays`. Each element takes `width`
-/// values of the data.
+/// `job(form, arrays...)`, whose parameters after the first are `Arrays`. Each element takes
+/// `width` values of the data.
 template <class... Arrays>
 void add_job(const Family& family, Job job, auto function, Case pattern, std::int64_t width = 1) {
   const auto traced = [=](bool is_ragged) {
     return lazily([=] {
-      return jit([&](Segments rows, Arrays... arrays) { return function(Form{rows, is_ragged}, arrays...); });
+      return jit([&](Segments rows, Arrays... arrays) {
+        return function(Form{rows, is_ragged}, arrays...);
+      });
     });
   };
   pattern.op = Operator::job;
@@ -34,19 +36,26 @@ void add_job(const Family& family, Job job, auto function, Case pattern, std::in
       Case item = pattern;
       // Half of the data is one row of two, or a giant among short ones.
       const bool is_half = listed == 0;
-      item.length = is_half && !is_skewed ? elements / 2 : std::min(family.draw(is_half ? 8 : listed), elements);
+      item.length = is_half && !is_skewed ? elements / 2
+                                          : std::min(family.draw(is_half ? 8 : listed), elements);
       item.segments = elements / item.length;
       const std::int64_t count = item.segments * item.length;
-      const Lengths lengths = !is_skewed ? Lengths::equal : is_half ? Lengths::giant : Lengths::zipf;
-      item.offsets = {Type::i32, {item.segments + 1}, offsets(lengths, item.segments, count, family.options.seed % 1024)};
+      const Lengths lengths = !is_skewed ? Lengths::equal
+                              : is_half  ? Lengths::giant
+                                         : Lengths::zipf;
+      item.offsets = {Type::i32,
+                      {item.segments + 1},
+                      offsets(lengths, item.segments, count, family.options.seed % 1024)};
       for (auto* operands : {&item.inputs, &item.outputs}) {
         for (Operand& operand : *operands) {
           std::int64_t& extent = operand.extents[0];
           extent = extent == per_element ? count : extent == per_row ? item.segments : extent;
         }
       }
-      family.add(item, std::string(job_names[static_cast<int>(job)]) + (is_skewed ? "/skewed-" : "/equal-") +
-                           (is_half ? "half" : std::to_string(item.length)) + "/" + std::to_string(count));
+      family.add(item, std::string(job_names[static_cast<int>(job)]) +
+                           (is_skewed ? "/skewed-" : "/equal-") +
+                           (is_half ? "half" : std::to_string(item.length)) + "/" +
+                           std::to_string(count));
     }
   }
 }
@@ -56,7 +65,10 @@ Operand floats(std::vector<std::int64_t> extents, int stream = 0) {
 }
 
 Case shaped(std::vector<Operand> inputs, Operand output, Tolerance tolerance = {1e-4, 1e-4}) {
-  return {.workload = {}, .inputs = std::move(inputs), .outputs = {std::move(output)}, .tolerance = tolerance};
+  return {.workload = {},
+          .inputs = std::move(inputs),
+          .outputs = {std::move(output)},
+          .tolerance = tolerance};
 }
 
 }  // namespace
@@ -64,12 +76,14 @@ Case shaped(std::vector<Operand> inputs, Operand output, Tolerance tolerance = {
 void add_forms(const Family& family) {
   using namespace workloads;
   const auto reduces = [&](Job job, OfSeries<0> of_row) {
-    add_job<Series>(family, job, [=](Form form, Series x) { return map(form.rows(x), of_row); },
-                    shaped({floats({per_element})}, floats({per_row})));
+    add_job<Series>(
+        family, job, [=](Form form, Series x) { return map(form.rows(x), of_row); },
+        shaped({floats({per_element})}, floats({per_row})));
   };
   const auto maps = [&](Job job, OfSeries<1> of_row) {
-    add_job<Series>(family, job, [=](Form form, Series x) { return concat(map(form.rows(x), of_row)); },
-                    shaped({floats({per_element})}, floats({per_element})));
+    add_job<Series>(
+        family, job, [=](Form form, Series x) { return concat(map(form.rows(x), of_row)); },
+        shaped({floats({per_element})}, floats({per_element})));
   };
   reduces(Job::tail_sum, tail_sum);
   reduces(Job::variation, variation);
@@ -80,9 +94,9 @@ void add_forms(const Family& family) {
   maps(Job::layer_norm, layer_norm);
   maps(Job::forward_fill, forward_fill);
   maps(Job::moving_average, moving_average);
-  add_job<Series>(family, Job::histogram,
-                  [](Form form, Series x) { return map(form.rows(x), histogram); },
-                  shaped({floats({per_element})}, {Type::i32, {per_row, histogram_bins}}));
+  add_job<Series>(
+      family, Job::histogram, [](Form form, Series x) { return map(form.rows(x), histogram); },
+      shaped({floats({per_element})}, {Type::i32, {per_row, histogram_bins}}));
 
   constexpr std::int64_t width = 128;
   add_job<Vectors, Vectors, Vectors>(
@@ -90,7 +104,8 @@ void add_forms(const Family& family) {
       [](Form form, Vectors keys, Vectors values, Vectors queries) {
         return map(form.rows(keys), form.rows(values), queries, attend);
       },
-      shaped({floats({per_element, width}), floats({per_element, width}, 1), floats({per_row, width}, 2)},
+      shaped({floats({per_element, width}), floats({per_element, width}, 1),
+              floats({per_row, width}, 2)},
              floats({per_row, width}), {1e-3, 1e-3}),
       width);
 
@@ -101,8 +116,9 @@ void add_forms(const Family& family) {
       [](Form form, Array<int, 1> indices, Vectors table) {
         return map(form.rows(indices), [&](auto bag) { return reduce(table[bag], add); });
       },
-      shaped({{Type::i32, {per_element}, keys(Keys::uniform, 0, words)}, floats({words, embedding})},
-             floats({per_row, embedding})),
+      shaped(
+          {{Type::i32, {per_element}, keys(Keys::uniform, 0, words)}, floats({words, embedding})},
+          floats({per_row, embedding})),
       embedding / 4);
 }
 

@@ -50,7 +50,8 @@ struct SeriesCases {
               .axes = {static_cast<int>(extents.size()) - 1},
               .tolerance = tolerance,
               .beside_copy = Rank == 1};
-    if (unmasked) item.yardstick = {"unmasked", lazily([=, traced = unmasked] { return layout(traced); })};
+    if (unmasked)
+      item.yardstick = {"unmasked", lazily([=, traced = unmasked] { return layout(traced); })};
     return item;
   }
 

@@ -99,10 +99,15 @@ json Python::share(const Placed& operand) {
 Peer python_peer(const std::shared_ptr<Python>& python, const std::string& name) {
   const auto entries = [python, name](const Trial& trial) {
     const Case& item = trial.item;
-    const bool is_bag = item.op == Operator::job && item.job == Job::embedding_bag && name != "numpy";
+    const bool is_bag =
+        item.op == Operator::job && item.job == Job::embedding_bag && name != "numpy";
     if (item.op == Operator::job && !is_bag) return std::vector<Entry>();
-    json request = {{"do", "open"},      {"peer", name},          {"op", is_bag ? "embedding-bag" : name_of(item.op)},
-                    {"axes", item.axes}, {"length", item.length}, {"offsets", nullptr}};
+    json request = {{"do", "open"},
+                    {"peer", name},
+                    {"op", is_bag ? "embedding-bag" : name_of(item.op)},
+                    {"axes", item.axes},
+                    {"length", item.length},
+                    {"offsets", nullptr}};
     if (trial.inputs.offsets) request["offsets"] = python->share(*trial.inputs.offsets);
     for (const Placed& input : trial.inputs.arrays)
       request["inputs"].push_back(python->share(input));

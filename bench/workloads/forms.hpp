@@ -38,7 +38,8 @@ inline Series forward_fill(const Series& x) {
 }
 
 inline Series moving_average(const Series& x) {
-  return map(iota(length(x)), [&](auto i) { return mean(slice(x, maximum(i + 1 - window, 0), i + 1)); });
+  return map(iota(length(x)),
+             [&](auto i) { return mean(slice(x, maximum(i + 1 - window, 0), i + 1)); });
 }
 
 inline Array<int, 1> histogram(const Series& x) {

@@ -147,14 +147,21 @@ std::string FunctionPrinter::define(Id id, Block& block) {
       return fmt::format("constant<{}>({})", type_name(node.type),
                          externals_.word({slot::zero, graph_.value_of(id)}));
     case Op::parameter: return parameter(node, block);
-    case Op::primitive: return let(block, primitive(id, block));
+    case Op::primitive: {
+      const Id narrow = narrowed(id);
+      return narrow != id ? same_as(narrow) : let(block, primitive(id, block));
+    }
     case Op::component: return (*block.arguments)[node.index][node.immediate];
     case Op::load: {
       const bool varying = is_varying(id, block);
       const std::string place = address(id, block, varying);
+      const bool is_indirect = !info_.plain_values && ir::is_indirect(graph_, id);
       const std::string guard =
           in_live_lanes(id, block, name_as(ir::as_load(node).guard, block, varying));
-      return let(block, from_memory(node.type, fmt::format("load_at{}, {})", place, guard)));
+      return let(
+          block,
+          from_memory(node.type, fmt::format("{}{}, {})", is_indirect ? "load_indirect" : "load_at",
+                                             place, guard)));
     }
     case Op::result: {
       const Names& all = results(node.operands[0], block);

@@ -82,6 +82,12 @@ class FunctionPrinter {
   std::string parameter(const ir::Node& node, Block& block);
   Names call(ir::Id lambda, const std::vector<Names>& arguments, Block& from, bool varying,
              const Names* targets = nullptr);
+  // narrow_indices.cpp
+  /// The low 32 bits of an i64, as an i32.
+  ir::Id low_half(ir::Id id);
+  bool all_fit(const ir::Ids& indices);
+  /// A primitive that has the same value, and needs only the low halves of its operands.
+  ir::Id narrowed(ir::Id id);
   // loops.cpp
   /// A varying condition on the node, made false in the lanes that have left a loop around it.
   std::string in_live_lanes(ir::Id id, const Block& from, std::string condition) const;
@@ -103,6 +109,7 @@ class FunctionPrinter {
   Externals externals_;
   Block body_;
   int next_name_ = 0;
+  std::unordered_map<ir::Id, ir::Id> low_halves_;
 };
 
 }  // namespace segfold::codegen

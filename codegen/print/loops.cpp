@@ -51,9 +51,11 @@ void FunctionPrinter::update(const Names& state, Names next, const std::string& 
 }
 
 Id FunctionPrinter::monoid_of(const ir::Fold& fold) const {
-  return ir::widen(
-      graph_, fold.monoid,
-      ir::is_rectangular(graph_, fold.axes) ? ir::volume(graph_, fold.axes) : ir::unbounded_depth);
+  const Size depth =
+      ir::is_rectangular(graph_, fold.axes)
+          ? ir::volume(graph_, fold.axes)
+          : index_.bounds().most(graph_[fold.axes[0]].operands[0]).value_or(ir::unbounded_depth);
+  return ir::widen(graph_, fold.monoid, depth);
 }
 
 Names FunctionPrinter::with_element(const Names& state, const ir::Fold& fold,
@@ -87,11 +89,16 @@ Names FunctionPrinter::fold(Id id, Block& block) {
     const Id extent = graph_[axis].operands[0];
     const std::string counter = fmt::format("v{}", next_name_++);
     const std::string value = fmt::format("constant<i64>({})", counter);
-    const Names bounds{splat_if(is_varying(extent, block), value), name(extent, block)};
+    const std::string low = fmt::format("constant<i32>({})", counter);
+    const bool is_narrow = is_varying(extent, block) && all_fit({extent});
+    const Names bounds{
+        splat_if(is_varying(extent, block), is_narrow ? low : value),
+        name_as(is_narrow ? low_half(extent) : extent, block, is_varying(extent, block))};
     const std::string goes_on =
         in_live_lanes(extent, block, apply(Primitive::less, Type::boolean, bounds));
     head += fmt::format("  for (i64 {0} = 0; any({1}); ++{0})\n", counter, goes_on);
     inside.names[axis] = splat_if(is_varying(axis, inside), value);
+    inside.names[scalars.cast(axis, Type::i32)] = splat_if(is_varying(axis, inside), low);
     if (is_varying(extent, block) && !info_.plain_values) inside.live_lanes = let(inside, goes_on);
   }
   const Names next = with_element(state, fold, position, inside, varying);

@@ -8,10 +8,13 @@ Id Accesses::in_range(Id index, Id extent) {
   const Graph& graph = schedule_.graph;
   const Node& node = graph[index];
   const std::optional<Size> limit = known_value(graph, extent);
+  const auto is_clipped = [&] {
+    return !(limit && linear_.of(index)) && bounds_.is_ordered(no_node, index) &&
+           bounds_.is_ordered(index, extent, 1);
+  };
   if ((node.op == Op::axis && node.operands[0] == extent) ||
-      (limit && linear_.is_within(index, *limit))) {
+      (limit && linear_.is_within(index, *limit)) || is_clipped())
     return scalars_.constant(true);
-  }
   if (!limit) {
     return scalars_.apply(
         Primitive::bit_and,

@@ -2,6 +2,7 @@
 // trusts no index.
 #pragma once
 
+#include "ir/lower/index_bounds.hpp"
 #include "ir/lower/linear.hpp"
 #include "ir/lower/scalars.hpp"
 
@@ -10,7 +11,9 @@ namespace segfold::ir {
 class Accesses {
  public:
   explicit Accesses(Schedule& schedule)
-      : schedule_(schedule), scalars_(schedule.graph), linear_(schedule) {}
+      : schedule_(schedule), scalars_(schedule.graph), linear_(schedule), bounds_(schedule) {}
+
+  IndexBounds& bounds() { return bounds_; }
 
   /// 0 <= index < extent, which is the constant `true` where that can be shown.
   Id in_range(Id index, Id extent);
@@ -41,6 +44,7 @@ class Accesses {
   Schedule& schedule_;
   Scalars scalars_;
   LinearAnalysis linear_;
+  IndexBounds bounds_;
 };
 
 }  // namespace segfold::ir

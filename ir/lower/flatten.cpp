@@ -16,7 +16,6 @@
 #include "ir/lower/accesses.hpp"
 #include "ir/lower/cost.hpp"
 #include "ir/lower/linear.hpp"
-#include "ir/lower/longest.hpp"
 #include "ir/lower/monoids.hpp"
 #include "ir/lower/passes.hpp"
 #include "ir/lower/tables.hpp"
@@ -150,7 +149,7 @@ class Flattener {
     const Fold fold = as_fold(graph_, id);
     if (fold.axes.size() != 1) return false;
     const Id axis = fold.axes[0];
-    if (const std::optional<Size> most = longest(schedule_, graph_[axis].operands[0])) {
+    if (const std::optional<Size> most = accesses_.bounds().most(graph_[axis].operands[0])) {
       const Real loops = evaluations(schedule_, graph_.free(id));
       if (*most <= short_length || Real(*most) * double(most_workers) <= loops ||
           Real(*most) * loops <= double(most_workers))
@@ -193,22 +192,23 @@ class Flattener {
 
     const Size count = volume(graph_, {rows.segment});
     const Type type = count <= INT32_MAX ? Type::i32 : Type::i64;
-    if (!offsets.checked) merged.is_covered = accesses_.is_covered(rows.offsets, flat);
-    Id segment = through_table(schedule_, {.value = scalars_.cast(rows.segment, type),
-                                           .axes = axes,
-                                           .writes = {merged.place},
-                                           .extents = graph_[flat].operands,
-                                           .reads = {flat},
-                                           .is_written = merged.is_covered});
+    Id segment = through_table(
+        schedule_,
+        {.value = scalars_.cast(rows.segment, type),
+         .axes = axes,
+         .writes = {merged.place},
+         .extents = graph_[flat].operands,
+         .reads = {flat},
+         .is_written = offsets.checked ? no_node : accesses_.is_covered(rows.offsets, flat)});
     if (!offsets.checked) {
       // Offsets that decrease may leave garbage.
       const Id inside = scalars_.apply(minimum, {segment, scalars_.size(count - 1, type)});
       segment = scalars_.apply(maximum, {inside, scalars_.constant(Literal{type})});
     }
     merged.values[rows.segment] = scalars_.cast(segment, Type::i64);
-    merged.values[axis] = scalars_.apply(
-        subtract,
-        {plus(flat, offsets.first), scalars_.substitute({rows.begin}, axes, merged.values)[0]});
+    const Ids row = scalars_.substitute({rows.begin, rows.length}, axes, merged.values);
+    merged.values[axis] = scalars_.apply(subtract, {plus(flat, offsets.first), row[0]});
+    if (!offsets.checked) merged.is_covered = accesses_.in_range(merged.values[axis], row[1]);
     return merged;
   }
 
@@ -250,7 +250,7 @@ class Flattener {
     const std::optional<Id> detached = with_outer_work_stored(id, merged.axes);
     if (!detached) return {};
 
-    std::unordered_map<Id, Id> values = merged.values;
+    std::unordered_map<Id, Id> positions;
     // A position needs no segment.
     if (const auto rows = as_ragged(schedule_, merged.axes.back())) {
       const std::map<Id, Size> position{{rows->begin, 1}, {merged.axes.back(), 1}};
@@ -260,13 +260,33 @@ class Flattener {
         if (graph_[part].type != Type::i64) return true;
         const std::optional<Linear>& form = linear_.of(part);
         if (!form || form->terms != position) return true;
-        values[part] = plus(merged.flat, first + form->constant);
+        positions[part] = plus(merged.flat, first + form->constant);
         return false;
       });
     }
-    Id fold = scalars_.substitute({*detached}, merged.axes, std::move(values))[0];
-    if (merged.is_covered != no_node) fold = only_where(fold, merged.is_covered);
-    return {fold, &merged};
+    Id fold = scalars_.substitute({*detached}, merged.axes, std::move(positions))[0];
+    if (merged.is_covered != no_node)
+      fold = only_where(with_guards(fold, merged), merged.is_covered);
+    return {scalars_.substitute({fold}, merged.axes, merged.values)[0], &merged};
+  }
+
+  /// What was proven in range for an element of a row is not so for a point that no row covers.
+  Id with_guards(Id root, const Merged& merged) const {
+    std::unordered_map<Id, Id> guarded;
+    const auto is_done = [&](Id id) {
+      return guarded.contains(id) || !intersects(graph_.free(id), merged.axes);
+    };
+    walk_up(graph_, root, is_done, [&](Id id) {
+      Ids operands = graph_[id].operands;
+      for (Id& operand : operands) operand = guarded.contains(operand) ? guarded[operand] : operand;
+      if (const Op op = graph_[id].op; op == Op::load || op == Op::lookup) {
+        Id& guard = operands[op == Op::load ? 0 : 1];
+        // Those of the segment alone are in range, since it is one that exists.
+        if (graph_.free(id) != Ids{merged.axes[0]}) guard = scalars_.both(guard, merged.is_covered);
+      }
+      guarded[id] = scalars_.rebuild(id, std::move(operands));
+    });
+    return guarded.contains(root) ? guarded[root] : root;
   }
 
   /// Stores what would be repeated, or lose its own axis, if these were merged.
@@ -329,7 +349,7 @@ class Flattener {
     const Id length = graph_[axis].operands[0];
     if (segment == no_node) segment = graph_.free(length)[0];
     const Size count = volume(graph_, {segment});
-    const Size most = longest(schedule_, length).value_or(most_total);
+    const Size most = larger(accesses_.bounds().most(length).value_or(most_total), 0);
     const Size bound =
         smaller(product_overflows(count, most) ? most_total : count * most, most_unchecked_span);
     const std::uint32_t memory = accesses_.new_offsets(count, bound);

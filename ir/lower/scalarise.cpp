@@ -280,7 +280,7 @@ Scalariser::Lowered Scalariser::compute(Id id, const Scope& scope, const Ids& in
       const int offset = program_.parameters[node.index].fields[node.immediate].offset;
       return {accesses_.load(node.index, offset, node.type, indices), no_fault_};
     }
-    case Op::primitive: return primitive(node, scope);
+    case Op::primitive: return primitive(id, scope);
     case Op::variable: return {scope.bindings[0].second, no_fault_};
     case Op::component:
       return {scalars_.component(scope.bindings[0].second, node.index, node.immediate, node.type),
@@ -359,7 +359,8 @@ Scalariser::Lowered Scalariser::select(Lowered condition, Lowered a, Lowered b) 
                 condition.fault);
 }
 
-Scalariser::Lowered Scalariser::primitive(const Node& node, const Scope& scope) {
+Scalariser::Lowered Scalariser::primitive(Id id, const Scope& scope) {
+  const Node& node = program_[id];
   if (node.is(Primitive::select)) {
     const Lowered condition = lower(node.operands[0], scope);
     const Lowered a = lower(node.operands[1], assuming(scope, condition.value));
@@ -373,6 +374,14 @@ Scalariser::Lowered Scalariser::primitive(const Node& node, const Scope& scope) 
   for (const Lowered& operand : operands) {
     values.push_back(operand.value);
     fault = scalars_.either(fault, operand.fault);
+  }
+  if (usage_[id].is_check && graph_[values[0]].type == Type::i64) {
+    IndexBounds& bounds = accesses_.bounds();
+    const bool is_equality = node.is(Primitive::equal);
+    if ((is_equality || node.is(Primitive::less_equal)) &&
+        bounds.is_ordered(values[0], values[1]) &&
+        (!is_equality || bounds.is_ordered(values[1], values[0])))
+      return {always_, fault};
   }
   return {scalars_.add({Op::primitive, node.type, values, node.index}), fault};
 }

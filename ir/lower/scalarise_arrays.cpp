@@ -136,6 +136,7 @@ std::optional<Real> Scalariser::typical_length(Id extent) const {
 }
 
 std::optional<Real> Scalariser::mean_row_length(Id extent) const {
+  if (sizes_.is_known(extent)) return Real(sizes_[extent]);
   if (program_[extent].op != Op::segment_length) return std::nullopt;
   const Node& segments = program_[program_[extent].operands[0]];
   if (lengths_of(segments) != no_node) return std::nullopt;

@@ -8,28 +8,32 @@
 namespace segfold::ir {
 namespace {
 
-/// If the extent is that of a slice, the length that its bounds are checked against.
-std::optional<Id> length_of_sliced(const Program& program, Id extent) {
-  const Node& node = program[extent];
-  if (node.op != Op::guard) return std::nullopt;
-  const Node& test = program[node.operands[1]];
-  if (test.is(Primitive::equal)) return length_of_sliced(program, node.operands[0]);
-  // Text may hold any guard, so it must be just what the builder writes.
+struct Slice {
+  Id begin;
+  /// The length that its bounds are checked against.
+  Id whole;
+};
+
+/// If the extent is that of a slice. Text may hold any guard, so it must be just what the builder
+/// writes.
+std::optional<Slice> as_slice(const Program& program, Id extent) {
+  if (program[extent].op != Op::guard) return std::nullopt;
   const auto operands = [&](Id id, Primitive primitive) {
-    return id != no_node && program[id].is(primitive) ? program[id].operands
-                                                      : Ids{no_node, no_node};
+    return id != no_node && program[id].is(primitive) ? program[id].operands : Ids(3, no_node);
   };
   const auto is_zero = [&](Id id) { return id != no_node && is_constant(program.graph(), id, 0); };
-  const Ids width = operands(node.operands[0], Primitive::maximum);
-  const Ids both = operands(node.operands[1], Primitive::bit_and);
+  const Ids chosen = operands(program[extent].operands[0], Primitive::select);
+  if (!is_zero(chosen[2])) return std::nullopt;
+  if (program[chosen[0]].is(Primitive::equal)) return as_slice(program, chosen[1]);
+  const Ids width = operands(chosen[1], Primitive::maximum);
+  const Ids both = operands(chosen[0], Primitive::bit_and);
   const Ids starts = operands(both[0], Primitive::less_equal);
   const Ids stops = operands(both[1], Primitive::less_equal);
   const Ids bounds = operands(starts[1], Primitive::minimum);
   const bool matches = is_zero(width[1]) && is_zero(starts[0]) && bounds[0] != no_node &&
                        operands(stops[0], Primitive::maximum) == bounds &&
-                       (operands(width[0], Primitive::subtract) == Ids{bounds[1], bounds[0]} ||
-                        width[0] == bounds[1]);
-  return matches ? std::optional(stops[1]) : std::nullopt;
+                       operands(width[0], Primitive::subtract) == Ids{bounds[1], bounds[0]};
+  return matches ? std::optional(Slice{bounds[0], stops[1]}) : std::nullopt;
 }
 
 }  // namespace
@@ -156,13 +160,14 @@ Scalariser::Range Scalariser::bounded_range(Id extent, const Scope& scope, std::
   while (const std::optional<Id> next = enclosing_extent(program_, enclosing)) enclosing = *next;
   // A slice may be a small part of its row, so it takes the row's axis only if that costs little,
   // or if it needs a place in the row.
-  const std::optional<Id> sliced = length_of_sliced(program_, extent);
-  const Id whole = sliced ? lower(*sliced, {scope.bindings}).value : no_node;
-  const std::optional<Real> mean = sliced ? mean_row_length(*sliced) : std::nullopt;
-  if (mean && program_[enclosing].op != Op::segment_length &&
-      graph_.free(length.value) == graph_.free(whole) &&
-      (needs.bound || needs.one_axis || *mean <= double(short_length)))
-    enclosing = *sliced;
+  const std::optional<Slice> slice = as_slice(program_, extent);
+  const Id whole = slice ? lower(slice->whole, {scope.bindings}).value : no_node;
+  const std::optional<Real> mean = slice ? mean_row_length(slice->whole) : std::nullopt;
+  if (mean && enclosing != slice->whole && graph_.free(length.value).size() == 1 &&
+      set_difference(graph_.free(whole), graph_.free(length.value)).empty() &&
+      (*mean <= double(short_length) ||
+       (!sizes_.is_known(slice->whole) && (needs.bound || needs.one_axis))))
+    enclosing = slice->whole;
   if (!is_one && enclosing != extent) {
     const Range outer = enumerate(enclosing, scope, level, {.plain_axis = true});
     if (is_stageable(schedule_, outer.axes[0])) range = outer;
@@ -171,12 +176,21 @@ Scalariser::Range Scalariser::bounded_range(Id extent, const Scope& scope, std::
     range = axis_over(scalars_.size(*bound), level);
 
   if (range) {
-    range->active = scalars_.apply(Primitive::less, {range->index, length.value});
+    // Where the axis runs along the row itself, a slice's reads are plain ones.
+    if (!is_one && slice && enclosing == slice->whole && !needs.plain_axis) {
+      range->index = scalars_.apply(Primitive::subtract,
+                                    {range->index, lower(slice->begin, {scope.bindings}).value});
+      range->is_dense = range->index == range->axes[0];
+    }
+    range->active = range->is_dense ? scalars_.apply(Primitive::less, {range->index, length.value})
+                                    : accesses_.in_range(range->index, length.value);
     range->point_fault = no_fault_;
   } else {
     if (needs.bound && program_.graph().free(extent).empty()) throw UnboundedSize(extent);
-    // Its length may be anything where the value is dropped, or where a slice is out of range.
-    Id trips = sliced ? scalars_.apply(Primitive::minimum, {length.value, whole}) : length.value;
+    // A slice's length gets a bound. Any other may be anything where the value is dropped.
+    const bool is_bounded = !slice || accesses_.bounds().is_ordered(length.value, whole);
+    Id trips =
+        is_bounded ? length.value : scalars_.apply(Primitive::minimum, {length.value, whole});
     for (const Id condition : scope_of(extent, scope).conditions) {
       trips =
           scalars_.apply(Primitive::select, {condition, trips, scalars_.constant(std::int64_t{0})});

@@ -91,7 +91,7 @@ class Scalariser {
   Lowered faulty(Lowered value, Id fault) const;
   Lowered guard(Id id, const Scope& scope);
   Lowered select(Lowered condition, Lowered a, Lowered b) const;
-  Lowered primitive(const Node& node, const Scope& scope);
+  Lowered primitive(Id id, const Scope& scope);
   Lowered flat_arithmetic(Op op, Lowered a, Lowered b) const;
 
   // scalarise_ranges.cpp.
@@ -143,6 +143,7 @@ class Scalariser {
   Lowered element(Id id, Scope scope, const Ids& indices);
   /// Of a known extent, or one that a ragged row of an argument encloses.
   std::optional<Real> typical_length(Id extent) const;
+  /// The same for a whole row.
   std::optional<Real> mean_row_length(Id extent) const;
   bool is_worth_storing(Id id, const Scope& scope, const Ids& indices);
   /// Stores what `body` gives, and reads it at `indices`. Nothing if no stage could do so.

@@ -31,6 +31,10 @@ Id Scalars::apply(Primitive primitive, Ids operands) const {
   if ((primitive == Primitive::bit_or || primitive == Primitive::bit_and) && a == b) return a;
   if (primitive == Primitive::equal && a == b && !is_float(type)) return constant(true);
   if (primitive == Primitive::bit_and && is_constant(graph_, b, 0)) return b;
+  if (primitive == Primitive::add && !is_float(type) && graph_[b].is(Primitive::subtract) &&
+      graph_[b].operands[1] == a)
+    return graph_[b].operands[0];
+  if (primitive == Primitive::subtract && !is_float(type) && is_constant(graph_, b, 0)) return a;
   if (primitive == Primitive::add && graph_[b].op == Op::axis) {
     const Node& length = graph_[graph_[b].operands[0]];
     if (length.op == Op::segment_length && length.operands[1] == a)

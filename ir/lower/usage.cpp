@@ -78,6 +78,9 @@ std::vector<NodeUsage> usage_of(const Program& program) {
       nodes[id].maskable = false;
       nodes[id].gates.clear();
     }
+    if (node.op == Op::guard) nodes[node.operands[1]].is_check = true;
+    for (const Id part : nodes[id].is_check&& node.is(Primitive::bit_and) ? node.operands : Ids())
+      nodes[part].is_check = true;
     const bool masks =
         node.is(Primitive::select) || node.op == Op::iterate || has_dynamic_extent(program, node);
     for (std::size_t position = 0; position < node.operands.size(); ++position) {

@@ -14,6 +14,8 @@ struct NodeUsage {
   bool maskable = false;
   /// Unless it is maskable: the conditions of the call, with their values, under which it is used.
   std::vector<std::pair<Id, bool>> gates = {};
+  /// A condition that a `guard` checks.
+  bool is_check = false;
   /// A variable that counts the bins of a keyed reduction.
   bool is_bin = false;
   /// A variable that indexes a scan or a filter, which give their elements only in order.

@@ -22,7 +22,8 @@ void attend(const Call& call, Index row, Index begin, Index end) {
   scores.resize(end - begin);
   for (Index i = begin; i < end; ++i) {
     const float* key = call.input<float>(0) + i * width;
-    scores[i - begin] = sum_over(std::true_type{}, 0, width, [=](Index j) { return key[j] * query[j]; });
+    scores[i - begin] =
+        sum_over(std::true_type{}, 0, width, [=](Index j) { return key[j] * query[j]; });
   }
   const float most = greatest(scores.data(), 0, end - begin);
   double sum = 0;
@@ -41,7 +42,8 @@ Variants job(const Call& call) {
   const auto* x = call.input<float>();
   auto* y = call.output<float>();
   const auto each_row = [&](auto body) {
-    return each_schedule(call, [=, rows = rows_of(call)](Schedule schedule) { for_rows(rows, schedule, body); });
+    return each_schedule(
+        call, [=, rows = rows_of(call)](Schedule schedule) { for_rows(rows, schedule, body); });
   };
   switch (call.item.job) {
     case Job::cut: return masked_sum(call);
@@ -65,7 +67,8 @@ Variants job(const Call& call) {
       return each_row([=](Index, Index begin, Index end) {
         const auto count = double(end - begin);
         const float mean = total(begin, end, [=](Index i) { return x[i]; }) / count;
-        const float variance = total(begin, end, [=](Index i) { return (x[i] - mean) * (x[i] - mean); }) / count;
+        const float variance =
+            total(begin, end, [=](Index i) { return (x[i] - mean) * (x[i] - mean); }) / count;
         const float scale = 1 / std::sqrt(variance + 0.01f);
         for (Index i = begin; i < end; ++i) y[i] = (x[i] - mean) * scale;
       });
@@ -78,7 +81,8 @@ Variants job(const Call& call) {
       return each_row([=](Index, Index begin, Index end) {
         for (Index i = begin; i < end; ++i) {
           const Index first = std::max(i + 1 - workloads::window, begin);
-          y[i] = sum_over(std::false_type{}, first, i + 1, [=](Index j) { return x[j]; }) / float(i + 1 - first);
+          y[i] = sum_over(std::false_type{}, first, i + 1, [=](Index j) { return x[j]; }) /
+                 float(i + 1 - first);
         }
       });
     case Job::histogram:

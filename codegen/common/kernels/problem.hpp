@@ -14,6 +14,7 @@
 // elsewhere, and its twin
 //   store_at<T, scale>(base, offset, index, guard, Value<T, W> value)
 // in which no two lanes have one address. On the CPU, what the guard is likely to be may follow.
+// The CPU has `load_indirect` in place of `load_at` where the address depends on data.
 // In memory a bool is a u8. CUDA's values are plain, so its code has no `splat`, and has C++
 // literals and operators where they mean the same.
 //

@@ -92,7 +92,7 @@ SF_INLINE Value<T, lanes> load_masked(u64 address, Mask<lanes> guard) {
 }
 #endif
 
-template <class T, int scale, class Index, int W>
+template <class T, int scale, bool streams = true, class Index, int W>
 SF_INLINE Value<T, W> load_at(u64 base, Value<i64, 1> offset, Value<Index, W> index,
                               Mask<W> guard) {
   using Bits = Unsigned<sizeof(T)>;
@@ -106,13 +106,20 @@ SF_INLINE Value<T, W> load_at(u64 base, Value<i64, 1> offset, Value<Index, W> in
     auto in_order = add(uniform<W>(first), cast<Index>(lane_numbers<W>()));
     if (!any(bit_and(guard, not_equal(index, in_order)))) {
       const u64 address = base + u64(first) * scale;
-      SF_UNROLL for (int byte = 0; byte < W * scale; byte += line_bytes)
+      SF_UNROLL for (int byte = 0; streams && byte < W * scale; byte += line_bytes)
           prefetch(address + tuning::prefetch_bytes + byte);
       return from_bits<T>(load_masked<Bits>(address, guard));
     }
   }
 #endif
   return from_bits<T>(gather<Bits, scale>(base, index, guard));
+}
+
+/// For an address that the data gives. What lies past it is not read next, so it is not prefetched.
+template <class T, int scale, class Index, int W>
+SF_INLINE Value<T, W> load_indirect(u64 base, Value<i64, 1> offset, Value<Index, W> index,
+                                    Mask<W> guard) {
+  return load_at<T, scale, false>(base, offset, index, guard);
 }
 
 }  // namespace sf
