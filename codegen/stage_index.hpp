@@ -26,7 +26,7 @@ class StageIndex {
   ir::Graph& graph() const { return graph_; }
   ir::IndexBounds& bounds() { return bounds_; }
   const ir::Stage& stage() const { return stage_; }
-  const ir::Memory& memory(ir::Id load) const { return schedule_.memories[graph_[load].index]; }
+  const ir::Memory& memory(const ir::Node& load) const { return schedule_.memories[load.index]; }
   /// Where a memory starts.
   Word base_of(std::uint32_t memory) const;
   /// The text for where the constants that a load reads start, and the definitions of all such.

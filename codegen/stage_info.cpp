@@ -62,38 +62,37 @@ PhaseInfo total_of(const std::vector<PhaseInfo>& phases) {
   return total;
 }
 
-/// The bytes of each gather that goes to the adjacent value along the layout's innermost axis of
-/// that kind.
-std::vector<int> gathers_along(Along along, const StageInfo& info, const ir::Schedule& schedule) {
-  const ir::Graph& graph = schedule.graph;
-  Id axis = ir::no_node;
-  std::unordered_set<Id> supplied;
-  for (const Access& access : info.layout.accesses) {
-    for (const AccessField& field : access.fields) supplied.insert(field.node);
+/// The innermost axis of that kind, if some function reads its index.
+Id innermost_axis(Along along, const Layout& layout, const ir::Graph& graph) {
+  for (const Access& access : layout.accesses) {
     const Step step = along == Along::elements ? access.element_step() : access.segment_step();
     if (step == Step::unit && graph[access.fields[0].node].op == Op::axis)
-      axis = access.fields[0].node;
+      return access.fields[0].node;
   }
-  std::vector<int> found;
-  if (axis == ir::no_node) return found;
-  for (const ir::Phase& phase : info.index->stage().phases) {
-    ir::walk(graph, info.index->element_roots(phase), [&](Id id) {
-      if (supplied.contains(id) || graph[id].op == Op::fold) return false;
-      if (ir::reads_along(schedule, id, axis) && info.index->is_outside_loops(id) &&
-          info.index->level(id) == Level::element && ir::is_indirect(graph, id))
-        found.push_back(size_of(graph[id].type));
+  return ir::no_node;
+}
+
+Ids gathered_rows(Id axis, StageIndex& index, const ir::Schedule& schedule) {
+  Ids found;
+  for (const ir::Phase& phase :
+       axis == ir::no_node ? std::span<const ir::Phase>() : index.stage().phases) {
+    ir::walk(schedule.graph, index.element_roots(phase), [&](Id id) {
+      if (index.level(id) != Level::element) return false;
+      if (ir::reads_along(schedule, id, axis) && index.is_outside_loops(id) &&
+          ir::is_indirect(schedule.graph, id))
+        found.push_back(id);
       return true;
     });
   }
-  return found;
+  return ir::sorted(found);
 }
 
-bool runs_across(const StageInfo& info, const ir::Schedule& schedule) {
+bool runs_across(const StageInfo& info, const ir::Graph& graph) {
   const Layout& layout = info.layout;
   if (layout.segment_extents.back() == 1) return false;
   ir::Direction direction;
-  for (const int bytes : gathers_along(Along::elements, info, schedule)) direction.add(bytes, 1, 2);
-  for (const int bytes : gathers_along(Along::segments, info, schedule)) direction.add(bytes, 2, 1);
+  for (const Id row : info.rows_along) direction.add(size_of(graph[row].type), 1, 2);
+  for (const Id row : info.rows_across) direction.add(size_of(graph[row].type), 2, 1);
   for (const Access& access : layout.accesses) {
     if (!access.per_element || access.role == Access::Role::induction) continue;
     const int bytes = access.bytes * std::popcount(access.phases);
@@ -225,8 +224,11 @@ StageInfo describe(ir::Schedule& schedule, const ir::Stage& stage, const ir::Cal
   }
   info.total_scan = total_of(info.scans);
   info.total = total_of(info.phases);
-  info.runs_across = runs_across(info, schedule);
-  info.gathered_rows = static_cast<int>(gathers_along(Along::elements, info, schedule).size());
+  info.column_axis = innermost_axis(Along::segments, info.layout, schedule.graph);
+  info.rows_across = gathered_rows(info.column_axis, *info.index, schedule);
+  info.rows_along = gathered_rows(innermost_axis(Along::elements, info.layout, schedule.graph),
+                                  *info.index, schedule);
+  info.runs_across = runs_across(info, schedule.graph);
   for (const SavedValue& saved : info.index->saved_values())
     info.saved_bytes += size_of(schedule.graph[saved.node].type);
   if (stage.segments) info.offsets = schedule.memories[*stage.segments].offsets;

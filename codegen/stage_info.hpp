@@ -77,8 +77,11 @@ struct StageInfo {
   /// Neighbouring segments are nearer in memory than neighbouring elements are. In a ragged or
   /// keyed stage, neighbouring columns.
   bool runs_across = false;
-  /// How many gathers read adjacent values along the innermost element axis.
-  int gathered_rows = 0;
+  /// The loads of rows that the data picks, which run along the innermost element axis, or along
+  /// the innermost segment axis, `column_axis`.
+  ir::Ids rows_along;
+  ir::Ids rows_across;
+  ir::Id column_axis = ir::no_node;
   /// Bytes of `Element` that `ProblemOptions::save_values` adds.
   int saved_bytes = 0;
 

@@ -51,7 +51,7 @@ CpuStage::CpuStage(const StageInfo& stage, const Cpu& processor, const Options& 
     for (const PhaseInfo& phase : *phases)
       element_cost += phase.element_cost * (phase.widest_bytes == 8 ? 2 : 1);
   }
-  transposed_inputs = info.gathered_rows;
+  transposed_inputs = static_cast<int>(info.rows_along.size());
   Real segment_bytes = 0;
   for (const Access& access : info.layout.accesses) {
     if (access.role == Access::Role::induction) continue;

@@ -123,6 +123,9 @@ std::string FunctionPrinter::name(Id id, Block& from) {
   if (&home == &body_) {
     if (std::optional<std::string> text = externals_.value(id)) return *std::move(text);
   }
+  if (home.is_first_lane) {
+    if (const auto text = externals_.value(id)) return fmt::format("first_lane({})", *text);
+  }
   std::string text = ir::with_stack_room([&] { return define(id, home); });
   return home.names[id] = std::move(text);
 }
@@ -153,6 +156,8 @@ std::string FunctionPrinter::define(Id id, Block& block) {
     }
     case Op::component: return (*block.arguments)[node.index][node.immediate];
     case Op::load: {
+      if (&block == &body_ && is_row(id))
+        return let(block, from_memory(node.type, "load_row" + row_arguments(id)));
       const bool varying = is_varying(id, block);
       const std::string place = address(id, block, varying);
       const bool is_indirect = !info_.plain_values && ir::is_indirect(graph_, id);
@@ -233,9 +238,22 @@ void FunctionPrinter::scatter(const ir::Store& store, const std::string& mask,
                   arguments[2], arguments[3], likely.empty() ? "" : ", " + likely);
 }
 
+std::string FunctionPrinter::base_of(const ir::Node& load) {
+  return index_.memory(load).values ? index_.constants_address(load)
+                                    : externals_.word(index_.base_of(load.index));
+}
+
+Id FunctionPrinter::stride_of(const ir::Node& load, std::size_t axis, int unit, Type type) const {
+  const ir::Memory& memory = index_.memory(load);
+  const ir::Scalars scalars(graph_);
+  return memory.strides[axis] == memory.element_bytes
+             ? scalars.cast(scalars.constant(std::int64_t{memory.element_bytes / unit}), type)
+             : scalars.size(memory.strides[axis] / unit, type, ir::no_node - 1 - load.index);
+}
+
 std::string FunctionPrinter::address(Id id, Block& block, bool varying) {
   const ir::Node& node = graph_[id];
-  const ir::Memory& memory = index_.memory(id);
+  const ir::Memory& memory = index_.memory(node);
   const ir::Scalars scalars(graph_);
   const std::span<const Id> indices = ir::as_load(node).indices;
   // What all lanes share goes into the offset, and the rest into the index. That counts values if
@@ -256,20 +274,14 @@ std::string FunctionPrinter::address(Id id, Block& block, bool varying) {
   for (std::size_t axis = 0; axis < indices.size(); ++axis) {
     const bool varies = is_varying(indices[axis], block);
     const Type type = varies ? narrow : Type::i64;
-    const int unit = varies ? scale : 1;
-    const Id stride =
-        memory.strides[axis] == memory.element_bytes
-            ? scalars.cast(scalars.constant(std::int64_t{memory.element_bytes / unit}), type)
-            : scalars.size(memory.strides[axis] / unit, type, ir::no_node - 1 - node.index);
+    const Id stride = stride_of(node, axis, varies ? scale : 1, type);
     Id& sum = varies ? index : offset;
     sum = scalars.apply(
         Primitive::add,
         {sum, scalars.apply(Primitive::multiply, {scalars.cast(indices[axis], type), stride})});
   }
   // Named one by one, since the order in which arguments are evaluated would change the text.
-  const Names arguments{
-      memory.values ? index_.constants_address(node) : externals_.word(index_.base_of(node.index)),
-      name(offset, block), name_as(index, block, varying)};
+  const Names arguments{base_of(node), name(offset, block), name_as(index, block, varying)};
   return fmt::format("<{}, {}>({}", memory_type_name(node.type), scale, fmt::join(arguments, ", "));
 }
 

@@ -48,6 +48,13 @@ class FunctionPrinter {
   /// In the lanes where `mask` and the place's guard hold. `likely` may be empty.
   void scatter(const ir::Store& store, const std::string& mask, const std::string& likely);
 
+  /// Whether it is a load that `load_row` can make.
+  bool is_row(ir::Id id) const;
+  void prefetch_row(ir::Id load);
+
+  /// See `ProblemOptions::lanes_hold_columns`.
+  bool reads_rows = false;
+
   const std::string& text() const { return body_.text; }
   int statements() const { return next_name_; }
 
@@ -65,6 +72,8 @@ class FunctionPrinter {
     std::string declarations = {};
     /// Of a loop whose lanes end at different times: those that have not.
     std::string live_lanes = {};
+    /// It computes varying values in their first lane only, as uniform ones.
+    bool is_first_lane = false;
   };
 
   std::string constant(Type type, std::uint64_t bits) const;
@@ -79,6 +88,11 @@ class FunctionPrinter {
   std::string apply(ir::Primitive primitive, Type type, const Names& operands) const;
   /// The template arguments of `load_at` or `store_at`, and their first three arguments.
   std::string address(ir::Id load, Block& block, bool varying);
+  std::string base_of(const ir::Node& load);
+  /// In units of so many bytes.
+  ir::Id stride_of(const ir::Node& load, std::size_t axis, int unit, Type type) const;
+  /// Those of `load_row` and `prefetch_row`, with their template argument.
+  std::string row_arguments(ir::Id load);
   std::string parameter(const ir::Node& node, Block& block);
   Names call(ir::Id lambda, const std::vector<Names>& arguments, Block& from, bool varying,
              const Names* targets = nullptr);

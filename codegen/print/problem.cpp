@@ -228,7 +228,9 @@ class ProblemPrinter {
           {wanted.slot, wanted.offset.identity()}, context_words_.size(), wanted);
       return fmt::format("context.w{}", entry->second.first);
     };
-    return {info_, index_, {std::move(value), through_context}};
+    FunctionPrinter made(info_, index_, {std::move(value), through_context});
+    made.reads_rows = options_.lanes_hold_columns;
+    return made;
   }
 
   Text context_value(Id id) {
@@ -291,6 +293,18 @@ class ProblemPrinter {
                 body.varying(ir::Scalars(graph_).cast(cause.culprit, culprit_type_)));
   }
 
+  /// Whether a row's address needs no gather, and so can be computed with another segment's
+  /// element.
+  bool is_safe_ahead(Id row) {
+    bool gathers = false;
+    ir::walk(graph_, graph_[row].operands, [&](Id id) {
+      if (fields_.contains(id) || index_.level(id) != Level::element) return false;
+      gathers |= graph_[id].op == Op::load;
+      return true;
+    });
+    return !gathers;
+  }
+
   /// Of a phase or of its scans, which see no saved values and store nothing.
   void print_map(PhaseText& out, int number) {
     const ir::Phase& phase = out.phase;
@@ -301,7 +315,7 @@ class ProblemPrinter {
     const auto visit_saved = [&](std::size_t saved) {
       return fmt::format("Tag<{}>{{}}, records.{}...", saved, saved_[saved].member);
     };
-    FunctionPrinter body = printer([&](Id id) -> Text {
+    const auto given = [&](Id id) -> Text {
       if (index_.level(id) != Level::element) return outer_value(id, number, true);
       for (std::size_t saved = 0; saved < saved_count; ++saved) {
         if (saved_[saved].node != id || saved_[saved].phase >= number) continue;
@@ -317,7 +331,8 @@ class ProblemPrinter {
       if (field == fields_.end()) return std::nullopt;
       read_accesses_.insert(field->second.access);
       return from_memory(graph_[id].type, "element." + field->second.member);
-    });
+    };
+    FunctionPrinter body = printer(given);
 
     for (const Id item : index_.items(phase)) {
       out.items[item] = out.item.add(graph_[item].type);
@@ -343,6 +358,15 @@ class ProblemPrinter {
       if (saved_[saved].phase != number) continue;
       body.assign("element." + saved_[saved].member, body.varying(saved_[saved].node));
       saves.push_back(visit_saved(saved));
+    }
+
+    if (options_.lanes_hold_columns && !is_scan && number == 0 && !info_.rows_across.empty()) {
+      FunctionPrinter ahead = printer(given);
+      for (const Id row : info_.rows_across) {
+        if (ahead.is_row(row) && is_safe_ahead(row)) ahead.prefetch_row(row);
+      }
+      out.text += lane_function("", "prefetch_rows",
+                                ", const Segment<W>& segment, const Element<W>& element", ahead);
     }
 
     const PhaseInfo& facts = out.facts;

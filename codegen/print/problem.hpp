@@ -18,6 +18,8 @@ struct ProblemOptions {
   Size scan_depth = ir::unbounded_depth;
   /// Every phase gets the same `Element`, in which `map` then leaves costly values for later ones.
   bool save_values = false;
+  /// The CPU's lanes hold neighbours along the innermost segment axis, and one element.
+  bool lanes_hold_columns = false;
   /// Compiled in as each access's `alignment`, which is otherwise 1.
   std::function<int(const Access&)> alignment = {};
 };

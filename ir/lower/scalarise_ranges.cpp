@@ -166,6 +166,7 @@ Scalariser::Range Scalariser::bounded_range(Id extent, const Scope& scope, std::
   if (mean && enclosing != slice->whole && graph_.free(length.value).size() == 1 &&
       set_difference(graph_.free(whole), graph_.free(length.value)).empty() &&
       (*mean <= double(short_length) ||
+       accesses_.bounds().is_ordered(whole, length.value, -short_length) ||
        (!sizes_.is_known(slice->whole) && (needs.bound || needs.one_axis))))
     enclosing = slice->whole;
   if (!is_one && enclosing != extent) {

@@ -256,6 +256,8 @@ bool is_indirect(const Graph& graph, Id id) {
        [&](Id part) {
          const Op op = graph[part].op;
          if (graph.free(part).empty() || op == Op::axis || op == Op::position) return false;
+         const bool is_of_row = op == Op::segment_begin || op == Op::segment_length;
+         if (is_of_row && graph[graph[part].operands[0]].op == Op::axis) return false;
          found = found || op == Op::load || op == Op::lookup || op == Op::result;
          return !found;
        });

@@ -15,8 +15,10 @@
 //   store_at<T, scale>(base, offset, index, guard, Value<T, W> value)
 // in which no two lanes have one address. On the CPU, what the guard is likely to be may follow.
 // The CPU has `load_indirect` in place of `load_at` where the address depends on data.
-// In memory a bool is a u8. CUDA's values are plain, so its code has no `splat`, and has C++
-// literals and operators where they mean the same.
+// Where its lanes hold the columns of a gathered row, it has `load_row<T>(base, offset, columns,
+// guard)`, whose offset and guard come from `first_lane`s, and the first phase has
+// `prefetch_rows(context, segment, element)`. In memory a bool is a u8. CUDA's values are plain, so
+// its code has no `splat`, and has C++ literals and operators where they mean the same.
 //
 // A *record* below is a plain struct of `Value`s with a visitor: `R::each(f, records...)` calls
 // `f(records.member...)` for each member, on any mix of widths. `R::size` counts the members.

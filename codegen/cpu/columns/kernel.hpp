@@ -55,6 +55,10 @@ SF_INLINE void fold_strip(const RegularTask<Problem>& task, Group<Problem> group
         const auto item = [&](u64 k, int, int) SF_LAMBDA {
           auto step = redirected.moved(task.space, g * W, k - row);
           task.template prefetch_ahead<Phase, Along::segments>(step, 0);
+          const i64 ahead =
+              lesser<i64>(tuning::gather_prefetch_rows, task.tile.end - 1 - begin - k);
+          task.template prefetch_rows<Phase>(segment, task.template locate<Along::segments>(
+                                                          count, step.moved(task.space, 0, ahead)));
           ElementOf<Problem> element;
           return task.template map<Phase>(
               segment, element, task.template locate<Along::segments>(count, step, policy), prefix);

@@ -27,8 +27,8 @@ StagePlan plan_columns(const CpuStage& stage) {
   RegularPlan plan(stage, "cpu/columns/kernel.hpp", "columns", stage.lanes);
   auto& arguments = plan.arguments;
   const PhaseInfo& total = stage.info.total;
-  const Problem& problem = plan.problem.emplace(
-      print_problem(stage.info, {.depth = stage.length, .scan_depth = stage.length}));
+  const Problem& problem = plan.problem.emplace(print_problem(
+      stage.info, {.depth = stage.length, .scan_depth = stage.length, .lanes_hold_columns = true}));
   const int local_bytes = stage.bytes(&PhaseInfo::local);
   const int state_bytes = stage.bytes(&PhaseInfo::state);
   // A prefix has a state and two locals.

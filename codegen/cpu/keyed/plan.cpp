@@ -22,13 +22,12 @@ Size scratch_for(Size count, Size bytes) {
 class KeyedPlanner {
  public:
   explicit KeyedPlanner(const CpuStage& stage)
-      : stage_(stage),
-        bins_(stage.info.layout.segment_extents.front()),
-        problem_(print_problem(stage.info, {})) {
+      : stage_(stage), bins_(stage.info.layout.segment_extents.front()) {
     const RecordLayout& state = stage.info.total.state;
     const Size register_bytes = CpuStage::bytes(state, stage.lanes);
     rows_ = stage.inner > 1 && !stage.info.key_per_column &&
             (stage.inner >= tuning::least_row_columns || fits_cache(register_bytes));
+    problem_ = print_problem(stage.info, {.lanes_hold_columns = rows_});
     const Size registers =
         rows_ ? stage.strip_registers(ceil_divide(tuning::most_bin_bytes, register_bytes)) : 0;
     bin_bytes_ = rows_ ? registers * register_bytes : CpuStage::bytes(state, 1);

@@ -19,8 +19,9 @@ struct RowBins : Base {
     for (i64 row = begin; row < end; ++row) {
       SF_ROLLED for (int v = 0; v < width; ++v) {
         bins.prefetch_row(row + bins.prefetch_distance, v);
+        bins.template prefetch_gathers<Phase>(bins.template enter_bin<W>(0, v), row, end, v);
         auto item = bins.item_of(row, v);
-        const i64 key = first_lane(item.key);
+        const i64 key = first_lane(item.key).part[0];
         if (guessed && !window.holds(scalar(key))) return false;
         bins.add_to(table[(key - window.first) * width + v], bins.state_of(item, uniform<W>(row)));
       }
@@ -37,16 +38,6 @@ struct RowBins : Base {
  private:
   SF_INLINE auto item_of(i64 row, int v) const {
     return this->template map_row<Phase>(this->template enter_bin<W>(0, v), row, v);
-  }
-
-  /// Unlike `lane`, this does not go through memory.
-  template <class T>
-  static SF_INLINE T first_lane(Value<T, W> value) {
-    if constexpr (W == 1) {
-      return value.part[0];
-    } else {
-      return value.part[0][0];
-    }
   }
 };
 

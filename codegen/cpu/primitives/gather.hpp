@@ -122,4 +122,38 @@ SF_INLINE Value<T, W> load_indirect(u64 base, Value<i64, 1> offset, Value<Index,
   return load_at<T, scale, false>(base, offset, index, guard);
 }
 
+/// Unlike `lane`, this does not go through memory.
+template <class T, int W>
+SF_INLINE Value<T, 1> first_lane(Value<T, W> value) {
+  if constexpr (W == 1) {
+    return value;
+  } else if constexpr (is_same<T, bool>) {
+    return scalar((lane_bits(value) & 1) != 0);
+  } else {
+    return scalar(T(value.part[0][0]));
+  }
+}
+
+/// Reads these columns of the row at `base + offset`. They are adjacent, but for idle lanes.
+template <class T, int W>
+SF_INLINE Value<T, W> load_row(u64 base, Value<i64, 1> offset, const Value<i32, W>& columns,
+                               Mask<1> guard) {
+  if (SF_RARELY(!any(guard))) return uniform<W>(T(0));
+  const i32 first = first_lane(columns).part[0];
+  const u64 address = base + offset.part[0] + u64(first) * sizeof(T);
+  if constexpr (W == 1) {
+    return from_bits<T>(scalar(read<Unsigned<sizeof(T)>>(address)));
+  } else {
+    return from_bits<T>(
+        load_adjacent<Unsigned<sizeof(T)>>(address, columns.part[0][W - 1] - first + 1));
+  }
+}
+
+template <class T, int W>
+SF_INLINE void prefetch_row(u64 base, Value<i64, 1> offset, const Value<i32, W>& columns, Mask<1>) {
+  const u64 address = base + offset.part[0] + u64(first_lane(columns).part[0]) * sizeof(T);
+  SF_UNROLL for (int byte = 0; byte < W * sizeof(T); byte += line_bytes) prefetch(address + byte);
+  prefetch(address + W * sizeof(T) - 1);
+}
+
 }  // namespace sf

@@ -53,6 +53,14 @@ struct Strip : Task<Problem> {
   SF_INLINE void prefetch_row(u64 row, int v) const {
     this->template prefetch<Along::segments>(start.moved(space, v * W, row));
   }
+  /// For a row some way after this one, and before `end`.
+  template <class Phase>
+  SF_INLINE void prefetch_gathers(const SegmentOf<Problem>& segment, i64 row, i64 end,
+                                  int v) const {
+    const i64 ahead = lesser(row + tuning::gather_prefetch_rows, end - 1);
+    this->template prefetch_rows<Phase>(segment, this->template locate<Along::segments>(
+                                                     count(v), start.moved(space, v * W, ahead)));
+  }
 
   template <class Phase, class Prefix = int>
   SF_INLINE auto map_row(const SegmentOf<Problem>& segment, i64 row, int v,

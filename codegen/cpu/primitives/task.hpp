@@ -105,6 +105,18 @@ struct Task {
     }
   }
 
+  /// Prefetches the rows that a register of elements will gather, if the lanes hold their columns.
+  template <class Phase, class Where>
+  SF_INLINE void prefetch_rows(const SegmentOf<Problem>& segment, const Where& where) const {
+    if constexpr (requires(ElementOf<Problem> element) {
+                    Phase::template prefetch_rows<W>(context, segment, element);
+                  }) {
+      ElementOf<Problem> element;
+      load<Phase>(element, where);
+      Phase::template prefetch_rows<W>(context, segment, element);
+    }
+  }
+
   /// Loads a register of elements, maps it, stores its outputs and returns its item. A phase that
   /// scans needs a `Prefix`.
   template <class Phase, class Where, class Prefix = int>

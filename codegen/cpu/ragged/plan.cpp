@@ -96,7 +96,8 @@ StagePlan plan_ragged(const CpuStage& stage) {
   sf::ChainArguments<Size> chain = {};
   if (info.total.scans && arguments.tiles > 1)
     chain = stage.chain(arguments.tiles * arguments.strips.count, registers, plan, kernel);
-  const Problem problem = print_problem(info, {.save_values = saves});
+  const Problem problem =
+      print_problem(info, {.save_values = saves, .lanes_hold_columns = !in_batches});
   for (; arguments.pass < (arguments.tiles > 1 ? 2 * phases : 1); arguments.pass += 1) {
     kernel.blocks = arguments.strips.count * (arguments.pass % 2 == 0 ? arguments.tiles : 1);
     arguments.chain = arguments.pass % 2 == 0 ? chain : sf::ChainArguments<Size>{};

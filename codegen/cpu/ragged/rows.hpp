@@ -21,10 +21,12 @@ struct RowFolder {
     Prefix<Problem, Phase, W> prefixes[Problem::Config::registers];
     SF_UNROLL for (int v = 0; v < Problem::Config::registers; ++v) prefixes[v] =
         Prefix<Problem, Phase, W>(strip, carries, v);
+    const i64 last = Offsets<Problem>(strip.space.words).last;
     for (i64 first = begin, length = 0; first < end; first += length) {
       length = lesser<i64>(max_chunk, end - first);
       const auto item = [&](u64 k, int v, int) SF_LAMBDA {
         strip.prefetch_row(first + k + strip.prefetch_distance, v);
+        strip.template prefetch_gathers<Phase>(open.segments[v], first + k, last, v);
         return strip.template map_row<Phase>(open.segments[v], first + k, v, prefixes[v]);
       };
       Chunk<Phase, W, Problem::Config::registers> chunk;
