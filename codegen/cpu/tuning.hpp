@@ -10,7 +10,7 @@ constexpr int prefetch_bytes = 5 << 10;
 /// The same where a whole group is read at once. Swept: swapping the two costs up to 10%.
 constexpr int burst_prefetch_bytes = 12 << 10;
 /// In rows that are gathered: about as many lines as miss at once.
-constexpr int gather_prefetch_rows = 16;
+constexpr int gather_prefetch_rows = 32;
 /// For what a filter stores.
 constexpr int scatter_prefetch_bytes = 2 << 10;
 /// That of one Zen 5 die.

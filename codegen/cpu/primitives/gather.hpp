@@ -153,7 +153,7 @@ template <class T, int W>
 SF_INLINE void prefetch_row(u64 base, Value<i64, 1> offset, const Value<i32, W>& columns, Mask<1>) {
   const u64 address = base + offset.part[0] + u64(first_lane(columns).part[0]) * sizeof(T);
   SF_UNROLL for (int byte = 0; byte < W * sizeof(T); byte += line_bytes) prefetch(address + byte);
-  prefetch(address + W * sizeof(T) - 1);
+  if (address % line_bytes != 0) prefetch(address + W * sizeof(T) - 1);
 }
 
 }  // namespace sf
