@@ -45,11 +45,14 @@ class Interpreter {
     key.insert(key.end(), indices.begin(), indices.end());
     auto& recent = recent_[id];
     if (!recent || recent->first != key) {
+      ++operations;
       const Scalar value = with_stack_room([&] { return compute(id, indices); });
       recent.emplace(std::move(key), value);
     }
     return recent->second;
   }
+
+  std::int64_t operations = 0;
 
  private:
   /// An index, or the arguments of a lambda with a number that tells this call from others.
@@ -374,7 +377,8 @@ class Interpreter {
 
 }  // namespace
 
-std::vector<HostArray> interpret(const Program& program, const std::vector<HostArray>& arguments) {
+std::vector<HostArray> interpret(const Program& program, const std::vector<HostArray>& arguments,
+                                 std::int64_t* operations) {
   Interpreter interpreter(program, arguments);
   std::uint8_t faults = 0;
   for (const Requirement& requirement : program.requirements) {
@@ -409,6 +413,7 @@ std::vector<HostArray> interpret(const Program& program, const std::vector<HostA
       }
     }
   }
+  if (operations != nullptr) *operations = interpreter.operations;
   if (faults != 0) raise_fault({(faults & key_fault) != 0 ? FaultKind::key : FaultKind::unknown});
   return arrays;
 }

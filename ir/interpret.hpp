@@ -16,7 +16,9 @@ struct HostArray {
   std::vector<std::byte> bytes;
 };
 
-/// One array per result. Throws `Error` where a device would.
-std::vector<HostArray> interpret(const Program& program, const std::vector<HostArray>& arguments);
+/// One array per result. Throws `Error` where a device would. It counts what it computes in
+/// `operations`.
+std::vector<HostArray> interpret(const Program& program, const std::vector<HostArray>& arguments,
+                                 std::int64_t* operations = nullptr);
 
 }  // namespace segfold::ir

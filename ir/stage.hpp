@@ -34,6 +34,8 @@ struct Memory {
   Size offset = 0;  // of a temporary, from the first
   /// If it holds the offsets of some Segments.
   std::optional<Offsets> offsets = {};
+  /// Flattening made those offsets, whose bound may be far above any memory.
+  bool is_flattened = false;
   /// The bits of constants, in row-major order.
   std::shared_ptr<const std::vector<std::uint64_t>> values = {};
 };

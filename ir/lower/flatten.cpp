@@ -27,8 +27,7 @@ namespace {
 
 using enum Primitive;
 
-/// A range stays a loop if it is no longer than the share of one among so many workers. So does one
-/// whose loops have no more steps than this in all, since a stage takes longer to start.
+/// A range stays a loop if it is no longer than the share of one among so many workers.
 constexpr std::int64_t most_workers = 1 << 14;
 
 /// Several axes as one.
@@ -44,8 +43,8 @@ struct Merged {
 
 class Flattener {
  public:
-  explicit Flattener(Schedule& schedule)
-      : schedule_(schedule),
+  Flattener(Schedule& schedule, const std::set<std::uint64_t>& stored_scans)
+      : schedule_(schedule), stored_scans_(stored_scans),
         graph_(schedule.graph),
         scalars_(graph_),
         accesses_(schedule),
@@ -151,11 +150,9 @@ class Flattener {
     const Id axis = fold.axes[0];
     if (const std::optional<Size> most = accesses_.bounds().most(graph_[axis].operands[0])) {
       const Real loops = evaluations(schedule_, graph_.free(id));
-      if (*most <= short_length || Real(*most) * double(most_workers) <= loops ||
-          Real(*most) * loops <= double(most_workers))
-        return false;
+      if (*most <= short_length || Real(*most) * double(most_workers) <= loops) return false;
     }
-    // A stage would have to store a scan that another one reads.
+    // A stage would have to store a scan that another one reads, or that two passes share.
     const auto is_scan = [&](Id part) {
       return graph_[part].op == Op::running && as_fold(graph_, part).axes == fold.axes;
     };
@@ -169,7 +166,7 @@ class Flattener {
     };
     return !has_scan(fold.elements, [&](Id scan) {
       const Fold parts = as_fold(graph_, scan);
-      return !graph_.free(parts.monoid).empty() ||
+      return stored_scans_.contains(graph_[scan].immediate) || !graph_.free(parts.monoid).empty() ||
              has_scan(parts.elements, [](Id) { return true; });
     });
   }
@@ -350,9 +347,9 @@ class Flattener {
     if (segment == no_node) segment = graph_.free(length)[0];
     const Size count = volume(graph_, {segment});
     const Size most = larger(accesses_.bounds().most(length).value_or(most_total), 0);
-    const Size bound =
-        smaller(product_overflows(count, most) ? most_total : count * most, most_unchecked_span);
+    const Size bound = product_overflows(count, most) ? most_total : smaller(count * most, most_total);
     const std::uint32_t memory = accesses_.new_offsets(count, bound);
+    schedule_.memories[memory].is_flattened = true;
     Id term = length;
     const Id monoid = total_monoid(graph_, term);
     const Id totals = graph_.add(
@@ -361,7 +358,7 @@ class Flattener {
     const Id excess =
         scalars_.add({Op::fault,
                       Type::boolean,
-                      {scalars_.apply(less, {scalars_.size(bound), end}), scalars_.constant(0)},
+                      {scalars_.apply(less, {scalars_.size(smaller(bound, most_unchecked_span)), end}), scalars_.constant(0)},
                       FaultSite{FaultKind::total}.bits()});
     for (const Output& output :
          accesses_.write_offsets(memory, segment, end, scalars_.constant(false), excess))
@@ -373,6 +370,7 @@ class Flattener {
   }
 
   Schedule& schedule_;
+  const std::set<std::uint64_t>& stored_scans_;
   Graph& graph_;
   Scalars scalars_;
   Accesses accesses_;
@@ -385,6 +383,6 @@ class Flattener {
 
 }  // namespace
 
-void flatten(Schedule& schedule) { Flattener(schedule).run(); }
+void flatten(Schedule& schedule, const std::set<std::uint64_t>& stored_scans) { Flattener(schedule, stored_scans).run(); }
 
 }  // namespace segfold::ir

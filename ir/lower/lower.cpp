@@ -107,8 +107,6 @@ Schedule lower(const Program& program, const Call& call, const FusionRule& fuses
   };
   scalarise(program, sizes, schedule);
   after(Pass::scalarise);
-  flatten(schedule);
-  after(Pass::flatten);
   const std::vector<Output> outputs = schedule.outputs;
   const std::size_t memories = schedule.memories.size();
   std::set<std::uint64_t> stored_scans;
@@ -116,6 +114,8 @@ Schedule lower(const Program& program, const Call& call, const FusionRule& fuses
     schedule.outputs = outputs;
     schedule.memories.resize(memories);
     schedule.stages.clear();
+    flatten(schedule, stored_scans);
+    after(Pass::flatten);
     place_folds(schedule, stored_scans);
     after(Pass::place_folds);
     form_stages(schedule, fuses);

@@ -15,7 +15,7 @@ void scalarise(const Program& program, const Sizes& sizes, Schedule& schedule);
 
 /// Rewrites the folds that no stage could run, because their range or an axis around them varies in
 /// length, as folds that one can.
-void flatten(Schedule& schedule);
+void flatten(Schedule& schedule, const std::set<std::uint64_t>& stored_scans);
 
 /// Decides where each fold runs: in a stage, as a `loop`, or unrolled. Stores costly values that
 /// would be recomputed along an axis that they do not depend on, scans that are not read in their

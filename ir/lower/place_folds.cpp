@@ -142,7 +142,7 @@ class FoldPlacer {
     const auto innermost = std::find_if(loops.rbegin(), loops.rend(),
                                         [&](const Ids& axes) { return intersects(axes, free); });
     const bool is_in_order = innermost != loops.rend() && *innermost == parts.axes;
-    const bool is_storable = can_stage(schedule_, free) && graph_.free(parts.monoid).empty() &&
+    const bool is_storable = has_room(free) && graph_.free(parts.monoid).empty() &&
                              is_rectangular(graph_, set_difference(free, sorted(parts.axes)));
     const bool in_stage = is_in_order && innermost + 1 == loops.rend();
     if (is_storable && (!is_in_order || repeats || stored_scans_.contains(graph_[scan].immediate)))
@@ -190,6 +190,15 @@ class FoldPlacer {
     return graph_.add({Op::result, node.type, {fold}, node.index});
   }
 
+  /// For what must be stored if it can be, even up to a loose bound.
+  bool has_room(const Ids& axes) const {
+    const auto is_flattened = [&](Id axis) {
+      const std::optional<RaggedAxis> ragged = as_ragged(schedule_, axis);
+      return ragged && schedule_.memories[ragged->offsets].is_flattened;
+    };
+    return std::ranges::any_of(axes, is_flattened) ? can_store(schedule_, axes) : can_stage(schedule_, axes);
+  }
+
   /// Whether a value over these axes would be recomputed along another, and could be stored.
   bool is_repeated(const Ids& axes, const Context& context) const {
     if (axes.empty() || std::ranges::count(context.scopes, axes) > 0 ||
@@ -207,7 +216,7 @@ class FoldPlacer {
     const Ids others = set_difference(context.stage_axes, axes);
     const Op op = graph_[loop].op;
     return (op == Op::iterate || (op == Op::fold && !can_be_staged(loop))) &&
-           set_difference(axes, context.stage_axes).empty() &&
+           set_difference(axes, context.stage_axes).empty() && has_room(axes) &&
            (!is_rectangular(graph_, others) || volume(graph_, others) > 1);
   }
 

@@ -17,6 +17,8 @@ void forbid(const void* address, std::size_t bytes);
 struct Traffic {
   /// PTX instructions, each counted once for the lanes that execute it together.
   std::int64_t warp_instructions = 0;
+  /// The most of them that one warp of one launch has executed.
+  std::int64_t busiest_warp = 0;
   /// Distinct bytes read plus distinct bytes written, in each launch.
   std::int64_t bytes_needed = 0;
   /// The 32-byte sectors that hold them, for reading and for writing.

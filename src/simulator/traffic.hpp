@@ -1,6 +1,7 @@
 // Counts instructions, sectors and bank conflicts.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <unordered_map>
@@ -20,7 +21,11 @@ struct Request {
 
 class TrafficCounter {
  public:
-  void add_instructions(std::int64_t count) { total_.warp_instructions += count; }
+  /// `so_far` includes them, and is of the same warp.
+  void add_instructions(std::int64_t count, std::int64_t so_far) {
+    total_.warp_instructions += count;
+    total_.busiest_warp = std::max(total_.busiest_warp, so_far);
+  }
   void add_shared(const Request& request);
   void add_global(const Request& request, bool writes);
   /// A load through the L1 cache of the block in `slot`.

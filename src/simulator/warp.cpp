@@ -12,6 +12,7 @@ using ptx::Instruction;
 using ptx::Kind;
 
 void Warp::start(int block, int first_instruction) {
+  executed_ = 0;
   const Grid& grid = *machine_.grid;
   const ptx::Module& module = grid.image->module;
   const int first_in_block = first_thread_ % max_block_threads;
@@ -61,7 +62,8 @@ void Warp::run(int instructions) {
   while (executed < instructions && can_run()) {
     executed += follow(take_path(), instructions - executed);
   }
-  if (machine_.traffic) machine_.traffic->add_instructions(executed);
+  executed_ += executed;
+  if (machine_.traffic) machine_.traffic->add_instructions(executed, executed_);
 }
 
 int Warp::follow(Path path, int instructions) {

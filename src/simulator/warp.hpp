@@ -74,6 +74,7 @@ class Warp {
   std::vector<Path> paths_;
   Mask live_ = 0;
   Mask at_barrier_ = 0;
+  std::int64_t executed_ = 0;
 };
 
 }  // namespace segfold::simulator

@@ -2,6 +2,7 @@
 #include <numeric>
 #include <utility>
 
+#include "tests/property/random_ranges.hpp"
 #include "tests/property/random_rows.hpp"
 
 namespace segfold::test {
@@ -97,7 +98,8 @@ class Generator {
       for (auto reductions = 1 + draw_.below(3); reductions > 0; --reductions) {
         total = reduce_outer(pass());
         const Value shifted = b_.apply(Primitive::bit_xor, {earlier(), total});
-        made.push_back(draw_.costly(draw_.one_in(8) ? scanned(draw_, shifted, 0) : shifted, draw_.below(2)));
+        made.push_back(
+            draw_.costly(draw_.one_in(8) ? scanned(draw_, shifted, 0) : shifted, draw_.below(2)));
       }
       const Value last = pass();
       return Values{draw_.one_in(3) ? reduce_outer(last) : last, total};
@@ -148,7 +150,8 @@ class Generator {
 
   Value reduce_outer(const Value& xs) {
     return draw_.reduction(
-        draw_.one_in(6) ? any_length(draw_, xs) : xs, [&](const Values& items, const Monoid& monoid) { return b_.reduce(items, monoid); });
+        draw_.one_in(6) ? any_length(draw_, xs) : xs,
+        [&](const Values& items, const Monoid& monoid) { return b_.reduce(items, monoid); });
   }
 
   Value construct(const Shape& shape, int depth) {
@@ -177,6 +180,7 @@ class Generator {
       case 11: return sliced(shape, depth);
       case 12: return reshaped(shape, depth);
       case 13: return gathered(shape, length, depth);
+      case 24: return within_rows(shape, depth);
       case 14: return windows(shape, length, depth);
       case 15:
       case 16: return ragged_reduce(shape, depth);
@@ -304,19 +308,23 @@ class Generator {
     const Value table = make({std::min<std::int64_t>(length, 20)}, depth);
     const Value xs = make(shape, depth);
     if (!draw_.one_in(3)) return stepped(draw_, xs, table);
-    const auto search = draw_.one_of({&dynamic::Builder::lower_bound, &dynamic::Builder::upper_bound});
+    const auto search =
+        draw_.one_of({&dynamic::Builder::lower_bound, &dynamic::Builder::upper_bound});
     return b_.cast((b_.*search)({table}, {xs}), Type::i32);
   }
 
   /// Rows whose lengths the program finds, each reduced.
   Value uneven_rows(const Shape& shape, std::int64_t length, int depth) {
-    const Value source = draw_.one_in(2)
-                             ? make(with_outer(shape[0], with_outer(length, inner(shape))), depth)
-                             : ragged_rows(shape[0], shape[0] == 0 ? 0 : length, inner(shape), depth);
-    const Value rows = map(source, {1}, [&](const Value& row) { return any_length(draw_, row); }, true);
-    const Value lengths = map(rows, {1}, [&](const Value& row) { return b_.length(row); }, true);
-    return map(draw_.one_in(2) ? rows : b_.split(b_.concat(rows), b_.segments_from_lengths(lengths)), {1},
-               [&](const Value& row) { return reduce_outer(row); }, true);
+    const Value source =
+        draw_.one_in(2) ? make(with_outer(shape[0], with_outer(length, inner(shape))), depth)
+                        : ragged_rows(shape[0], shape[0] == 0 ? 0 : length, inner(shape), depth);
+    const Value rows = map(
+        source, {1}, [&](const Value& row) { return any_length(draw_, row); }, true);
+    const Value lengths = map(
+        rows, {1}, [&](const Value& row) { return b_.length(row); }, true);
+    return map(
+        draw_.one_in(2) ? rows : b_.split(b_.concat(rows), b_.segments_from_lengths(lengths)), {1},
+        [&](const Value& row) { return reduce_outer(row); }, true);
   }
 
   Value gathered(const Shape& shape, std::int64_t length, int depth) {
@@ -361,16 +369,33 @@ class Generator {
       const std::int64_t middle = shape[0] == 0 ? 0 : 1 + draw_.extent(total);
       std::int64_t last = 0;
       const Value groups = draw_.segments(shape[0], middle, last);
-      const Value nested = b_.split(ragged_rows(last, last == 0 ? 0 : total, inner(shape), depth), groups);
+      const Value nested =
+          b_.split(ragged_rows(last, last == 0 ? 0 : total, inner(shape), depth), groups);
       const auto reduce_row = [&](const Value& row) { return reduce_outer(row); };
-      return map(nested, {1}, [&](const Value& rows) {
-        return reduce_outer(draw_.one_in(3) ? b_.concat(rows) : map(rows, {1}, reduce_row, true));
-      }, true);
+      return map(
+          nested, {1},
+          [&](const Value& rows) {
+            return reduce_outer(draw_.one_in(3) ? b_.concat(rows)
+                                                : map(rows, {1}, reduce_row, true));
+          },
+          true);
     }
     return map(
         ragged_rows(shape[0], total, inner(shape), depth), {1},
         [&](const Value& row) { return reduce_outer(draw_.one_in(4) ? normalise(row) : row); },
         true);
+  }
+
+  /// Regular or ragged rows, with ranges inside them. Their pairs are about the work allowed.
+  Value within_rows(const Shape& shape, int depth) {
+    if (shape.size() > 1 || shape[0] == 0) return keyed(shape, depth);
+    const std::int64_t total = 60 + draw_.below(30);
+    const Value rows = draw_.one_in(4) ? make({shape[0], std::min(total, spare(shape))}, depth)
+                                       : ragged_rows(shape[0], total, {}, depth);
+    return b_.map({rows, make(shape, 0)}, [&](const Values& row) {
+      const Value part = draw_.one_in(2) ? row[0] : part_of(draw_, row[0], row[1]);
+      return Values{reduce_outer(draw_.one_in(4) ? normalise(part) : with_neighbours(draw_, part))};
+    })[0];
   }
 
   Value ragged_map(const Shape& shape, int depth) {

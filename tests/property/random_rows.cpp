@@ -20,13 +20,8 @@ Value seeds_of(RandomSource& draw, const Value& xs) {
 /// Keeps none, some, most or all.
 Value mask_of(RandomSource& draw, const Value& xs) {
   const Value eighth = draw.wrapped(seeds_of(draw, xs), 8);
-  return draw.builder.apply(Primitive::less, {eighth, draw.number(draw.one_of({0, 1, 4, 4, 7, 8}), eighth.type())});
-}
-
-Value reduced(RandomSource& draw, const Value& xs) {
-  return draw.reduction(xs, [&](const Values& items, const Monoid& monoid) {
-    return draw.builder.reduce(items, monoid);
-  });
+  return draw.builder.apply(Primitive::less,
+                            {eighth, draw.number(draw.one_of({0, 1, 4, 4, 7, 8}), eighth.type())});
 }
 
 /// Each element or row, up to twice.
@@ -52,11 +47,18 @@ Value binned(RandomSource& draw, const Value& xs) {
 
 }  // namespace
 
+Value reduced(RandomSource& draw, const Value& xs) {
+  return draw.reduction(xs, [&](const Values& items, const Monoid& monoid) {
+    return draw.builder.reduce(items, monoid);
+  });
+}
+
 Value scanned(RandomSource& draw, const Value& xs, int axis) {
   const auto scan = draw.one_of({&Builder::scan, &Builder::scan, &Builder::exclusive_scan});
   const Value initial = draw.number(draw.below(9));
   return draw.reduction(xs, [&](const Values& items, const Monoid& monoid) {
-    return (draw.builder.*scan)(items, monoid, monoid.finish ? Values() : Values{initial, initial}, axis);
+    return (draw.builder.*scan)(items, monoid, monoid.finish ? Values() : Values{initial, initial},
+                                axis);
   });
 }
 
@@ -93,13 +95,15 @@ Value stepped(RandomSource& draw, const Value& xs, const Value& table) {
     return b.map({xs}, [&](const Values& row) { return Values{stepped(draw, row[0], table)}; })[0];
   }
   // A lane that went on after leaving would read before the table.
-  const Value steps = b.apply(Primitive::minimum, {b.cast(draw.wrapped(xs, 5), Type::i64), b.length(table)});
+  const Value steps =
+      b.apply(Primitive::minimum, {b.cast(draw.wrapped(xs, 5), Type::i64), b.length(table)});
   const auto has_steps = [&](const Values& state) {
     return b.apply(Primitive::less, {draw.number(0, Type::i64), state[0]});
   };
   return b.loop({steps, xs}, has_steps, [&](const Values& state) {
     const Value left = b.apply(Primitive::subtract, {state[0], draw.number(1, Type::i64)});
-    const Value read = draw.one_in(3) ? reduced(draw, draw.mix(table, state[1])) : b.gather(table, left);
+    const Value read =
+        draw.one_in(3) ? reduced(draw, draw.mix(table, state[1])) : b.gather(table, left);
     return Values{left, draw.mix(state[1], read)};
   })[1];
 }

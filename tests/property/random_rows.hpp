@@ -5,6 +5,7 @@
 
 namespace segfold::test {
 
+dynamic::Value reduced(RandomSource& draw, const dynamic::Value& xs);
 /// An inclusive or exclusive scan.
 dynamic::Value scanned(RandomSource& draw, const dynamic::Value& xs, int axis);
 /// Of the same shape.

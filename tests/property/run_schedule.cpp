@@ -20,14 +20,17 @@ using Literals = std::vector<Literal>;
 
 class Machine {
  public:
-  Machine(ir::Schedule& schedule, dynamic::Arguments arguments, std::vector<std::byte*> bases)
+  Machine(ir::Schedule& schedule, dynamic::Arguments arguments, std::vector<std::byte*> bases,
+          Work& work)
       : schedule_(schedule),
         graph_(schedule.graph),
         arguments_(arguments),
-        bases_(std::move(bases)) {}
+        bases_(std::move(bases)),
+        work_(work) {}
 
   void run() {
     for (const ir::Stage& stage : schedule_.stages) {
+      stage_axes_ = ir::set_union(ir::sorted(stage.segment_axes), ir::sorted(stage.element_axes));
       for_each(stage.segment_axes, [&] {
         for (const ir::Phase& phase : stage.phases) run_phase(stage, phase);
       });
@@ -54,6 +57,7 @@ class Machine {
       fault_.emplace(ir::FaultSite::from_bits(value(cause.site).as<std::uint32_t>()),
                      ir::convert(value(cause.culprit), Type::i64).as<std::int64_t>());
     };
+    const std::int64_t before = work_.total;
     for_each(stage.element_axes, [&] {
       for (const ir::Store& store : phase.element_stores) write(store);
       for (const ir::Store& store : phase.scatters) {
@@ -65,6 +69,8 @@ class Machine {
     for (const Id fold : phase.folds) folded_[fold] = reduce(graph_[fold]);
     for (const ir::Store& store : phase.segment_stores) write(store);
     note(phase.segment_fault);
+    // Each bin here walks all keys, which a kernel does once.
+    if (stage.key != ir::no_node && index(stage.segment_axes[0]) > 0) work_.total = before + 1;
   }
 
   void for_each(const Ids& axes, const std::function<void()>& body, std::size_t depth = 0) {
@@ -72,6 +78,7 @@ class Machine {
     const Binding outside = bindings_[axes[depth]];
     const std::int64_t extent = index(graph_[axes[depth]].operands[0]);
     for (std::int64_t position = 0; position < extent; ++position) {
+      if (std::ranges::count(stage_axes_, axes[depth]) > 0) piece_ = 0;
       bindings_[axes[depth]] = {++stamps_, {{Literal::of(position)}}};
       for_each(axes, body, depth + 1);
     }
@@ -93,6 +100,8 @@ class Machine {
 
   Literals compute(Id id) {
     const ir::Node& node = graph_[id];
+    ++work_.total;
+    work_.longest_piece = std::max(work_.longest_piece, ++piece_);
     Literals operands;
     switch (node.op) {
       case Op::constant: return {{node.type, node.immediate}};
@@ -227,6 +236,9 @@ class Machine {
   ir::Graph& graph_;
   dynamic::Arguments arguments_;
   std::vector<std::byte*> bases_;
+  Work& work_;
+  Ids stage_axes_;
+  std::int64_t piece_ = 0;
   std::map<Id, Binding> bindings_;
   std::unordered_map<Id, std::pair<std::vector<std::int64_t>, Literals>> cache_;
   std::map<Id, Literals> folded_;
@@ -236,7 +248,7 @@ class Machine {
 };
 
 std::vector<dynamic::Buffer> run_bounded(const ir::Program& program, dynamic::Arguments arguments,
-                                         const ir::FusionRule& fuses) {
+                                         const ir::FusionRule& fuses, Work* work) {
   const ir::Call call = runtime::Signature(program).describe(arguments, std::nullopt);
   ir::Schedule schedule =
       ir::lower(program, call, fuses,
@@ -265,7 +277,8 @@ std::vector<dynamic::Buffer> run_bounded(const ir::Program& program, dynamic::Ar
     }
     bases.push_back(static_cast<std::byte*>(base));
   }
-  Machine(schedule, arguments, std::move(bases)).run();
+  Work ignored;
+  Machine(schedule, arguments, std::move(bases), work != nullptr ? *work : ignored).run();
   return results;
 }
 
@@ -276,19 +289,19 @@ std::span<const std::int64_t> extents_in(const dynamic::Buffer& list) {
 }  // namespace
 
 std::vector<dynamic::Buffer> run_schedule(const ir::Program& program, dynamic::Arguments arguments,
-                                          const ir::FusionRule& fuses) {
+                                          const ir::FusionRule& fuses, Work* work) {
   const ir::Checking checking = runtime::checking_of(arguments);
-  if (!ir::has_data_extents(program, checking)) return run_bounded(program, arguments, fuses);
+  if (!ir::has_data_extents(program, checking)) return run_bounded(program, arguments, fuses, work);
   const auto [open, fixed] = ir::data_extents_of_results(program, checking);
   const ir::Program listing = ir::with_extents_as_result(program, open);
   const Ids measured = ir::with_unbounded_extents(listing, fixed, checking);
   std::vector all(arguments.begin(), arguments.end());
   if (!measured.empty()) {
-    const auto first = run_schedule(ir::measuring(listing, measured), arguments, fuses);
+    const auto first = run_schedule(ir::measuring(listing, measured), arguments, fuses, work);
     for (const std::int64_t size : extents_in(first[0])) all.emplace_back(Literal::of(size));
   }
   std::vector<dynamic::Buffer> results =
-      run_bounded(ir::with_bounds(listing, measured), all, fuses);
+      run_bounded(ir::with_bounds(listing, measured), all, fuses, work);
   for (std::size_t result = 0; result < program.results.size(); ++result) {
     for (int axis = 0; const Id extent : program.shape(program.results[result].values[0])) {
       if (const auto found = std::ranges::find(open, extent); found != open.end())

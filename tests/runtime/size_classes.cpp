@@ -56,7 +56,8 @@ TEST_CASE("sizes from a wide range mostly fall in known classes", "[sizes]") {
     CAPTURE(codegen::name_of(target));
     std::mt19937_64 engine(target.index());
     Planner rows(row_sums(), target);
-    Planner ragged(workloads::ragged_softmax(), target);
+    Planner ragged(workloads::ragged_sum(), target);
+    Planner softmax(workloads::ragged_softmax(), target);
     Planner keyed(workloads::keyed_sum(), target);
     for (int call = 0; call < calls; ++call) {
       const std::int64_t length = draw(engine, 30);
@@ -65,11 +66,14 @@ TEST_CASE("sizes from a wide range mostly fall in known classes", "[sizes]") {
       const auto segments = dynamic::Segments::unchecked(shaped({count + 1}, Type::i64), length);
       CHECK(rows.difference({shaped({length, 100})}) == "");
       CHECK(ragged.difference({segments, shaped({length})}) == "");
+      CHECK(softmax.difference({segments, shaped({length})}) == "");
       CHECK(keyed.difference({shaped({length}, Type::i32), shaped({length}), Literal::of(count)}) ==
             "");
     }
     CHECK(rows.backend.loads() < calls / 10);
     CHECK(ragged.backend.loads() < calls / 10);
+    // Its concat has a pass over the unchecked offsets, with classes of its own.
+    CHECK(softmax.backend.loads() < calls / 4);
     CHECK(keyed.backend.loads() < calls / 2);
   }
 }

@@ -94,7 +94,7 @@ Reference::Reference(const dynamic::Program& program, dynamic::Arguments argumen
     : definition_(program.definition()) {
   std::vector<ir::HostArray> inputs;
   for (const dynamic::Argument& argument : arguments) inputs.push_back(to_host(argument));
-  expected_ = ir::interpret(dynamic::Access::program(definition_), inputs);
+  expected_ = ir::interpret(dynamic::Access::program(definition_), inputs, &operations_);
 }
 
 Numbers Reference::operator[](std::size_t result) const {

@@ -40,6 +40,9 @@ class Reference {
   /// The numbers of one result. A struct gives each of its fields in turn.
   Numbers operator[](std::size_t result) const;
 
+  /// How many the interpreter took.
+  std::int64_t operations() const { return operations_; }
+
   /// Describes the first element that differs, or is empty.
   std::string difference(const std::vector<dynamic::Buffer>& results, Tolerance tolerance) const;
 
@@ -52,6 +55,7 @@ class Reference {
 
  private:
   dynamic::Definition definition_;
+  std::int64_t operations_ = 0;
   std::vector<ir::HostArray> expected_;
 };
 

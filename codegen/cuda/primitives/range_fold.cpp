@@ -74,9 +74,11 @@ Problem RangeFold::problem(int lanes, Size length, Size later_combines, Size sca
   // A scan reduces the range in that way, and later takes its vectors one after another.
   const Size scan_depth = unroll * (vector + tiles) + tiles + 2 * block_combines + scan_combines;
   const auto bounded = [&](Size value) { return splits_at_runs() ? ir::unbounded_depth : value; };
+  // A scanning phase does not map the copies past the end, so those would lack its values.
+  const bool saves = in_registers && !planner_.info.total.scans;
   return print_problem(planner_.info, {.depth = bounded(depth),
                                        .scan_depth = bounded(scan_depth),
-                                       .save_values = in_registers,
+                                       .save_values = saves,
                                        .alignment = [&](const Access& access) {
                                          return alignment(access, reference_);
                                        }});

@@ -1,0 +1,34 @@
+// The cost of a program follows from its work. Operations are counted here, and nothing is timed.
+#include "tests/property/random_program.hpp"
+#include "tests/property/run_schedule.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/devices.hpp"
+#include "tests/support/reference.hpp"
+
+namespace segfold::test {
+namespace {
+
+TEST_CASE("plans do about the interpreter's work, in pieces that can be shared", "[work]") {
+  // Lowering spells out addresses, checks and masks, which the interpreter does not count.
+  constexpr std::int64_t most_factor = 16;
+  // The longest loop that is known to be short, with a costly body.
+  constexpr std::int64_t short_loop = 64 * 200;
+  constexpr std::int64_t workers = 16;
+  for (std::uint64_t seed = 0; seed < (runs_long() ? 3000 : 160); seed += 2) {
+    const RandomProgram drawn = random_program(seed, 1500);
+    if (drawn.has_bad_index) continue;
+    const DeviceInputs inputs(dynamic::Device::cpu(), drawn.inputs);
+    const std::int64_t needed =
+        Reference(dynamic::Program(drawn.definition), inputs.arguments()).operations();
+    Work work;
+    run_schedule(
+        dynamic::Access::program(drawn.definition), inputs.arguments(),
+        [](const auto&...) { return true; }, &work);
+    CAPTURE(seed, needed, work.total, work.longest_piece);
+    CHECK(work.total <= most_factor * needed + short_loop);
+    CHECK(work.longest_piece <= work.total / workers + short_loop);
+  }
+}
+
+}  // namespace
+}  // namespace segfold::test
