@@ -25,7 +25,6 @@ std::ostream& operator<<(std::ostream& out, const Plan& plan) {
   out << fmt::format("{}: {}, {}, {} bytes of temporaries\n", plan.device,
                      counted(plan.stages.size(), "stage"), counted(plan.kernel_count(), "kernel"),
                      plan.temporary_bytes);
-  out << fmt::format("memory: {} bytes move, and {} must\n", plan.bytes_moved(), plan.least_bytes);
   if (plan.tuning == Plan::Tuning::used) out << "profile: its entry for this call is used\n";
   if (plan.tuning == Plan::Tuning::missed)
     out << "profile: not used, since no entry has this program, device and shapes\n";
@@ -57,7 +56,8 @@ std::ostream& operator<<(std::ostream& out, const Plan& plan) {
                          kernel.threads, kernel.shared_bytes);
     }
   }
-  return out;
+  return out << fmt::format("in all: {} bytes move, and {} must\n", plan.bytes_moved(),
+                            plan.least_bytes);
 }
 
 }  // namespace segfold

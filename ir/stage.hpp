@@ -14,6 +14,10 @@
 
 namespace segfold::ir {
 
+/// Of one stage: more than a GPU visits in an hour. It leaves selectors room to multiply counts by
+/// bytes.
+inline constexpr std::int64_t most_elements = std::int64_t{1} << 52;
+
 enum FoldFlags : std::uint32_t {
   any_order_flag = 1,
   /// Its elements are an index fault and a key fault, which nothing downstream can mask.

@@ -44,7 +44,8 @@ struct Merged {
 class Flattener {
  public:
   Flattener(Schedule& schedule, const std::set<std::uint64_t>& stored_scans)
-      : schedule_(schedule), stored_scans_(stored_scans),
+      : schedule_(schedule),
+        stored_scans_(stored_scans),
         graph_(schedule.graph),
         scalars_(graph_),
         accesses_(schedule),
@@ -128,30 +129,30 @@ class Flattener {
   bool reads_rows(Id id, Id ragged) {
     const Fold fold = as_fold(graph_, id);
     if (volume(graph_, fold.axes) < least_row_length) return false;
-    const bool is_checked =
-        schedule_.memories[as_ragged(schedule_, ragged)->offsets].offsets->checked;
     bool reads = false;
-    bool may_not_end = false;
     walk(graph_, fold.elements, [&](Id part) {
-      const Node& node = graph_[part];
       if (!intersects(graph_.free(part), sorted(fold.axes))) return false;
       reads |=
           contains(graph_.free(part), ragged) && reads_along(schedule_, part, fold.axes.back());
-      may_not_end |= node.op == Op::iterate ||
-                     (node.op == Op::fold && !is_rectangular(graph_, as_fold(graph_, part).axes));
       return true;
     });
-    return reads && (is_checked || !may_not_end);
+    return reads;
   }
 
   bool is_worth_spreading(Id id) {
     const Fold fold = as_fold(graph_, id);
     if (fold.axes.size() != 1) return false;
     const Id axis = fold.axes[0];
-    if (const std::optional<Size> most = accesses_.bounds().most(graph_[axis].operands[0])) {
-      const Real loops = evaluations(schedule_, graph_.free(id));
-      if (*most <= short_length || Real(*most) * double(most_workers) <= loops) return false;
-    }
+    const Id length = graph_[axis].operands[0];
+    const Size most = accesses_.bounds().most(length).value_or(most_total);
+    const Real loops = evaluations(schedule_, graph_.free(id));
+    if (most <= short_length || Real(most) * double(most_workers) <= loops) return false;
+    // A stage is planned for its bound, in each of its columns.
+    const Real columns =
+        evaluations(schedule_, set_difference(graph_.free(id), graph_.free(length)));
+    if (Real(most) * loops > double(most_elements) &&
+        columns * double(most_unchecked_span) > double(most_elements))
+      return false;
     // A stage would have to store a scan that another one reads, or that two passes share.
     const auto is_scan = [&](Id part) {
       return graph_[part].op == Op::running && as_fold(graph_, part).axes == fold.axes;
@@ -247,43 +248,64 @@ class Flattener {
     const std::optional<Id> detached = with_outer_work_stored(id, merged.axes);
     if (!detached) return {};
 
-    std::unordered_map<Id, Id> positions;
+    const Id fold =
+        merged.is_covered == no_node ? *detached : only_where_covered(*detached, merged);
+    std::unordered_map<Id, Id> values;
     // A position needs no segment.
     if (const auto rows = as_ragged(schedule_, merged.axes.back())) {
       const std::map<Id, Size> position{{rows->begin, 1}, {merged.axes.back(), 1}};
       const Size first = schedule_.memories[rows->offsets].offsets->first;
-      walk(graph_, {*detached}, [&](Id part) {
+      walk(graph_, {fold}, [&](Id part) {
         if (!contains(graph_.free(part), merged.axes.back())) return false;
         if (graph_[part].type != Type::i64) return true;
         const std::optional<Linear>& form = linear_.of(part);
         if (!form || form->terms != position) return true;
-        positions[part] = plus(merged.flat, first + form->constant);
+        values[part] = plus(merged.flat, first + form->constant);
         return false;
       });
     }
-    Id fold = scalars_.substitute({*detached}, merged.axes, std::move(positions))[0];
-    if (merged.is_covered != no_node)
-      fold = only_where(with_guards(fold, merged), merged.is_covered);
-    return {scalars_.substitute({fold}, merged.axes, merged.values)[0], &merged};
+    values.insert(merged.values.begin(), merged.values.end());
+    return {scalars_.substitute({fold}, merged.axes, std::move(values))[0], &merged};
   }
 
-  /// What was proven in range for an element of a row is not so for a point that no row covers.
-  Id with_guards(Id root, const Merged& merged) const {
-    std::unordered_map<Id, Id> guarded;
+  /// At a point that no row covers, the fold then takes no step that the data sets, raises nothing,
+  /// and reads only what is in range for every position.
+  Id only_where_covered(Id fold, const Merged& merged) {
+    std::unordered_map<Id, Id> changed;
     const auto is_done = [&](Id id) {
-      return guarded.contains(id) || !intersects(graph_.free(id), merged.axes);
+      return changed.contains(id) || contains(merged.axes, id) ||
+             !intersects(graph_.free(id), merged.axes);
     };
-    walk_up(graph_, root, is_done, [&](Id id) {
-      Ids operands = graph_[id].operands;
-      for (Id& operand : operands) operand = guarded.contains(operand) ? guarded[operand] : operand;
-      if (const Op op = graph_[id].op; op == Op::load || op == Op::lookup) {
-        Id& guard = operands[op == Op::load ? 0 : 1];
-        // Those of the segment alone are in range, since it is one that exists.
-        if (graph_.free(id) != Ids{merged.axes[0]}) guard = scalars_.both(guard, merged.is_covered);
+    const auto is_plain = [&](Id index) {
+      const std::optional<Linear>& form = linear_.of(index);
+      return graph_.free(index) == Ids{merged.axes[0]} ||
+             (form && std::ranges::none_of(
+                          form->terms, [&](auto& term) { return is_origin(graph_[term.first]); }));
+    };
+    const auto covered = [&](Id condition) { return scalars_.both(condition, merged.is_covered); };
+    walk_up(graph_, fold, is_done, [&](Id id) {
+      const Node& node = graph_[id];
+      Ids operands = node.operands;
+      for (Id& operand : operands) operand = changed.contains(operand) ? changed[operand] : operand;
+      if (node.op == Op::load || node.op == Op::lookup) {
+        const int guard = node.op == Op::load ? 0 : 1;
+        if (!std::all_of(node.operands.begin() + guard + 1, node.operands.end(), is_plain))
+          operands[guard] = covered(operands[guard]);
+      } else if (node.op == Op::axis) {
+        operands[0] = scalars_.apply(Primitive::select, {merged.is_covered, operands[0],
+                                                         scalars_.constant(std::int64_t{0})});
+      } else if (node.op == Op::iterate) {
+        const auto [variable, results] = as_lambda(graph_, operands[1]);
+        operands[1] =
+            scalars_.rebuild(operands[1], {variable, scalars_.tuple({covered(results[0])})});
+      } else if (node.op == Op::fold && (node.index & reports_flag) != 0) {
+        Ids elements = graph_[operands[1]].operands;
+        for (const int fault : {0, 1}) elements[fault] = covered(elements[fault]);
+        operands[1] = scalars_.tuple(elements);
       }
-      guarded[id] = scalars_.rebuild(id, std::move(operands));
+      changed[id] = scalars_.rebuild(id, std::move(operands));
     });
-    return guarded.contains(root) ? guarded[root] : root;
+    return changed.at(fold);
   }
 
   /// Stores what would be repeated, or lose its own axis, if these were merged.
@@ -318,21 +340,6 @@ class Flattener {
     return scalars_.substitute({fold}, axes, std::move(lookups))[0];
   }
 
-  /// Elsewhere the fold raises nothing, and has no elements unless its range is rectangular.
-  Id only_where(Id id, Id condition) {
-    const Fold fold = as_fold(graph_, id);
-    if (!is_rectangular(graph_, fold.axes)) {
-      Node axis = graph_[fold.axes[0]];
-      axis.operands = {scalars_.apply(
-          Primitive::select, {condition, axis.operands[0], scalars_.constant(std::int64_t{0})})};
-      return with_axis(id, graph_.add(axis));
-    }
-    if ((graph_[id].index & reports_flag) == 0) return id;
-    Ids elements = fold.elements;
-    for (const int fault : {0, 1}) elements[fault] = scalars_.both(condition, elements[fault]);
-    return scalars_.rebuild(id, {graph_[id].operands[0], scalars_.tuple(elements), fold.monoid});
-  }
-
   Id with_axis(Id fold, Id axis) const {
     const Id old = as_fold(graph_, fold).axes[0];
     return scalars_.rebuild(fold, scalars_.substitute(graph_[fold].operands, {old}, {{old, axis}}));
@@ -347,7 +354,8 @@ class Flattener {
     if (segment == no_node) segment = graph_.free(length)[0];
     const Size count = volume(graph_, {segment});
     const Size most = larger(accesses_.bounds().most(length).value_or(most_total), 0);
-    const Size bound = product_overflows(count, most) ? most_total : smaller(count * most, most_total);
+    const Size bound =
+        product_overflows(count, most) ? most_total : smaller(count * most, most_total);
     const std::uint32_t memory = accesses_.new_offsets(count, bound);
     schedule_.memories[memory].is_flattened = true;
     Id term = length;
@@ -355,11 +363,12 @@ class Flattener {
     const Id totals = graph_.add(
         {Op::running, Type::record, {scalars_.tuple({segment}), scalars_.tuple({term}), monoid}});
     const Id end = graph_.add({Op::result, Type::i64, {totals}});
-    const Id excess =
-        scalars_.add({Op::fault,
-                      Type::boolean,
-                      {scalars_.apply(less, {scalars_.size(smaller(bound, most_unchecked_span)), end}), scalars_.constant(0)},
-                      FaultSite{FaultKind::total}.bits()});
+    const Id excess = scalars_.add(
+        {Op::fault,
+         Type::boolean,
+         {scalars_.apply(less, {scalars_.size(smaller(bound, most_unchecked_span)), end}),
+          scalars_.constant(0)},
+         FaultSite{FaultKind::total}.bits()});
     for (const Output& output :
          accesses_.write_offsets(memory, segment, end, scalars_.constant(false), excess))
       add_output(output);
@@ -383,6 +392,8 @@ class Flattener {
 
 }  // namespace
 
-void flatten(Schedule& schedule, const std::set<std::uint64_t>& stored_scans) { Flattener(schedule, stored_scans).run(); }
+void flatten(Schedule& schedule, const std::set<std::uint64_t>& stored_scans) {
+  Flattener(schedule, stored_scans).run();
+}
 
 }  // namespace segfold::ir

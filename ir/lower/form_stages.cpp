@@ -18,8 +18,6 @@ namespace {
 /// More would no longer fit a thread's registers, which costs more than a second pass does.
 constexpr int most_shared_state_bytes = 512;
 constexpr int most_phases = 8;
-/// More than a GPU visits in an hour. It leaves selectors room to multiply counts by bytes.
-constexpr std::int64_t most_elements = std::int64_t{1} << 52;
 
 /// The segment and element axes of stages that may have only one phase.
 using Unfused = std::set<std::pair<Ids, Ids>>;

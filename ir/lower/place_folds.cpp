@@ -196,7 +196,8 @@ class FoldPlacer {
       const std::optional<RaggedAxis> ragged = as_ragged(schedule_, axis);
       return ragged && schedule_.memories[ragged->offsets].is_flattened;
     };
-    return std::ranges::any_of(axes, is_flattened) ? can_store(schedule_, axes) : can_stage(schedule_, axes);
+    return std::ranges::any_of(axes, is_flattened) ? can_store(schedule_, axes)
+                                                   : can_stage(schedule_, axes);
   }
 
   /// Whether a value over these axes would be recomputed along another, and could be stored.

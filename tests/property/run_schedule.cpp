@@ -215,7 +215,7 @@ class Machine {
     for (std::size_t axis = 0; axis < memory.extents.size(); ++axis) {
       const std::int64_t position = index(load.operands[axis + 1]);
       if (position < 0 || position >= memory.extents[axis])
-        throw std::logic_error("an unguarded access leaves its array");
+        throw std::logic_error("an unguarded access leaves m" + std::to_string(load.index));
       at += position * memory.strides[axis].hint();
     }
     return at;

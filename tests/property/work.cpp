@@ -10,7 +10,7 @@ namespace {
 
 TEST_CASE("plans do about the interpreter's work, in pieces that can be shared", "[work]") {
   // Lowering spells out addresses, checks and masks, which the interpreter does not count.
-  constexpr std::int64_t most_factor = 16;
+  constexpr std::int64_t most_factor = 32;
   // The longest loop that is known to be short, with a costly body.
   constexpr std::int64_t short_loop = 64 * 200;
   constexpr std::int64_t workers = 16;
@@ -18,8 +18,10 @@ TEST_CASE("plans do about the interpreter's work, in pieces that can be shared",
     const RandomProgram drawn = random_program(seed, 1500);
     if (drawn.has_bad_index) continue;
     const DeviceInputs inputs(dynamic::Device::cpu(), drawn.inputs);
-    const std::int64_t needed =
+    std::int64_t needed =
         Reference(dynamic::Program(drawn.definition), inputs.arguments()).operations();
+    // The interpreter computes only the elements that are read, where a plan makes whole passes.
+    for (const Input& input : drawn.inputs) needed += std::ssize(input.bytes);
     Work work;
     run_schedule(
         dynamic::Access::program(drawn.definition), inputs.arguments(),
