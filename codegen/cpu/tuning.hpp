@@ -48,6 +48,8 @@ constexpr double least_parallel_weight = 768 << 10;
 constexpr int enough_tasks = 16;
 /// Enough to keep a large machine busy to the end, and few enough partial results to fold.
 constexpr int most_tasks_with_partials = 512;
+/// Passing on so many bytes of partial results is a small part of a task. Swept.
+constexpr int light_partial_bytes = 192;
 /// Phases share a kernel if one thread would do all anyway, or if there are segments to go round.
 constexpr int one_thread_elements = 1 << 16;
 constexpr int least_fused_segments = 8;

@@ -34,6 +34,8 @@ inline constexpr int memory_bound_body = 2048, compute_bound_body = 128;
 inline constexpr int max_unrolled_elements = 64;
 /// Of one vector over all inputs: half of the base registers.
 inline constexpr int max_vector_bytes = 128;
+/// Such a `combine`, with its `close`, takes as long as several elements, so a chunk spans tiles.
+inline constexpr int min_joined_combine_cost = 48;
 /// Short last waves even out multiprocessors that get less bandwidth. Six waves at 4 resident
 /// blocks are also whole waves at the 6 or 8 that a kernel of few registers gets.
 inline constexpr int max_waves = 6;

@@ -19,8 +19,8 @@ struct Binning {
   Combine step;
   /// The top bin (i32), from a chunk's key.
   std::function<Value(const Value& key)> top_of;
-  /// The integer that a chunk's sum at a place of the window stands for, as an f64.
-  std::function<Value(const Value& sum, const Value& top, int place)> integer_of;
+  /// A chunk's sum at a place of the window, in the units of that place.
+  std::function<Value(const Value& sum, const Value& top, int place)> in_units;
   /// Values by place, once the top has risen. The bins that enter the window are zero.
   std::function<Values(const Values& places, const Value& from, const Value& to)> raised;
   /// The integer at a place counts units of 2^`unit`, and the total is scaled by 2^`scale`.
@@ -47,30 +47,31 @@ Binning float_binning(const Math& m) {
     return m(subtract, least, integer(Format(f32).bias + Format(f32).fraction_bits));
   };
   // The key is the bits without their sign, doubled, and the bin is the top of three times those.
-  const auto deposit = [=](const Value& x, auto at_place) {
-    const Value bits = m.bits_as(u32, x);
-    Values local{m(add, bits, bits)};
-    const Value own = m(bit_and, m(add, local[0], bits), m.integer(u32, (window - 1) << bin_shift));
-    for (int place = 0; place < window; ++place)
-      local.push_back(at_place(m(equal, own, m.integer(u32, place << bin_shift)), place));
-    return local;
+  const auto step = [=](const Values& local, const Values& x) {
+    const Value bits = m.bits_as(u32, x[0]);
+    const Value key = m(add, bits, bits);
+    const auto bin_bit = [&](int bit) {
+      return m(bit_and, m(add, key, bits), m.integer(u32, 1 << (bin_shift + bit)));
+    };
+    // Three masks serve the four places, since AVX-512 makes only one in a cycle.
+    const Value zero = m.integer(u32, 0);
+    const Value whole = m.to(f64, x[0]);
+    const Value upper =
+        m(Primitive::select, m(not_equal, bin_bit(1), zero), whole, m.number(f64, 0));
+    const Value lower = m(subtract, whole, upper);
+    Values next{m(maximum, local[0], key)};
+    for (int place = 0; place < window; ++place) {
+      const Value& sum = local[1 + place];
+      const Value is_own = m(place % 2 == 0 ? equal : not_equal, bin_bit(0), zero);
+      next.push_back(m(Primitive::select, is_own, m(add, sum, place < 2 ? lower : upper), sum));
+    }
+    return next;
   };
+  Values empty(1 + window, m.number(f64, 0));
+  empty[0] = m.integer(u32, 0);
   return {.window = window,
-          .start =
-              [=](const Values& x) {
-                return deposit(x[0], [&](const Value& is_own, int) {
-                  return m(Primitive::select, is_own, m.to(f64, x[0]), m.number(f64, 0));
-                });
-              },
-          .step =
-              [=](const Values& local, const Values& x) {
-                Values next = deposit(x[0], [&](const Value& is_own, int place) {
-                  const Value& sum = local[1 + place];
-                  return m(Primitive::select, is_own, m(add, sum, m.to(f64, x[0])), sum);
-                });
-                next[0] = m(maximum, local[0], next[0]);
-                return next;
-              },
+          .start = [=](const Values& x) { return step(empty, x); },
+          .step = step,
           .top_of =
               [=](const Value& key) {
                 const auto shifted = [&](const Value& bits, int count) {
@@ -78,10 +79,9 @@ Binning float_binning(const Math& m) {
                 };
                 return m.to(i32, shifted(m(add, shifted(key, 1), shifted(key, 2)), bin_shift - 1));
               },
-          .integer_of =
+          .in_units =
               [=](const Value& sum, const Value& top, int place) {
-                return m(round,
-                         m(multiply, sum, power_of_two(m, f64, m(negate, unit(top, place)))));
+                return m(multiply, sum, power_of_two(m, f64, m(negate, unit(top, place))));
               },
           .raised =
               [=](Values places, const Value& from, const Value& to) {
@@ -140,7 +140,7 @@ Binning double_binning(const Math& m) {
                 return next;
               },
           .top_of = std::identity(),
-          .integer_of = [](const Value& sum, const Value&, int) { return sum; },
+          .in_units = [](const Value& sum, const Value&, int) { return sum; },
           .raised = raised,
           .unit = [=](const Value&, int place) { return integer(-width * place); },
           .scale = scale};
@@ -168,6 +168,14 @@ struct State {
   /// 1 if an element was +inf, 2 if one was -inf, and both for NaN.
   Value specials;
 };
+
+/// The nearest i64 to an f64 below 2^52. Unlike a cast, it has nothing to saturate.
+Value nearest(const Math& m, const Value& x) {
+  const Value magic = m.number(f64, 0x1p52);
+  const Value size = m(subtract, m.bits_as(i64, m(add, m(abs, x), magic)), m.bits_as(i64, magic));
+  const Value sign = m(shift_right, m.bits_as(i64, x), m.integer(i64, 63));
+  return m(subtract, m(bit_xor, size, sign), sign);
+}
 
 /// `a + b`, and what rounding took from that.
 std::pair<Value, Value> two_sum(const Math& m, const Value& a, const Value& b) {
@@ -229,7 +237,7 @@ Part reproducible_sum_part(const Math& m, Type element) {
     State state;
     state.top = binning.top_of(local[0]);
     for (int place = 0; place < binning.window; ++place) {
-      const Value integer = m.to(i64, binning.integer_of(local[1 + place], state.top, place));
+      const Value integer = nearest(m, binning.in_units(local[1 + place], state.top, place));
       state.low.push_back(m.to(u64, integer));
       state.high.push_back(m.to(i32, m(shift_right, integer, m.integer(i64, 63))));
     }

@@ -14,7 +14,8 @@ void plan_large_segment(Planner& planner) {
   const int resident = planner.resident_blocks(budget.registers());
 
   const Size tiles = larger(1, ceil_divide(length, block_threads * range.unroll * range.vector));
-  const Size blocks = planner.target_blocks(resident, segments * tiles, tuning::min_block_tiles);
+  const Size blocks = planner.target_blocks(resident, segments * tiles,
+                                            tuning::min_block_tiles * range.chunk_tiles());
   const Size cached = block_threads * scale_by_grain(cached_length(planner), options.grain);
   const Size wanted = smaller(
       tiles, info.total.scans

@@ -67,10 +67,21 @@ int RangeFold::access_cost(const Access* reference) const {
   return cost;
 }
 
+// Modelled: 30% for a reproducible sum.
+int RangeFold::chunk_tiles() const {
+  const StageInfo& info = planner_.info;
+  const PhaseInfo& phase = info.total;
+  const bool only_reduces = info.phases.size() == 1 && !phase.scans && !phase.scatters &&
+                            !phase.writes_elements && phase.commutative && !in_registers;
+  const bool is_costly = phase.chunked && phase.combine_cost >= tuning::min_joined_combine_cost;
+  return only_reduces && is_costly ? std::max(1, dynamic::ChunkFold::max_chunk / (unroll * vector))
+                                   : 1;
+}
+
 Problem RangeFold::problem(int lanes, Size length, Size later_combines, Size scan_combines) const {
   constexpr int block_combines = 12;  // prologue, epilogue, 5 in a warp and 5 between warps
   const Size tiles = ceil_divide(length / vector, lanes * unroll);
-  const Size depth = unroll * vector + tiles + block_combines + later_combines;
+  const Size depth = chunk_tiles() * unroll * vector + tiles + block_combines + later_combines;
   // A scan reduces the range in that way, and later takes its vectors one after another.
   const Size scan_depth = unroll * (vector + tiles) + tiles + 2 * block_combines + scan_combines;
   const auto bounded = [&](Size value) { return splits_at_runs() ? ir::unbounded_depth : value; };
@@ -88,6 +99,7 @@ std::vector<std::pair<std::string_view, int>> RangeFold::config(int lanes) const
   const Size length = planner_.layout.segment_length();
   return {{"vector", vector},
           {"unroll", unroll},
+          {"chunk_tiles", chunk_tiles()},
           {"in_registers", in_registers},
           // A lane's vectors are then adjacent, and lanes are reduced after every tile.
           {"ordered", !planner_.info.total.commutative},

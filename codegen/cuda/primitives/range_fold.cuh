@@ -85,6 +85,8 @@ class RangeFold {
   static constexpr bool one_at_a_time =
       vector * Config::unroll == 1 && peel == 0 && !Config::ordered &&
       (!Config::in_registers || Problem::phase_count == 1) && !splits_at_runs;
+  template <class Phase>
+  static constexpr bool joins_tiles = Config::chunk_tiles > 1 && Phase::chunked;
   using Element = typename Thread<Problem>::Element;
 
   /// Of `count` vectors from the element `first`, a lane takes `own`, `own + spacing`, ... Past the
@@ -167,7 +169,12 @@ class RangeFold {
       const Position last =
           backwards ? (maximum<Count>(most_vectors, 1) - 1) / tile_vectors * tile_vectors : 0;
       auto state = thread_.template identity<Phase>();
-      SF_NO_UNROLL for (Count done = 0; done < most_vectors; done += tile_vectors) {
+      Count done = 0;
+      if constexpr (joins_tiles<Phase>) {
+        done = vectors / tile_vectors * tile_vectors;
+        state = fold_whole_tiles<Phase>(first, done);
+      }
+      SF_NO_UNROLL for (; done < most_vectors; done += tile_vectors) {
         const Position start = backwards ? last - done : done;
         const int count = int(minimum(Position(vectors) - start, tile_vectors));
         state = thread_.template combine<Phase>(
@@ -175,6 +182,28 @@ class RangeFold {
       }
       return state;
     }
+  }
+
+  /// A chunk spans `chunk_tiles` tiles.
+  template <class Phase>
+  SF_DEVICE StateOf<Phase> fold_whole_tiles(i64 first, Count vectors) {
+    const int tile_vectors = lanes_ * Config::unroll;
+    auto state = thread_.template identity<Phase>();
+    SF_NO_UNROLL for (Count done = 0; done < vectors;) {
+      const i64 start = first + i64(done) * vector;
+      const int length = int(minimum<Count>(vectors - done, Config::chunk_tiles * tile_vectors));
+      Chunk<Phase> chunk;
+      SF_NO_UNROLL for (int at = 0; at < length; at += tile_vectors) {
+        load<Phase>({start + at * vector, tile_vectors, lane_, lanes_}, body_);
+        SF_UNROLL for (int u = 0; u < Config::unroll; ++u) {
+          chunk.template fold<vector>(thread_, segment_, body_[u], (at + u * lanes_) * vector,
+                                      u == 0 && at == 0);
+        }
+      }
+      state = thread_.template combine<Phase>(state, chunk.close(thread_, start + lane_ * vector));
+      done += length;
+    }
+    return state;
   }
 
   template <class Phase>

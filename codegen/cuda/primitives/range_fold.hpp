@@ -30,6 +30,8 @@ class RangeFold {
   std::vector<std::pair<std::string_view, int>> config(int lanes) const;
   /// "4 x 4 elements per lane and tile, ends peeled"
   std::string describe() const;
+  /// How many whole tiles a lane folds before it closes a chunk.
+  int chunk_tiles() const;
 
  private:
   int alignment(const Access& access, const Access* reference) const;
