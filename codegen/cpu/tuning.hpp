@@ -174,6 +174,8 @@ constexpr int keyed_tile_floats = 1 << 16;
 /// many elements per bin, or a few while there are not yet enough tasks.
 constexpr int elements_per_bin = 64;
 constexpr int least_elements_per_bin = 8;
+/// Such a `combine` costs more than keeping an open chunk for each bin. Swept.
+constexpr int least_open_combine_cost = 16;
 /// With fewer columns, the idle lanes of a row would waste most of a large table.
 constexpr int least_row_columns = 4;
 /// Wider rows are cut into strips. This is about a page of each row.

@@ -71,6 +71,55 @@ struct Bins : Strip<Problem> {
     cell = this->template combine<Phase>(cell, state);
   }
 
+  /// With `has_open_chunks`, a cell's latest elements wait in one of these, which is empty if
+  /// its count is 0. That saves a `close` and a `combine` for each.
+  struct OpenChunk {
+    Chunk<Phase, cell_lanes> chunk;
+    int count;
+    i64 first;
+  };
+  static constexpr bool has_open_chunks = Problem::Config::open_chunk_bytes > 0;
+  static_assert(!has_open_chunks || sizeof(OpenChunk) <= Problem::Config::open_chunk_bytes);
+
+  /// For a table of so many cells. They lie in the workspace.
+  SF_INLINE OpenChunk* open_chunks(i64 cells) const {
+    auto* open = reinterpret_cast<OpenChunk*>(this->workspace);
+    for (i64 cell = 0; has_open_chunks && cell < cells; ++cell) open[cell].count = 0;
+    return open;
+  }
+
+  template <class Items>
+  SF_INLINE void fold_into(Cell* table, OpenChunk* open, i64 cell, const Items& item,
+                           i64 position) const {
+    if constexpr (!has_open_chunks) {
+      add_to(table[cell], state_of(item, uniform<cell_lanes>(position)));
+    } else if (OpenChunk& own = open[cell]; SF_RARELY(own.count % max_chunk == 0)) {
+      close_into(table[cell], own);
+      own.chunk.start(this->context, item);
+      own.count = 1;
+      own.first = position;
+    } else {
+      own.chunk.step(this->context, item, uniform<cell_lanes>(i32(position - own.first)));
+      ++own.count;
+    }
+  }
+
+  SF_INLINE void close_chunks(Cell* table, const OpenChunk* open, i64 cells) const {
+    for (i64 cell = 0; has_open_chunks && cell < cells; ++cell) close_into(table[cell], open[cell]);
+  }
+
+  SF_INLINE void close_into(Cell& cell, const OpenChunk& open) const {
+    // A copy of the context, so that the caller's can stay in registers.
+    if (open.count > 0) close_outlined(this->context, cell, open);
+  }
+
+  static SF_OUTLINED void close_outlined(typename Problem::Context context, Cell& cell,
+                                         const OpenChunk& open) {
+    const Cell state =
+        open.chunk.close(context, uniform<cell_lanes>(open.count), uniform<cell_lanes>(open.first));
+    cell = Phase::template combine<cell_lanes>(context, cell, state);
+  }
+
   /// Maps the first column, with a lane for each element. For each register it calls
   /// `use(prepare(item), position, count)`, and prefetches `distance` ahead.
   template <class Prepare, class Use>

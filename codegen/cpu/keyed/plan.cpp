@@ -56,8 +56,8 @@ class KeyedPlanner {
         smaller(larger(stage_.length / bins_ / tuning::elements_per_bin, few),
                 smaller(stage_.length / task_length_,
                         ceil_divide(tuning::most_tasks_with_partials, arguments_.strips.count)));
-    configure(false, false);
     if (tables < 2) {
+      configure(false, false);
       plan_.reason = fmt::format("one table of {} bins is enough", bins_);
       arguments_.strips_per_task = ceil_divide(task_length_, stage_.length + bins_);
       launch(sf::KeyedPass::whole, ceil_divide(arguments_.strips.count, arguments_.strips_per_task),
@@ -68,7 +68,10 @@ class KeyedPlanner {
     arguments_.data_offset = 64;
     arguments_.tile_bytes = arguments_.data_offset + round_up(bins_ * bin_bytes_, 64);
     set_buckets(tuning::task_weight / smaller(tables, tuning::enough_tasks));
-    launch_round(0);
+    const int open_bytes = open_chunk_bytes();
+    const int cell_bytes = CpuStage::bytes(stage_.info.total.state, rows_ ? stage_.lanes : 1);
+    configure(false, false, open_bytes);
+    launch_round(bins_ * (bin_bytes_ / cell_bytes) * open_bytes);
     plan_.reason = fmt::format("{} bins fit the cache, so each of {} tiles has a table of its own",
                                bins_, arguments_.tiles);
   }
@@ -108,8 +111,23 @@ class KeyedPlanner {
                     bins_, arguments_.buckets);
   }
 
-  void configure(bool partitions, bool positions) {
-    kernel_.config = {{"rows", rows_}, {"partitions", partitions}, {"positions", positions}};
+  /// Of each cell's open chunk, or 0 if those would not pay. See bins.hpp.
+  int open_chunk_bytes() const {
+    const PhaseInfo& phase = stage_.info.total;
+    if (!phase.chunked || !phase.commutative ||
+        phase.combine_cost < tuning::least_open_combine_cost ||
+        arguments_.tile_length > dynamic::ChunkFold::max_offset)
+      return 0;
+    // With a count and a position, and aligned like a register.
+    return rows_ ? CpuStage::bytes(phase.local, stage_.lanes) + 64
+                 : (CpuStage::bytes(phase.local, 1) + 7) / 8 * 8 + 16;
+  }
+
+  void configure(bool partitions, bool positions, int open_bytes = 0) {
+    kernel_.config = {{"rows", rows_},
+                      {"partitions", partitions},
+                      {"positions", positions},
+                      {"open_chunk_bytes", open_bytes}};
   }
 
   void set_buckets(Size bucket_bytes) {

@@ -16,6 +16,7 @@ struct RowBins : Base {
   SF_OUTLINED bool fold(Cell* table, Window window, i64 begin, i64 end) const {
     RowBins bins = *this;
     const i64 width = bins.width();
+    auto* const open = bins.open_chunks(window.end * width);
     for (i64 row = begin; row < end; ++row) {
       SF_ROLLED for (int v = 0; v < width; ++v) {
         bins.prefetch_row(row + bins.prefetch_distance, v);
@@ -23,9 +24,10 @@ struct RowBins : Base {
         auto item = bins.item_of(row, v);
         const i64 key = first_lane(item.key).part[0];
         if (guessed && !window.holds(scalar(key))) return false;
-        bins.add_to(table[(key - window.first) * width + v], bins.state_of(item, uniform<W>(row)));
+        bins.fold_into(table, open, (key - window.first) * width + v, item, row);
       }
     }
+    bins.close_chunks(table, open, window.end * width);
     return true;
   }
 

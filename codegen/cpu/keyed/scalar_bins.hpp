@@ -20,6 +20,7 @@ struct ScalarBins : Bins<Problem, 1> {
   SF_OUTLINED bool fold(Cell* cells, Window window, i64 begin, i64 end) const {
     ScalarBins bins = *this;
     Cell* const table = cells - window.first;
+    auto* const open = bins.open_chunks(window.end);
     // Whole registers of one key, whose lanes are still to be combined. Scanning each makes equal
     // keys take 1.5 to 2.4 times as long.
     State pending;
@@ -67,11 +68,12 @@ struct ScalarBins : Bins<Problem, 1> {
         --unsearched;
       }
       each_lane(count, [&](int i) SF_LAMBDA {
-        bins.fold_entry(table + bin_of(item.key, i), lane(item, i), position + i);
+        bins.fold_into(table, open, bin_of(item.key, i), lane(item, i), position + i);
       });
     };
     bins.each_item(begin, end, bins.prefetch_distance, prepare, use);
     flush();
+    bins.close_chunks(table, open, window.end);
     return holds;
   }
 
