@@ -7,8 +7,8 @@
 #include "ir/float_mode.hpp"
 #include "ir/primitives.hpp"
 #include "ir/split/copier.hpp"
+#include "src/accumulator/runs.hpp"
 #include "src/accumulator/stored.hpp"
-#include "src/accumulator/transaction.hpp"
 
 namespace segfold::dynamic {
 namespace {
@@ -50,12 +50,6 @@ bool disagree(const Known& a, const Known& b) { return a && b && *a != *b; }
   };
   fail("{}: {} was {}, and is now {}. An argument that is not chunked must stay the same",
        operation, argument, shown(before), shown(now));
-}
-
-/// Gives the state the arrays of no chunks.
-void start(const SplitProgram& program, AccumulatorState& state) {
-  const Buffer nothing = state.device.empty(Type::boolean, std::array{std::int64_t{0}});
-  state.arrays = program.start(Remembered(program, state).with({&nothing, 1}));
 }
 
 AccumulatorState first_state(const SplitProgram& program, const Device& device,
@@ -152,10 +146,7 @@ Accumulator Accumulator::resume(std::string_view bytes, std::optional<Device> de
 }
 
 Accumulator::Accumulator(const Accumulator& other) : program_(other.program_) {
-  if (const AccumulatorState* state = other.state_.get()) {
-    state_ = std::make_unique<AccumulatorState>(
-        AccumulatorState{state->device, state->settings, state->kept, state->arrays});
-  }
+  if (other.state_) state_ = std::make_unique<AccumulatorState>(other.state_->copy());
 }
 
 Accumulator::Accumulator(Accumulator&& other) noexcept = default;
@@ -192,13 +183,10 @@ void Accumulator::add(Arguments arguments) {
       refuse_change("add", program, setting, *before, *now);
     }
     if (state_->device != device)
-      fresh = std::make_unique<AccumulatorState>(moved_to(device, *state_));
+      fresh = std::make_unique<AccumulatorState>(moved_to(device, in_one_run(program, *state_)));
   }
 
-  AccumulatorState& state = fresh ? *fresh : *state_;
-  runtime::DataSizes::Arguments all(arguments);
-  all.insert(all.end(), state.arrays.begin(), state.arrays.end());
-  advance(program, program.add, all, state);
+  add_chunk(program, arguments, fresh ? *fresh : *state_);
   if (fresh) state_ = std::move(fresh);
 }
 
@@ -217,31 +205,30 @@ void Accumulator::merge(const Accumulator& later) {
     const Known now = later.state_->settings[at++];
     if (disagree(before, now)) refuse_change("merge", program, setting, *before, *now);
   }
-  const std::vector<Buffer> theirs = later.state_->device == state_->device
-                                         ? later.state_->arrays
-                                         : moved_to(state_->device, *later.state_).arrays;
-  Remembered remembered(program, *state_);
-  remembered.with(state_->arrays);
-  advance(program, program.merge, remembered.with(theirs), *state_);
+  AccumulatorState theirs = in_one_run(program, *later.state_);
+  if (theirs.device != state_->device) theirs = moved_to(state_->device, theirs);
+  merge_run(program, theirs.arrays, *state_);
 }
 
 std::vector<LazyBuffer> Accumulator::result() const {
   const SplitProgram& program = parts_of(program_);
-  if (state_) return program.finish.enqueue(Remembered(program, *state_).with(state_->arrays));
-  if (program.split.needs_arguments) {
+  if (!state_ && program.split.needs_arguments) {
     fail(
         "result: nothing has been added, and the result depends on arguments or their shapes. Add "
         "a chunk, which may be empty");
   }
-  AccumulatorState state{Device::best()};
-  state.settings.assign(program.split.settings.size(), 0);
-  start(program, state);
+  AccumulatorState state = state_ ? in_one_run(program, *state_) : AccumulatorState{Device::best()};
+  if (!state_) {
+    state.settings.assign(program.split.settings.size(), 0);
+    start(program, state);
+  }
   return program.finish.enqueue(Remembered(program, state).with(state.arrays));
 }
 
 std::string Accumulator::save() const {
   try {
-    return write_stored(parts_of(program_), state_.get());
+    const SplitProgram& program = parts_of(program_);
+    return write_stored(program, state_ ? in_one_run(program, *state_) : AccumulatorState());
   } catch (const std::bad_alloc&) {
     fail("save: out of memory for the bytes");
   }

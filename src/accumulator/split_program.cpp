@@ -38,6 +38,11 @@ SplitProgram::SplitProgram(const ProgramState& origin, std::vector<int> chunked_
     keep.emplace_back(copy_of_field(split.whole.parameters[parameter], field));
 }
 
+void start(const SplitProgram& program, AccumulatorState& state) {
+  const dynamic::Buffer nothing = state.device.empty(Type::boolean, std::array{std::int64_t{0}});
+  state.arrays = program.start(Remembered(program, state).with({&nothing, 1}));
+}
+
 Remembered::Remembered(const SplitProgram& program, const AccumulatorState& state) {
   const std::vector<ir::Parameter>& parameters = program.split.start.parameters;
   for (const std::optional<std::int64_t>& setting : state.settings) {

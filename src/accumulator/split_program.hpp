@@ -35,11 +35,19 @@ struct AccumulatorState {
   std::vector<std::optional<std::int64_t>> settings = {};
   std::vector<dynamic::Buffer> kept = {};
   std::vector<dynamic::Buffer> arrays = {};
+  /// See runs.hpp.
+  std::vector<std::vector<dynamic::Buffer>> earlier_runs = {};
   /// Where the next state goes, unless a copy of the accumulator still reads it.
   std::vector<dynamic::Buffer> spare = {};
   /// See transaction.hpp.
   dynamic::Buffer faults = {};
+
+  /// Shares the arrays, which nothing changes while they are shared.
+  AccumulatorState copy() const { return {device, settings, kept, arrays, earlier_runs}; }
 };
+
+/// Gives the state the arrays of no chunks.
+void start(const SplitProgram& program, AccumulatorState& state);
 
 /// The arguments of `start`, and so the first of `merge` and `finish`.
 class Remembered {

@@ -67,14 +67,12 @@ Stored::Array read_array(Reader& reader) {
 
 void seal(std::string& bytes) { append(bytes, checksum(bytes)); }
 
-std::string write_stored(const SplitProgram& program, const AccumulatorState* state) {
-  const AccumulatorState none;
-  if (state == nullptr) state = &none;
-  std::vector<dynamic::Buffer> arrays = state->kept;
-  arrays.insert(arrays.end(), state->arrays.begin(), state->arrays.end());
+std::string write_stored(const SplitProgram& program, const AccumulatorState& state) {
+  std::vector<dynamic::Buffer> arrays = state.kept;
+  arrays.insert(arrays.end(), state.arrays.begin(), state.arrays.end());
 
   // One allocation, since the state may be large.
-  std::size_t words = 5 + program.chunked.size() + 2 * state->settings.size();
+  std::size_t words = 5 + program.chunked.size() + 2 * state.settings.size();
   std::size_t others = magic.size() + program.text.size();
   for (const dynamic::Buffer& array : arrays) {
     words += 2 + array.view.rank;
@@ -86,8 +84,8 @@ std::string write_stored(const SplitProgram& program, const AccumulatorState* st
   append(bytes, version);
   append(bytes, std::ssize(program.chunked));
   for (const int parameter : program.chunked) append(bytes, parameter);
-  append(bytes, std::ssize(state->settings));
-  for (const std::optional<std::int64_t>& setting : state->settings) {
+  append(bytes, std::ssize(state.settings));
+  for (const std::optional<std::int64_t>& setting : state.settings) {
     append(bytes, setting ? 1 : 0);
     append(bytes, setting.value_or(0));
   }

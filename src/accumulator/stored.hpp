@@ -20,8 +20,8 @@ struct Stored {
   std::string_view text;
 };
 
-/// Synchronises. `state` may be null.
-std::string write_stored(const SplitProgram& program, const AccumulatorState* state);
+/// Synchronises. The state is one run, or has no arrays.
+std::string write_stored(const SplitProgram& program, const AccumulatorState& state);
 /// Throws `Error` unless the bytes are whole, and in a format that this release reads.
 Stored read_stored(std::string_view bytes);
 /// Appends the checksum.

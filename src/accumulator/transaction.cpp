@@ -78,6 +78,14 @@ void advance(const SplitProgram& program, ProgramState& step, dynamic::Arguments
   if (device.backend->is_capturing(device.stream))
     fail("an accumulator cannot be changed on a stream that is capturing a graph");
 
+  if (program.split.grows) {
+    std::vector<Buffer> grown;
+    for (const dynamic::LazyBuffer& array : step.data_sizes(arguments)->call(device, arguments))
+      grown.push_back({array.view(), array.room.owner});
+    state.arrays = std::move(grown);
+    return;
+  }
+
   OutputList outputs;
   state.spare.resize(state.arrays.size());
   for (Buffer& spare : state.spare) {
