@@ -9,7 +9,7 @@ namespace segfold {
 std::string_view name_of(Strategy strategy) {
   constexpr std::string_view names[] = {"automatic",    "large-segment", "small-segment",
                                         "many-segment", "columns",       "ragged",
-                                        "keyed",        "elementwise"};
+                                        "keyed",        "elementwise",   "sort"};
   return names[static_cast<int>(strategy)];
 }
 

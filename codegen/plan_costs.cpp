@@ -95,6 +95,20 @@ void PlanCosts::add(const StageInfo& info, Plan& plan) {
 
   summary.instructions = (info.total.element_cost + info.total_scan.element_cost).hint();
   summary.recomputed = std::min(summary.recomputed, summary.instructions);
+  add_traffic(std::move(reads), std::move(writes), plan);
+}
+
+void PlanCosts::add(const ir::Sort& sort, Plan& plan) {
+  Traffic reads;
+  Traffic writes;
+  for (const std::uint32_t memory : sort.reads()) reads[memory] = INFINITY;
+  for (const std::uint32_t memory : sort.writes()) writes[memory] = INFINITY;
+  reads[sort.keys] = double((sort.copies * sort.length).hint()) * size_of(sort.type);
+  add_traffic(std::move(reads), std::move(writes), plan);
+}
+
+void PlanCosts::add_traffic(Traffic reads, Traffic writes, Plan& plan) {
+  Plan::Stage& summary = plan.stages.back();
   summary.bytes_read = counted(total(reads));
   summary.bytes_written = counted(total(writes));
   summary.bytes_stored = counted(total(writes, Kind::temporary));

@@ -15,12 +15,14 @@ class PlanCosts {
 
   /// For the plan's last stage.
   void add(const StageInfo& info, Plan& plan);
+  void add(const ir::Sort& sort, Plan& plan);
 
  private:
   /// Bytes by memory.
   using Traffic = std::map<std::uint32_t, double>;
 
   std::optional<std::int64_t> most_steps(ir::Id axis) const;
+  void add_traffic(Traffic reads, Traffic writes, Plan& plan);
   double points(const ir::Ids& axes) const;
   void count(ir::Id load, Traffic& traffic) const;
   double total(Traffic& traffic, std::optional<ir::Memory::Kind> kind = {}) const;

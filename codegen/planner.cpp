@@ -4,7 +4,7 @@
 
 #include "codegen/aliases.hpp"
 #include "codegen/plan_costs.hpp"
-#include "codegen/stage_plan.hpp"
+#include "codegen/sort_job.hpp"
 
 namespace segfold::codegen {
 namespace {
@@ -19,12 +19,30 @@ Plan::Stage summarise(const ir::Stage& lowered, const StageInfo& info,
                     static_cast<int>(info.phases.size()),
                     0,
                     info.total.commutative,
-                    (stage_plan.scratch_bytes + stage_plan.counter_bytes).hint(),
+                    0,
                     {}};
   for (const ir::Phase& phase : lowered.phases)
     stage.reductions += static_cast<int>(phase.folds.size());
-  for (const Launch& launch : stage_plan.launches) stage.kernels.push_back(summarise(launch));
   return stage;
+}
+
+/// Those of the plan's last stage.
+void add_launches(StagePlan stage_plan, const ir::Schedule& schedule, bool in_place,
+                  Executable& executable) {
+  Plan::Stage& summary = executable.plan.stages.back();
+  summary.scratch_bytes = (stage_plan.scratch_bytes + stage_plan.counter_bytes).hint();
+  executable.scratch_bytes =
+      larger(executable.scratch_bytes, schedule.temporary_bytes + stage_plan.scratch_bytes);
+  executable.counter_bytes = larger(executable.counter_bytes, stage_plan.counter_bytes);
+  for (Launch& launch : stage_plan.launches) {
+    summary.kernels.push_back(summarise(launch));
+    for (Word& word : launch.words) {
+      if (word.slot == slot::scratch) word.offset += schedule.temporary_bytes;
+      if (word.slot == slot::temporaries) word.slot = slot::scratch;
+    }
+    launch.in_place = in_place;
+    executable.launches.push_back(std::move(launch));
+  }
 }
 
 Executable plan_stages(const ir::Program& program, const ir::Call& call, const Target& target,
@@ -45,24 +63,29 @@ Executable plan_stages(const ir::Program& program, const ir::Call& call, const T
   executable.tape = call.tape;
   PlanCosts costs(schedule);
   for (const ir::Stage& stage : schedule.stages) {
+    if (stage.sort) {
+      const SortJob job(*stage.sort, schedule, call);
+      if (job.row_count() == 0 || job.length() + stage.sort->width == 0) continue;
+      StagePlan stage_plan;
+      stage_plan.reason = gpu != nullptr ? cuda::plan_sort(job, *gpu, options, stage_plan)
+                                         : cpu::plan_sort(job, *cpu, options, stage_plan);
+      executable.plan.stages.push_back({.strategy = Strategy::sort,
+                                        .reason = stage_plan.reason,
+                                        .segments = job.row_count().hint(),
+                                        .segment_length = job.length().hint(),
+                                        .kernels = {}});
+      costs.add(*stage.sort, executable.plan);
+      add_launches(std::move(stage_plan), schedule, false, executable);
+      continue;
+    }
     const StageInfo info = describe(schedule, stage, call, gpu != nullptr);
     if (info.is_empty()) continue;
     StagePlan stage_plan =
         gpu != nullptr ? cuda::select(info, *gpu, options) : cpu::select(info, *cpu, options);
     executable.plan.stages.push_back(summarise(stage, info, stage_plan));
     costs.add(info, executable.plan);
-    executable.scratch_bytes =
-        larger(executable.scratch_bytes, schedule.temporary_bytes + stage_plan.scratch_bytes);
-    executable.counter_bytes = larger(executable.counter_bytes, stage_plan.counter_bytes);
     executable.may_fault |= info.total.may_fault;
-    for (Launch& launch : stage_plan.launches) {
-      for (Word& word : launch.words) {
-        if (word.slot == slot::scratch) word.offset += schedule.temporary_bytes;
-        if (word.slot == slot::temporaries) word.slot = slot::scratch;
-      }
-      launch.in_place = info.in_place;
-      executable.launches.push_back(std::move(launch));
-    }
+    add_launches(std::move(stage_plan), schedule, info.in_place, executable);
   }
   return executable;
 }

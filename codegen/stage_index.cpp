@@ -116,11 +116,14 @@ std::string StageIndex::constants_address(const ir::Node& load) {
 }
 
 Word StageIndex::base_of(std::uint32_t number) const {
-  const ir::Memory& memory = schedule_.memories[number];
+  return codegen::base_of(schedule_.memories[number], call_);
+}
+
+Word base_of(const ir::Memory& memory, const ir::Call& call) {
   switch (memory.kind) {
     case ir::Memory::Kind::argument: return {slot::argument(memory.index)};
     case ir::Memory::Kind::result:
-      return {slot::result(static_cast<int>(call_.arguments.size()), memory.index)};
+      return {slot::result(static_cast<int>(call.arguments.size()), memory.index)};
     default: return {slot::temporaries, memory.offset};
   }
 }

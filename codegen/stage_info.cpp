@@ -235,6 +235,9 @@ StageInfo describe(ir::Schedule& schedule, const ir::Stage& stage, const ir::Cal
   info.has_loose_bound = stage.segments && !ir::can_store(schedule, stage.element_axes);
   info.is_keyed = stage.key != ir::no_node;
   info.any_order = stage.any_order;
+  info.by_rank = stage.by_rank;
+  if (stage.group_count) info.group_count = info.index->base_of(*stage.group_count);
+  if (stage.group_keys) info.group_keys = info.index->base_of(*stage.group_keys);
   info.key_per_column =
       info.is_keyed && ir::intersects(schedule.graph.free(stage.key), stage.segment_axes);
   info.plain_values = plain_values;

@@ -91,6 +91,10 @@ struct StageInfo {
   bool has_loose_bound = false;
   bool is_keyed = false;
   bool any_order = false;
+  /// As in `ir::Stage`.
+  bool by_rank = false;
+  std::optional<Word> group_count;
+  std::optional<Word> group_keys;
   /// Whether the key differs between columns, as for one histogram per row.
   bool key_per_column = false;
   /// Whether the target's `Value<T, W>` is T itself, as CUDA's is.
@@ -110,6 +114,9 @@ struct StageInfo {
     return layout.segment_count() == 0 || (!total.reduces && layout.segment_length() == 0);
   }
 };
+
+/// Where a memory starts.
+Word base_of(const ir::Memory& memory, const ir::Call& call);
 
 /// It appends nodes to the schedule's graph, and changes nothing that is there.
 StageInfo describe(ir::Schedule& schedule, const ir::Stage& stage, const ir::Call& call,

@@ -20,7 +20,7 @@ bool is_count(const Program& program, Id id) {
   const Node& node = program[id];
   return node.op == Op::constant ? static_cast<std::int64_t>(node.immediate) >= 0
                                  : node.op == Op::extent || node.op == Op::segment_length ||
-                                       node.op == Op::filter_extent;
+                                       node.op == Op::filter_extent || node.op == Op::group_count;
 }
 
 }  // namespace
@@ -87,6 +87,8 @@ std::optional<Size> Sizes::bound(Id id, const Generate* rows, int depth) const {
   Bound found;
   if (const std::optional<Id> enclosing = enclosing_extent(program_, id)) {
     found = bound(*enclosing, rows, depth + 1);
+  } else if (node.op == Op::group_count) {
+    found = bound(program_.shape(node.operands[0])[0], rows, depth + 1);
   } else if (node.op == Op::segments_total) {
     found = rows == nullptr ? bound_of_total(node.operands[0], depth + 1) : Bound();
   } else if (node.op == Op::segment_length) {

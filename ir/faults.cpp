@@ -11,10 +11,31 @@ namespace segfold::ir {
 namespace {
 
 /// Those that check something on the device. The primitives follow them.
-constexpr auto operations = std::to_array<std::string_view>(
-    {"", "append", "broadcast", "exclusive_scan", "filter", "gather", "iota", "map", "reduce",
-     "reduce_by_index", "reshape", "scan", "scatter", "segmented_reduce", "segmented_scan",
-     "segments_from_lengths", "slice", "split", "stack"});
+constexpr auto operations = std::to_array<std::string_view>({"",
+                                                             "append",
+                                                             "broadcast",
+                                                             "exclusive_scan",
+                                                             "filter",
+                                                             "gather",
+                                                             "iota",
+                                                             "map",
+                                                             "reduce",
+                                                             "reduce_by_index",
+                                                             "reshape",
+                                                             "scan",
+                                                             "scatter",
+                                                             "segmented_reduce",
+                                                             "segmented_scan",
+                                                             "segments_from_lengths",
+                                                             "slice",
+                                                             "split",
+                                                             "stack",
+                                                             "sort",
+                                                             "argsort",
+                                                             "top_k",
+                                                             "quantile",
+                                                             "group_by",
+                                                             "unique"});
 
 struct Wording {
   std::string_view operation;
@@ -47,6 +68,8 @@ Wording wording_of(FaultKind kind) {
     case FaultKind::span:
       return {"segments", "span", "of the unchecked offsets is past the limit of 2^42",
               "Use device.segments(offsets)"};
+    case FaultKind::fraction:
+      return {"quantile", "fraction", "is out of range", "It must lie from 0 to 1"};
     case FaultKind::total:
       return {"reduce", "total length", "of its ranges is past the limit of 2^42",
               "Split the call"};

@@ -18,6 +18,7 @@ enum class FaultKind : std::uint8_t {
   decreasing_offsets,
   span,
   total,
+  fraction,
 };
 
 /// What the one number that comes with a fault is.

@@ -64,6 +64,10 @@ std::string_view name_of(Op op) {
       "iterate",
       "filter_extent",
       "filter_index",
+      "sort",
+      "sorted",
+      "group_count",
+      "group_key",
       "size",
       "axis",
       "flat_index",
@@ -75,8 +79,9 @@ std::string_view name_of(Op op) {
       "running",
       "table",
       "lookup",
+      "distinct",
   };
-  static_assert(std::size(names) == static_cast<std::size_t>(Op::lookup) + 1);
+  static_assert(std::size(names) == static_cast<std::size_t>(Op::distinct) + 1);
   return names[static_cast<int>(op)];
 }
 

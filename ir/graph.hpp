@@ -30,7 +30,7 @@ enum class Op : std::uint8_t {
   tuple,           // items
   lambda,          // variable, tuple of results
   monoid,          // identity tuple, combine, [start, step, close]; index: MonoidFlags
-  reduce,          // extent, variable, element tuple, monoid, [key, bin, bins]; index: any order
+  reduce,          // extent, variable, element tuple, monoid, [key, bin, bins]; index: flags
   result,          // reduce or iterate; index: position in the state
   extent,          // index: parameter; immediate: axis. Axis 0 of Segments counts the segments
   generate,        // extent, variable, body: the array of `body` over the variable
@@ -54,6 +54,12 @@ enum class Op : std::uint8_t {
   iterate,        // state tuple, condition, body
   filter_extent,  // mask: how many of it are true
   filter_index,   // mask, index: where that one of them stands
+  /// keys, [limit]; index: SortFlags. An i64 limit says that only so many places are read. With an
+  /// f64, places 0 and 1 are those around that quantile, and place 2 is NaN if any key is.
+  sort,
+  sorted,       // sort, place; index: 0 for the key there, 1 for its position in the keys
+  group_count,  // keys: how many of them are distinct
+  group_key,    // keys, rank: that one of those, in rising order
 
   // These appear only after lowering: see stage.hpp.
   size,        // index: a number that tells it from other sizes; immediate: see `value_of`
@@ -67,7 +73,12 @@ enum class Op : std::uint8_t {
   running,     // like `fold`, but a scan, so its axes stay free. Its `result`s are like `prefix`
   table,       // axis tuple, value, index tuple, extent tuple, guard: an array that is stored
   lookup,      // table, guard, indices
+  distinct,    // result of a fold by rank; index: 0 for the number of its keys, 1 for those
 };
+
+/// Of a keyed `reduce`: bin b takes the key that has rank b among the distinct ones. The lowest bit
+/// allows any order.
+inline constexpr std::uint32_t by_rank_flag = 2;
 
 enum MonoidFlags : std::uint32_t {
   commutative_flag = 1,

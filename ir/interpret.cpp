@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
+#include <cmath>
 #include <map>
 
 #include "ir/accumulators.hpp"
@@ -107,6 +108,17 @@ class Interpreter {
         const std::vector<std::int64_t>& kept = true_positions(node.operands[0]).all;
         const auto index = static_cast<std::size_t>(operand(1).index());
         return index < kept.size() ? size(kept[index]) : size(0, index_fault);
+      }
+      case Op::sorted: return sorted_element(node, operand(1));
+      case Op::group_count:
+      case Op::group_key: {
+        const Positions& keys =
+            distinct_keys(id, program_.shape(node.operands[0])[0],
+                          [&](std::int64_t index) { return element(node.operands[0], {index}); });
+        if (node.op == Op::group_count) return size(std::ssize(keys.all), keys.faults);
+        const auto rank = static_cast<std::size_t>(operand(1).index());
+        return rank < keys.all.size() ? size(keys.all[rank], operand(1).faults)
+                                      : size(0, index_fault);
       }
       case Op::extent:
         return size(arguments_[node.index].extents[node.immediate] -
@@ -214,6 +226,57 @@ class Interpreter {
     });
   }
 
+  const Positions& order_of(Id sort) {
+    return once(positions_, sort, [&] {
+      const Id keys = program_[sort].operands[0];
+      const Scalar length = element(program_.shape(keys)[0]);
+      Positions order{{}, length.faults};
+      std::vector<std::pair<bool, long double>> ranks;
+      for (std::int64_t index = 0; index < length.index(); ++index) {
+        const Scalar key = element(keys, {index});
+        const long double value = value_of(key.literal);
+        ranks.emplace_back(std::isnan(value), std::isnan(value) ? 0 : value);
+        order.all.push_back(index);
+        order.faults |= key.faults;
+      }
+      std::ranges::stable_sort(order.all, [&](std::int64_t a, std::int64_t b) {
+        return program_[sort].index != 0 ? ranks[b] < ranks[a] : ranks[a] < ranks[b];
+      });
+      return order;
+    });
+  }
+
+  Scalar sorted_element(const Node& node, Scalar given) {
+    const Node& sort = program_[node.operands[0]];
+    const auto& [all, faults] = order_of(node.operands[0]);
+    const std::int64_t last = std::ssize(all) - 1;
+    std::int64_t place = given.index();
+    if (sort.operands.size() == 2 && program_[sort.operands[1]].type == Type::f64) {
+      const auto fraction = element(sort.operands[1]).literal.as<double>();
+      const auto lower = std::int64_t(fraction > 0 && fraction <= 1 ? fraction * double(last) : 0);
+      place = place == 2 ? last : std::min(lower + place, last);
+    }
+    if (place < 0 || place > last) return {{node.type}, index_fault};
+    Scalar found = node.index == 0 ? element(sort.operands[0], {all[place]}) : size(all[place]);
+    found.faults |= faults | given.faults;
+    return found;
+  }
+
+  /// Of the node `id`, in rising order.
+  const Positions& distinct_keys(Id id, Id extent, const std::function<Scalar(std::int64_t)>& key) {
+    const auto [entry, is_new] = positions_.try_emplace({id, {}});
+    Positions& keys = entry->second;
+    if (!is_new) return keys;
+    keys.faults = element(extent).faults;
+    for (std::int64_t index = 0; index < element(extent).index(); ++index) {
+      keys.all.push_back(key(index).index());
+      keys.faults |= key(index).faults;
+    }
+    std::ranges::sort(keys.all);
+    keys.all.erase(std::unique(keys.all.begin(), keys.all.end()), keys.all.end());
+    return keys;
+  }
+
   Scalar read(const Node& node, Indices indices) const {
     const Parameter& parameter = program_.parameters[node.index];
     const HostArray& array = arguments_[node.index];
@@ -304,19 +367,29 @@ class Interpreter {
 
   const Scalars& final_state(Id id) {
     return once(states_, id, [&] {
-      return program_[id].op == Op::iterate ? iterate(as_iterate(program_[id]))
-                                            : reduce(as_reduce(program_[id]));
+      return program_[id].op == Op::iterate ? iterate(as_iterate(program_[id])) : reduce(id);
     });
   }
 
-  Scalars reduce(const Reduce& node) {
+  Scalars reduce(Id id) {
+    const Reduce node = as_reduce(program_[id]);
     const Scalar length = element(node.extent);
     std::uint8_t faults = length.faults;
     Scalars state;
     if (node.is_keyed()) {
       Buckets& all = buckets(node, length.index());
-      const auto& own = all.positions[element(node.bin).index()];
-      faults |= all.faults;
+      std::int64_t key = element(node.bin).index();
+      const bool by_rank = program_[id].index == by_rank_flag;
+      if (by_rank) {
+        const Positions& keys = distinct_keys(id, node.extent, [&](std::int64_t index) {
+          return with(node.variable, {index}, [&] { return element(node.key); });
+        });
+        if (std::size_t(key) >= keys.all.size())
+          return finished(node.monoid, fold(node, 0, 0, std::identity(), faults), index_fault);
+        key = keys.all[key];
+      }
+      const auto& own = all.positions[key];
+      faults |= all.faults & (by_rank ? index_fault : 0xff);
       state = fold(
           node, 0, std::ssize(own), [&](std::int64_t k) { return own[k]; }, faults);
     } else {

@@ -45,6 +45,16 @@ struct Requirement {
   std::vector<Id> values;
 };
 
+/// The nodes of one `group_by`, from which `reduce_groups_by_key` may rewrite it.
+struct Grouping {
+  /// One integer for each element, and their `Op::sort`.
+  Id keys, sort;
+  /// The number of groups, and their Segments.
+  Id count, segments;
+  /// The position of each place of the order; and for each group its key, and its first position.
+  Id positions, distinct, firsts;
+};
+
 class Program {
  public:
   std::vector<Parameter> parameters;
@@ -52,6 +62,8 @@ class Program {
   std::vector<Requirement> requirements;
   /// For errors: the operation that made a node which the device checks. Text does not keep it.
   std::map<Id, std::string> operations;
+  /// While it is being traced.
+  std::vector<Grouping> groupings;
 
   /// Checks the node against its operands and the parameters, and throws `Error` if it is ill
   /// formed. Any node that it accepts is safe to lower and run, in a program that `verify` accepts.

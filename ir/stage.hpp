@@ -11,6 +11,7 @@
 
 #include "ir/call.hpp"
 #include "ir/program.hpp"
+#include "ir/sort.hpp"
 
 namespace segfold::ir {
 
@@ -24,6 +25,8 @@ enum FoldFlags : std::uint32_t {
   reports_flag = 2,
   /// Its extent is a constant of the program.
   fixed_flag = 4,
+  /// Its bins are the distinct keys, in rising order. Those past the last need not be finished.
+  by_rank_fold_flag = 8,
 };
 
 struct Memory {
@@ -75,7 +78,17 @@ struct Stage {
   Id key = no_node;             // always in range
   bool any_order = false;
   std::vector<Phase> phases;
+  /// The key may be any, and its bin is its rank among the distinct ones. The stage also stores how
+  /// many those are, and them, if it has memories for that.
+  bool by_rank = false;
+  std::optional<std::uint32_t> group_count;
+  std::optional<std::uint32_t> group_keys;
+  /// If it sorts, it has nothing else.
+  std::optional<Sort> sort;
 };
+
+/// The memories that a stage writes apart from its phases.
+std::vector<std::uint32_t> own_results(const Stage& stage);
 
 /// Everything that a phase computes for an element, apart from its scans' elements. Some may be
 /// `no_node`.

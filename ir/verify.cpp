@@ -93,6 +93,32 @@ class NodeCheck {
         operands(node_.op == Op::filter_index ? 2 : 1);
         require(value(0) == Type::boolean && rank(0) == 1, "the mask must be bool of rank 1");
         return node_.op == Op::filter_index ? index(1) : Type::i64;
+      case Op::sort:
+        operands(count == 2 ? 2 : 1);
+        require(value(0) != Type::boolean && rank(0) == 1, "the keys must be numbers of rank 1");
+        require(node_.index <= 1, "unknown flags");
+        require(
+            count == 1 ||
+                (program_.graph().free(node_.operands[1]).empty() &&
+                 (scalar(1) == Type::i64 || (scalar(1) == Type::f64 && node_.index == 0))),
+            "the limit must be an i64, or for a rising order an f64, and depend on no variable");
+        return Type::record;
+      case Op::sorted: {
+        operands(2);
+        index(1);
+        const Ids& sort = operand(0, Op::sort).operands;
+        require(
+            node_.index <= (program_[sort.back()].type == Type::f64 && sort.size() == 2 ? 0U : 1U),
+            "no such position");
+        return node_.index == 0 ? program_[sort[0]].type : Type::i64;
+      }
+      case Op::group_count:
+      case Op::group_key:
+        operands(node_.op == Op::group_key ? 2 : 1);
+        require(value(0) == Type::i64 && rank(0) == 1 &&
+                    program_.graph().free(node_.operands[0]).empty(),
+                "the keys must be i64 of rank 1, and depend on no variable");
+        return node_.op == Op::group_key ? index(1) : Type::i64;
       case Op::extent:
         operands(0);
         require(node_.immediate < std::uint64_t(parameter().is_segments ? 1 : parameter().rank),
@@ -222,7 +248,13 @@ class NodeCheck {
       index(6);
       require(reduce.bin != reduce.variable, "the bin needs a variable of its own");
     }
-    require(node_.index <= (reduce.is_keyed() ? 1U : 0U), "unknown flags");
+    require(node_.index <= (reduce.is_keyed() ? by_rank_flag : 0U), "unknown flags");
+    for (const Id part : {reduce.extent, reduce.monoid, reduce.elements, reduce.key}) {
+      if (node_.index != by_rank_flag) break;
+      const Ids own = part == reduce.extent || part == reduce.monoid ? Ids() : Ids{reduce.variable};
+      require(set_difference(program_.graph().free(part), own).empty(),
+              "by rank, it may depend on no other variable");
+    }
     return Type::record;
   }
 

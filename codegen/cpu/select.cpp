@@ -163,7 +163,7 @@ bool fuses(const StageInfo& info, const Cpu& cpu, const Options& /*options*/) {
 StagePlan select(const StageInfo& info, const Cpu& cpu, const Options& options) {
   const CpuStage stage(info, cpu, options);
   if (info.is_ragged()) return plan_ragged(stage);
-  if (info.is_keyed) return plan_keyed(stage);
+  if (info.is_keyed) return info.by_rank ? plan_groups(stage) : plan_keyed(stage);
   Choice choice = {Strategy::elementwise, "no reduction or scan spans its elements"};
   const bool has_segments = info.total.reduces || info.total.scans;
   if (has_segments) {

@@ -16,5 +16,6 @@ StagePlan plan_columns(const CpuStage& stage);
 StagePlan plan_elementwise(const CpuStage& stage);
 StagePlan plan_ragged(const CpuStage& stage);
 StagePlan plan_keyed(const CpuStage& stage);
+StagePlan plan_groups(const CpuStage& stage);
 
 }  // namespace segfold::codegen::cpu

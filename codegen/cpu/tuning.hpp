@@ -192,4 +192,41 @@ constexpr int search_interval = 8;
 /// A bucket's rows are scattered, so they are prefetched by entry: about as many as miss at once.
 constexpr int prefetch_entries = 8;
 
+// Groups.
+/// Enough tasks for many threads. Each leaves a table to be merged, and touches a huge page.
+constexpr int most_group_ranges = 32;
+/// A range's table is judged once it has so many groups, and takes at most so many.
+constexpr int trial_groups = 1 << 14;
+constexpr int most_range_groups = 1 << 17;
+/// Up to so many slots, which fit the first-level cache, a table stays very sparse.
+constexpr int sparse_slots = 1 << 12;
+/// The table of a bucket of so many distinct keys fits the second-level cache.
+constexpr int bucket_elements = 1 << 15;
+constexpr int most_bucket_groups = 1 << 22;
+/// With more buckets, or fewer elements for each, a tile would leave the cache or be read in
+/// scraps.
+constexpr int most_group_buckets = 1 << 11;
+constexpr int tile_elements_per_bucket = 32;
+
+// Sort.
+/// A task's keys: at least about 10 µs of work.
+constexpr int least_sort_tile = 1 << 13;
+constexpr int most_sort_tiles = 512;
+/// The two buffers of a piece fit the second-level cache, unless that would take more pieces.
+constexpr int least_piece = 1 << 15;
+constexpr int most_pieces = 256;
+/// Fewer than one bucket in a million then has twice the mean, which a task has room for.
+constexpr int samples_per_bucket = 32;
+/// Of sampled pivots, on the way to one place and for one bucket.
+constexpr int pivot_tries = 48;
+constexpr int bucket_pivot_tries = 8;
+/// A selection partitions until so many registers are left. Swept.
+constexpr int selecting_registers = 4;
+/// For the top k of a long row: the registers of a block, and the groups for each of the k. Swept.
+constexpr int sifted_registers = 4;
+constexpr int groups_per_place = 4;
+constexpr int least_sifted = 512;
+/// Short rows are sorted side by side in so many registers. Swept.
+constexpr int network_registers = 4;
+
 }  // namespace sf::tuning

@@ -33,7 +33,7 @@ Problem Planner::problem(Along axis, int vector, int first, Size depth) const {
   return print_problem(info, {.depth = depth, .scan_depth = depth, .alignment = alignment});
 }
 
-void Planner::launch(const Problem& problem, Kernel kernel) {
+Launch launch_of(const Problem& problem, Kernel kernel) {
   if (kernel.blocks > max_blocks) {
     fail(
         "the {} kernel would need {} blocks, and a GPU takes {}. Split the call, or force no "
@@ -45,9 +45,7 @@ void Planner::launch(const Problem& problem, Kernel kernel) {
   const std::string prelude =
       fmt::format("#define SF_ARENA_ROWS {}\n#include \"codegen/cuda/primitives/arena.cuh\"\n",
                   problem.arena_rows);
-  Launch& launch =
-      plan.launches.emplace_back(build_launch(problem, kernel, has_arena ? prelude : ""));
-  if (info.in_place) launch.source.insert(0, "#define SF_IN_PLACE\n");
+  Launch launch = build_launch(problem, kernel, has_arena ? prelude : "");
   std::size_t words = launch.words.size();
   std::string body = fmt::format("sf::{}<sf::Problem, Config>(words.at);", kernel.name);
   if (has_arena) {
@@ -61,6 +59,12 @@ void Planner::launch(const Problem& problem, Kernel kernel) {
       "SF_KERNEL({}, {}, {})(const __grid_constant__ sf::Several<sf::u64, {}> words) {{\n  "
       "{}\n}}\n",
       launch.entry, kernel.threads, kernel.resident_blocks, words, body);
+  return launch;
+}
+
+void Planner::launch(const Problem& problem, Kernel kernel) {
+  Launch& launch = plan.launches.emplace_back(launch_of(problem, std::move(kernel)));
+  if (info.in_place) launch.source.insert(0, "#define SF_IN_PLACE\n");
 }
 
 void Planner::add_arena() {

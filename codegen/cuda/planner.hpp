@@ -28,12 +28,14 @@ struct Planner {
 
   /// For a kernel whose vectors are those of `vector_alignment`.
   Problem problem(Along axis, int vector, int first = 0, Size depth = ir::unbounded_depth) const;
-  /// A kernel is `template <class Problem, class Config> SF_DEVICE void name(const u64* words)`.
-  /// `Config` gains `threads`.
   void launch(const Problem& problem, Kernel kernel);
   /// After the last launch. They run one after another, so those that need an arena share it.
   void add_arena();
 };
+
+/// A kernel is `template <class Problem, class Config> SF_DEVICE void name(const u64* words)`.
+/// `Config` gains `threads`.
+Launch launch_of(const Problem& problem, Kernel kernel);
 
 /// `total / count`, to the nearest, and at least 1.
 inline Size share_of(Size total, Size count) { return larger(1, (total + count / 2) / count); }

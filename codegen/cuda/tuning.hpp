@@ -177,4 +177,17 @@ inline constexpr int keys_per_thread = 16;
 /// Per multiprocessor. With three, a tile of keys, payloads and ranks spills from its registers.
 inline constexpr int sort_blocks = 2;
 
+// Sort.
+/// In networks and merges. With their positions, 64-bit keys then take 32 registers.
+inline constexpr int sort_keys_per_thread = 8;
+/// A block has little to do for a short run, so blocks are small.
+inline constexpr int merge_threads = 128;
+inline constexpr int merge_blocks = 8;
+/// For the top few. A lane then spends most of its time on its own keys, and not on its neighbours'.
+inline constexpr int top_keys_per_lane = 32;
+/// A longer row, against the number of rows, is better spread over blocks.
+inline constexpr int top_keys_per_row = 256;
+/// One row of this length takes as many launches to merge as to sort by radix.
+inline constexpr int longest_merged = 1 << 13;
+
 }  // namespace sf::tuning

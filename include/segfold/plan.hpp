@@ -18,7 +18,8 @@ enum class Strategy : std::uint8_t {
   columns,
   ragged,
   keyed,
-  elementwise
+  elementwise,
+  sort
 };
 
 /// How the partial results of one segment meet.

@@ -11,6 +11,7 @@
 #include "segfold/language/arrays.hpp"
 #include "segfold/language/loops.hpp"
 #include "segfold/language/monoids.hpp"
+#include "segfold/language/order.hpp"
 #include "segfold/language/reductions.hpp"
 #include "segfold/language/scalars.hpp"
 #include "segfold/language/scans.hpp"

@@ -134,6 +134,7 @@ Part named_part(const Math& m, Reduction reduction, Type element) {
     case Reduction::logsumexp: return logsumexp_part(m, element);
     case Reduction::any: return operator_part(m, bit_or, Type::boolean);
     case Reduction::all: return operator_part(m, bit_and, Type::boolean);
+    case Reduction::median: break;
   }
   fail("monoid: unknown reduction");
 }
@@ -250,6 +251,7 @@ Monoid Builder::monoid(Primitive primitive, const std::vector<Type>& types) {
 }
 
 Monoid Builder::monoid(Reduction reduction, const std::vector<Type>& types) {
+  if (reduction == Reduction::median) return quantile(constant(Literal::of(0.5)));
   return side_by_side(types, [&](Type type) { return named_part(Math(*this), reduction, type); });
 }
 

@@ -8,6 +8,7 @@
 #include "ir/lower/direction.hpp"
 #include "ir/lower/linear.hpp"
 #include "ir/lower/passes.hpp"
+#include "ir/lower/sort_stages.hpp"
 #include "ir/lower/tables.hpp"
 #include "ir/lower/temporaries.hpp"
 #include "ir/stack_room.hpp"
@@ -218,6 +219,7 @@ class StageFormer {
     fresh.depth = std::max(deepest(needed.folds), deepest(needed.earlier)) + 1;
     const auto end = by_depth_.upper_bound(fresh.depth + most_phases);
     for (auto entry = by_depth_.lower_bound(fresh.depth - 1); entry != end; ++entry) {
+      if (stages_[entry->second].stage.sort) continue;
       const std::optional<bool> per_element = fits(stages_[entry->second]);
       const auto phase =
           per_element ? first_phase(entry->second, needed, *per_element) : std::nullopt;
@@ -242,6 +244,7 @@ class StageFormer {
     Stage& stage = open.stage;
     stage.key = fold.key;
     stage.any_order = (graph_[id].index & any_order_flag) != 0;
+    stage.by_rank = fold.is_keyed() && (graph_[id].index & by_rank_fold_flag) != 0;
     open.has_segments = true;
     open.runs_across = !fold.is_keyed() && !stage.segments && runs_across(id);
     check_size(stage, true);
@@ -340,8 +343,36 @@ class StageFormer {
     const Id place = new_temporary(schedule_, graph_[table.value].type, table.extents,
                                    table.indices, table.guard);
     const Output output{sorted(table.axes), {place, table.value}};
-    const Placement placement = add_stores({&output, 1});
+    const Op op = graph_[table.value].op;
+    const Placement placement = op == Op::sorted ? add_sort(id, graph_[place].index)
+                                : op == Op::distinct
+                                    ? add_distinct(table.value, graph_[place].index)
+                                    : add_stores({&output, 1});
     producers_[id] = {placement.stage, placement.phase, place};
+  }
+
+  /// The keys and the positions of one order share a stage.
+  Placement add_sort(Id table, std::uint32_t memory) {
+    Node node = graph_[as_table(graph_, table).value];
+    const Needs needs = needs_of(node.operands, as_table(graph_, table).axes);
+    node.operands.push_back(node.index & descending_flag);
+    const auto [entry, is_new] = sorts_.try_emplace(node.operands, stages_.size());
+    if (is_new) {
+      OpenStage open;
+      open.stage.sort = describe_sort(
+          schedule_, table, [&](Id read) { return graph_[producers_.at(read).place].index; });
+      place_work(needs, open, [](const OpenStage&) { return std::optional<bool>(); });
+    }
+    Sort& sort = *stages_[entry->second].stage.sort;
+    ((node.index & positions_flag) != 0 ? sort.positions : sort.values) = memory;
+    return {entry->second};
+  }
+
+  Placement add_distinct(Id value, std::uint32_t memory) {
+    const int number = producers_.at(needs_of({value}, {}).folds[0]).stage;
+    Stage& stage = stages_[number].stage;
+    (graph_[value].index == 0 ? stage.group_count : stage.group_keys) = memory;
+    return {number};
   }
 
   const Unfused& unfused_;
@@ -351,6 +382,7 @@ class StageFormer {
   std::deque<OpenStage> stages_;
   std::multimap<int, int> by_depth_;
   Producers producers_;
+  std::map<Ids, int> sorts_;
   /// By memory: the places at which computed offsets are stored.
   std::unordered_map<std::uint32_t, Ids> offsets_writes_;
 };
@@ -367,7 +399,7 @@ void form_stages(Schedule& schedule, const FusionRule& fuses) {
     StageFormer(schedule, unfused).run();
     settled = true;
     for (const Stage& stage : schedule.stages) {
-      if (stage.phases.size() == 1 || fuses(schedule, stage)) continue;
+      if (stage.phases.size() <= 1 || fuses(schedule, stage)) continue;
       unfused.emplace(stage.segment_axes, stage.element_axes);
       settled = false;
     }

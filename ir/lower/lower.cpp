@@ -2,6 +2,7 @@
 
 #include "ir/accumulators.hpp"
 #include "ir/lower/passes.hpp"
+#include "ir/lower/sort_stages.hpp"
 #include "ir/views.hpp"
 
 namespace segfold::ir {
@@ -36,6 +37,10 @@ bool store_repeated_scans(const Schedule& schedule, std::set<std::uint64_t>& nam
 }
 
 }  // namespace
+
+std::vector<std::uint32_t> own_results(const Stage& stage) {
+  return stage.sort ? stage.sort->writes() : listed({stage.group_count, stage.group_keys});
+}
 
 Ids element_roots(const Graph& graph, const Stage& stage, const Phase& phase) {
   Ids roots;
@@ -121,6 +126,7 @@ Schedule lower(const Program& program, const Call& call, const FusionRule& fuses
     form_stages(schedule, fuses);
     after(Pass::form_stages);
   } while (store_repeated_scans(schedule, stored_scans));
+  drop_copies_of_sorts(schedule);
   pack_temporaries(schedule);
   after(Pass::pack_temporaries);
   return schedule;

@@ -11,6 +11,14 @@ constexpr std::int64_t temporary_alignment = 256;
 /// Past any real memory, and far from overflowing a sum.
 constexpr std::int64_t most_temporary_bytes = std::int64_t{1} << 58;
 
+Size padded_bytes(const Memory& memory) {
+  const Size bytes = checked_product(memory.extents) * memory.element_bytes;
+  return (smaller(bytes, most_temporary_bytes) + temporary_alignment - 1) / temporary_alignment *
+         temporary_alignment;
+}
+
+}  // namespace
+
 Ids memories_of(const Graph& graph, const Stage& stage) {
   Ids roots = stage.element_axes;
   roots.push_back(stage.key);
@@ -21,21 +29,14 @@ Ids memories_of(const Graph& graph, const Stage& stage) {
       for (const Store& store : *stores) roots.insert(roots.end(), {store.place, store.value});
     }
   }
-  Ids memories;
+  Ids memories = own_results(stage);
+  if (stage.sort) memories = set_union(sorted(memories), sorted(stage.sort->reads()));
   walk(graph, roots, [&](Id id) {
     if (graph[id].op == Op::load) memories.push_back(graph[id].index);
     return true;
   });
   return memories;
 }
-
-Size padded_bytes(const Memory& memory) {
-  const Size bytes = checked_product(memory.extents) * memory.element_bytes;
-  return (smaller(bytes, most_temporary_bytes) + temporary_alignment - 1) / temporary_alignment *
-         temporary_alignment;
-}
-
-}  // namespace
 
 void pack_temporaries(Schedule& schedule) {
   // The first and last stage that use each.

@@ -28,6 +28,8 @@ void form_stages(Schedule& schedule, const FusionRule& fuses);
 /// Gives each temporary its offset. Those that are never needed together share memory.
 void pack_temporaries(Schedule& schedule);
 
+/// Those that a stage reads or writes.
+Ids memories_of(const Graph& graph, const Stage& stage);
 /// The outputs, in runs that are written together: the fields of one result.
 std::vector<std::span<Output>> records_of(const Graph& graph, std::vector<Output>& outputs);
 /// Their places, values and faults.

@@ -26,6 +26,11 @@ class SchedulePrinter {
       if (!is_constant(graph_, output.fault, 0)) print_fault("fault", output.fault);
     }
     for (const Stage& stage : schedule_.stages) {
+      if (stage.sort) {
+        line("sort of m{} into m{}", fmt::join(stage.sort->reads(), " m"),
+             fmt::join(stage.sort->writes(), " m"));
+        continue;
+      }
       line("stage over ({}) of ({}){}", names(stage.segment_axes), names(stage.element_axes),
            stage.key == no_node ? "" : " by " + name(stage.key));
       for (const Phase& phase : stage.phases) {

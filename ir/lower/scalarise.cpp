@@ -286,7 +286,11 @@ Scalariser::Lowered Scalariser::compute(Id id, const Scope& scope, const Ids& in
       return {scalars_.component(scope.bindings[0].second, node.index, node.immediate, node.type),
               no_fault_};
     case Op::result: return {member(operand(0).value, node.index), operand(0).fault};
-    case Op::reduce: return reduce(id, scope);
+    case Op::reduce:
+      return node.index == by_rank_flag ? reduce_by_rank(id, scope) : reduce(id, scope);
+    case Op::sorted: return sorted_element(id, scope);
+    case Op::group_count:
+    case Op::group_key: return distinct_keys(id, scope);
     case Op::prefix: return prefix(id, scope);
     case Op::iterate: return iterate(id, scope);
     case Op::filter_extent:
@@ -348,7 +352,12 @@ Scalariser::Lowered Scalariser::guard(Id id, const Scope& scope) {
             ? sites_.with_value(sites_.site(FaultKind::negative_length, id, traced), fails, length)
             : sites_.with_row(sites_.site(FaultKind::unequal_lengths, id, traced), fails, length);
   } else {
-    fault = sites_.with_row(sites_.site(FaultKind::slice, id, traced), fails);
+    // Or else a quantile's fraction, which is the one float among them.
+    const bool is_fraction = test.is(Primitive::bit_and) &&
+                             program_[test.operands[0]].is(Primitive::less_equal) &&
+                             program_[program_[test.operands[0]].operands[0]].type == Type::f64;
+    fault = sites_.with_row(
+        sites_.site(is_fraction ? FaultKind::fraction : FaultKind::slice, id, traced), fails);
   }
   return faulty(faulty(lower(program_[id].operands[0], scope), condition.fault), fault);
 }

@@ -174,9 +174,9 @@ std::optional<Scalariser::Range> Scalariser::range_along(Id segments, const Scop
     if (is_stageable(schedule_, range.axes[0])) return range;
   }
   if (program_.graph().free(segments).empty() && sizes_.bound_of_total(segments) &&
-      graph_[segment].op == Op::axis) {
+      (graph_[segment].op == Op::axis || needs.ragged_axis)) {
     Range range = axis_over(accesses_.segment_length(offsets_of(segments), segment), level);
-    if (is_stageable(schedule_, range.index)) return range;
+    if (is_stageable(schedule_, range.index) || needs.ragged_axis) return range;
   }
   return expression ? std::optional(directly()) : std::nullopt;
 }

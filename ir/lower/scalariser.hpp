@@ -65,6 +65,8 @@ class Scalariser {
     bool bound = false;
     /// All elements of some Segments may become two axes.
     bool by_segment = false;
+    /// A row of computed Segments runs along their offsets, whatever picks it.
+    bool ragged_axis = false;
   };
 
   using Body = std::function<Lowered(const std::vector<Range>&, const Scope&)>;
@@ -168,6 +170,23 @@ class Scalariser {
   Ids lower_lambda(Id lambda, Id variable, Scope scope, Id& fault);
   /// If a monoid's own functions can fault, a last member of its state and elements carries that.
   Id lower_monoid(Id id, const Scope& scope, Ids& elements);
+
+  // scalarise_sorts.cpp.
+  /// The distinct keys of a range. `keys` is a value for each point of `bin`.
+  struct Ranks {
+    Range range;
+    Id key, bin, count, keys, fault;
+  };
+  /// Whether any active point has a fault.
+  Id any_fault(Id id, const Range& range, Id element_fault);
+  Lowered sorted_element(Id id, const Scope& outside);
+  /// For rows that no stage can sort. Each place takes about log n passes over the row.
+  Lowered selected_element(Id id, const Scope& scope, Id place);
+  Ranks ranks_of(Id id, Id extent, const std::function<Lowered(const Scope&, Id)>& key_at);
+  /// Stores a value of each bin, and reads that of one group.
+  Id of_group(const Ranks& ranks, Id value, Id group);
+  Lowered distinct_keys(Id id, const Scope& scope);
+  Lowered reduce_by_rank(Id id, const Scope& outside);
 
   // scalarise_flatten.cpp.
   /// The axis over the elements of all segments, and the position that each of its points has.

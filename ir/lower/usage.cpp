@@ -14,7 +14,9 @@ constexpr std::size_t most_gates = 4;
 int cost_of(const Graph& graph, Id id, const std::vector<NodeUsage>& nodes) {
   const Node& node = graph[id];
   if (node.op == Op::result || node.op == Op::prefix) return costly;
-  if (node.op == Op::concat || node.op == Op::filter_index || node.op == Op::ragged) return 0;
+  if (node.op == Op::concat || node.op == Op::filter_index || node.op == Op::ragged ||
+      node.op == Op::sort)
+    return 0;
   const bool indexes = node.op == Op::at || node.op == Op::gather;
   // Indexing an array of memory is a load; indexing any other is free.
   int cost = indexes && graph[node.operands[0]].op == Op::parameter ? 1 : own_cost(node);
@@ -46,7 +48,8 @@ std::vector<NodeUsage> usage_of(const Program& program) {
     const Node& node = graph[id];
     nodes[id].cost = cost_of(graph, id, nodes);
     for (const Id operand : node.operands) chain[id] = std::max(chain[id], chain[operand]);
-    const bool is_keyed = node.op == Op::reduce && as_reduce(node).is_keyed();
+    const bool is_keyed =
+        node.op == Op::reduce && as_reduce(node).is_keyed() && node.index != by_rank_flag;
     nodes[id].needs_rectangle = node.op == Op::concat || is_keyed;
     nodes[id].iterates =
         node.op == Op::iterate || (node.op == Op::reduce && has_dynamic_extent(program, node));

@@ -53,6 +53,12 @@ class ScheduleCheck {
         }
       }
     }
+    for (const std::uint32_t memory : stage.sort ? stage.sort->reads() : Ids()) {
+      require(
+          schedule_.memories[memory].kind == Memory::Kind::argument || written_.contains(memory),
+          "memory is sorted before a stage has written it");
+    }
+    for (const std::uint32_t memory : own_results(stage)) writes.insert(memory);
     written_.merge(writes);
   }
 
@@ -89,7 +95,7 @@ class ScheduleCheck {
 
   static bool is_lowered(Op op) {
     return op <= Op::monoid || op >= Op::size || op == Op::result || op == Op::iterate ||
-           op == Op::segment_begin || op == Op::segment_length;
+           op == Op::sorted || op == Op::segment_begin || op == Op::segment_length;
   }
 
   void require(bool condition, const char* problem) const {

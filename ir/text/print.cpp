@@ -94,7 +94,8 @@ std::string print(const Program& program) {
   for (Id id = 0; id < program.graph().size(); ++id) {
     if (numbers[id] == no_node) continue;
     out += fmt::format("%{} = {}\n", numbers[id], print_node(program, id, numbers));
-    is_version_1 = is_version_1 && program[id].op <= Op::concat;
+    is_version_1 = is_version_1 && program[id].op <= Op::concat &&
+                   (program[id].op != Op::reduce || program[id].index != by_rank_flag);
   }
   for (const Requirement& requirement : program.requirements) {
     out += fmt::format("require {} {}{}\n",

@@ -30,7 +30,9 @@ Attributes attributes_of(Op op) {
     case Op::variable: return {"number"};
     case Op::component: return {"argument", "position"};
     case Op::monoid: return {.flags = {"commutative", "widens"}};
-    case Op::reduce: return {.flags = {"any_order"}};
+    case Op::reduce: return {.flags = {"any_order", "by_rank"}};
+    case Op::sort: return {.flags = {"descending"}};
+    case Op::sorted:
     case Op::result: return {"position"};
     case Op::prefix: return {"position", "exclusive"};
     case Op::extent: return {"input", "axis"};

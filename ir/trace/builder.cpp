@@ -7,6 +7,7 @@
 #include "ir/measure.hpp"
 #include "ir/primitives.hpp"
 #include "ir/trace/lambdas.hpp"
+#include "ir/trace/regroup.hpp"
 
 namespace segfold::dynamic {
 
@@ -156,6 +157,7 @@ void Builder::result(const Record& record, const Values& fields) {
 
 Definition Builder::finish() {
   auto program = std::make_shared<ir::Program>(*program_);
+  ir::reduce_groups_by_key(*program);
   std::set<std::pair<ir::Requirement::Kind, std::vector<Id>>> seen;
   std::erase_if(program->requirements, [&](const ir::Requirement& requirement) {
     return !seen.emplace(requirement.kind, requirement.values).second;

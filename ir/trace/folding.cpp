@@ -52,7 +52,8 @@ Folding::Folding(const Tracer& tracer, const Values& arrays, const Monoid& monoi
            arrays[0].rank(), array.rank());
     }
   }
-  if (!initial.empty() && monoid.finish && !monoid.finish_from && !monoid.join) {
+  if (!initial.empty() && (monoid.finish || monoid.of_whole) && !monoid.finish_from &&
+      !monoid.join) {
     fail("{}: this reduction takes no initial value", tracer.operation());
   }
   const int rank = std::max(arrays[0].rank() - axis_count, 0);
@@ -113,7 +114,17 @@ void Folding::index_initial(Id index) {
   }
 }
 
+Ids Folding::of_whole(Id length, Id position) const {
+  Program& program = tracer_.program();
+  Ids columns = arrays_;
+  for (Id& column : columns)
+    column = program.add({Op::generate, program[column].type, {length, position, column}});
+  return tracer_.values(monoid_.of_whole(tracer_.wrap(columns)));
+}
+
 Node Folding::node(Op op, Id length, Id position) const {
+  if (takes_whole())
+    fail("{}: a median or a quantile is no monoid, and has no running value", tracer_.operation());
   const Values elements = tracer_.wrap(arrays_);
   const Id items = trace_tuple(tracer_, monoid_.prepare ? monoid_.prepare(elements) : elements);
   const Id monoid = trace_monoid(tracer_, monoid_, types_of(tracer_.program().graph(), items));

@@ -25,6 +25,10 @@ class Folding {
   /// Maps over all but the outer axis. `body` has scalars: the elements at the variable `position`.
   Ids for_columns(Id position, const std::function<Ids(Folding&)>& body) const;
 
+  /// Whether it is no monoid, but has `Monoid::of_whole`; and a column's results by that.
+  bool takes_whole() const { return bool(monoid_.of_whole); }
+  Ids of_whole(Id length, Id position) const;
+
   /// The `reduce` or `scan` of a column.
   Node node(Op op, Id length, Id position) const;
   /// A column's results from the state of `count` elements, which nodes like `member` read.

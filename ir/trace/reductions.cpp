@@ -58,6 +58,7 @@ Values reduce_at(const Tracer& tracer, const Folding& fold, int depth, int count
     const Id length = row.length();
     const Id position = tracer.variable(Type::i64);
     return row.for_columns(position, [&](const Folding& column) {
+      if (column.takes_whole()) return column.of_whole(length, position);
       const Id reduce = tracer.program().add(column.node(Op::reduce, length, position));
       return column.finish({Op::result, {}, {reduce}}, length);
     });
@@ -113,8 +114,19 @@ Values Builder::reduce_by_index(const Value& keys, const Values& arrays, const V
   const Id count = program_->is_on_host(given)
                        ? tracer.count(bins)
                        : tracer.apply(Primitive::maximum, {given, tracer.size(0)});
-  return ir::reduce_keyed(*this, tracer, keys, Folding(tracer, arrays, monoid, initial, 0), count,
-                          any_order);
+  Folding fold(tracer, arrays, monoid, initial, 0);
+  if (!fold.takes_whole()) return ir::reduce_keyed(*this, tracer, keys, fold, count, any_order);
+
+  const Monoid adds = this->monoid(Primitive::add, {Type::i64});
+  const Value ones = broadcast(constant(Literal::of(std::int64_t{1})), tracer.wrap(fold.length()));
+  const Value segments = segments_from_lengths(reduce_by_index(keys, {ones}, bins, adds)[0]);
+  const Id order = tracer.value(argsort({keys}));
+  fold.change_arrays([&](Id array) {
+    return tracer.elementwise({order},
+                              [&](const Ids& position) { return tracer.at(array, position); });
+  });
+  fold.split(segments);
+  return reduce_at(tracer, fold, 1);
 }
 
 }  // namespace dynamic

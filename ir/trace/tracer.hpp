@@ -16,6 +16,7 @@ class Tracer {
   Tracer(const dynamic::Builder& builder, std::string_view operation);
 
   Program& program() const { return program_; }
+  const dynamic::Builder& builder() const { return builder_; }
   std::string_view operation() const { return operation_; }
 
   Id value(const dynamic::Value& value) const;

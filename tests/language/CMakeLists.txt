@@ -1,6 +1,6 @@
 # The slow tags are tests of their own, so that they can run side by side.
 set(slow_tags floats integers accuracy primitives sum argmax mss options nests structs fusion offsets
-              statistics scans filters rearranging flattening reproducible)
+              statistics scans filters rearranging flattening reproducible order groups)
 list(TRANSFORM slow_tags REPLACE ".+" "~[\\0]" OUTPUT_VARIABLE all_others)
 list(JOIN all_others "" all_others)
 segfold_test(language ${all_others})

@@ -1,6 +1,9 @@
 #include "tests/property/run_schedule.hpp"
 
+#include <cmath>
 #include <map>
+#include <numeric>
+#include <set>
 #include <stdexcept>
 #include <utility>
 
@@ -31,6 +34,8 @@ class Machine {
   void run() {
     for (const ir::Stage& stage : schedule_.stages) {
       stage_axes_ = ir::set_union(ir::sorted(stage.segment_axes), ir::sorted(stage.element_axes));
+      if (stage.sort) sort(*stage.sort);
+      if (stage.by_rank) find_groups(stage);
       for_each(stage.segment_axes, [&] {
         for (const ir::Phase& phase : stage.phases) run_phase(stage, phase);
       });
@@ -46,6 +51,67 @@ class Machine {
     std::int64_t stamp = 0;
     std::vector<Literals> values;
   };
+
+  void sort(const ir::Sort& sort) {
+    const int bytes = size_of(sort.type);
+    const std::int64_t room = sort.length.hint();
+    const ir::Memory* offsets = sort.offsets ? &schedule_.memories[*sort.offsets] : nullptr;
+    const std::int64_t segments = offsets != nullptr ? offsets->extents[0].hint() - 1 : 1;
+    const auto offset = [&](std::int64_t segment) {
+      if (offsets == nullptr) return segment * room;
+      const Literal given =
+          read(offsets->offsets->type, bases_[*sort.offsets] + segment * offsets->element_bytes);
+      return std::int64_t(
+          std::clamp<long double>(ir::value_of(given) - offsets->offsets->first.hint(), 0, room));
+    };
+    for (std::int64_t row = 0; row < sort.copies.hint() * segments; ++row) {
+      const std::int64_t begin = offset(row % segments);
+      std::int64_t length = offset(row % segments + 1) - begin;
+      if (sort.lengths)
+        length =
+            std::min(length, read(Type::i64, bases_[*sort.lengths] + 8 * row).as<std::int64_t>());
+      const std::byte* keys = bases_[sort.keys] + sort.key_offset.hint() +
+                              row / segments * sort.key_stride.hint() + begin * bytes;
+      std::vector<std::int64_t> order(std::max<std::int64_t>(length, 0));
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, [&](std::int64_t first, std::int64_t second) {
+        const long double a =
+            ir::value_of(read(sort.type, keys + (sort.descending ? second : first) * bytes));
+        const long double b =
+            ir::value_of(read(sort.type, keys + (sort.descending ? first : second) * bytes));
+        return !std::isnan(a) && !(b <= a);
+      });
+      if (sort.window == ir::SortWindow::quantile && length > 0) {
+        const auto q = (sort.fraction ? read(Type::f64, bases_[*sort.fraction])
+                                      : Literal{Type::f64, sort.fraction_bits})
+                           .as<double>();
+        const auto lower = std::int64_t(q > 0 && q <= 1 ? q * double(length - 1) : 0);
+        order = {order[lower], order[std::min(lower + 1, length - 1)], order.back()};
+      }
+      const bool is_whole = sort.window == ir::SortWindow::all;
+      if (!is_whole) order.resize(std::min<std::size_t>(order.size(), sort.width.hint()));
+      for (std::int64_t target = is_whole ? row / segments * room + begin : row * sort.width.hint();
+           const std::int64_t position : order) {
+        if (sort.values)
+          std::memcpy(bases_[*sort.values] + target * bytes, keys + position * bytes, bytes);
+        if (sort.positions) std::memcpy(bases_[*sort.positions] + target * 8, &position, 8);
+        ++target;
+      }
+    }
+  }
+
+  void find_groups(const ir::Stage& stage) {
+    std::set<std::int64_t> keys;
+    for_each(stage.element_axes, [&] { keys.insert(key_of(stage.key)); });
+    groups_.assign(keys.begin(), keys.end());
+    const std::int64_t count = std::ssize(keys);
+    const int bytes = size_of(graph_[stage.key].type);
+    if (stage.group_count) std::memcpy(bases_[*stage.group_count], &count, 8);
+    for (std::int64_t rank = 0; rank < count && stage.group_keys; ++rank)
+      std::memcpy(bases_[*stage.group_keys] + rank * bytes, &groups_[rank], bytes);
+  }
+
+  std::int64_t key_of(Id key) { return ir::convert(value(key), Type::i64).as<std::int64_t>(); }
 
   void run_phase(const ir::Stage& stage, const ir::Phase& phase) {
     const auto holds = [&](Id condition) {
@@ -197,7 +263,12 @@ class Machine {
     const std::int64_t bin = fold.operands.size() > 3 ? index(fold.operands[4]) : 0;
     for_each(graph_[fold.operands[0]].operands, [&] {
       ++position;
-      if (fold.operands.size() > 3 && index(fold.operands[3]) != bin) return;
+      if (fold.operands.size() > 3) {
+        const std::int64_t key = key_of(fold.operands[3]);
+        const bool by_rank = (fold.index & ir::by_rank_fold_flag) != 0;
+        if (bin != (by_rank ? std::ranges::lower_bound(groups_, key) - groups_.begin() : key))
+          return;
+      }
       const Literals item = values(fold.operands[1]);
       if (count == 0) first = position;
       local = count == 0 ? call(parts[ir::start_part], {item})
@@ -243,6 +314,7 @@ class Machine {
   std::unordered_map<Id, std::pair<std::vector<std::int64_t>, Literals>> cache_;
   std::map<Id, Literals> folded_;
   std::map<Id, std::pair<std::vector<std::int64_t>, std::vector<Literals>>> prefixes_;
+  std::vector<std::int64_t> groups_;
   std::int64_t stamps_ = 0;
   std::optional<std::pair<ir::FaultSite, std::int64_t>> fault_;
 };
@@ -259,7 +331,9 @@ std::vector<dynamic::Buffer> run_bounded(const ir::Program& program, dynamic::Ar
   std::vector<std::byte*> bases;
   for (const ir::Memory& memory : schedule.memories) {
     void* base = temporaries.data() + memory.offset.hint();
-    if (memory.kind == ir::Memory::Kind::result) {
+    if (memory.kind == ir::Memory::Kind::result && memory.index < std::ssize(results)) {
+      base = results[memory.index].view.data;
+    } else if (memory.kind == ir::Memory::Kind::result) {
       std::vector<std::int64_t> extents;
       for (const ir::Size extent : memory.extents) extents.push_back(extent.hint());
       const ElementType element = program.results[memory.index].element;

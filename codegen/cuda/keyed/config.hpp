@@ -10,11 +10,10 @@
 //   extract.cuh  `key_bytes`; `payload_bytes`; `by_value` if a payload is the element's `Local` and
 //                not its number; `numbers_columns` if the column is sorted too, as part of the key
 //
-// radix_sort.cuh takes `key_bytes` and `payload_bytes`, and sorted.cuh all four and ragged's
-// Config.
+// sorted.cuh takes those four, and ragged's Config.
 #pragma once
 
-#include "codegen/cuda/primitives/config.hpp"
+#include "codegen/cuda/sort/config.hpp"
 
 namespace sf {
 
@@ -47,42 +46,9 @@ constexpr int tag_bytes(int cache_entries) {
 }
 
 template <class Word>
-struct SortArrays {
-  Word keys;
-  Word payloads;
-};
-
-template <class Word>
 struct ExtractArguments {
   ReaderArguments<Word> reader;
   SortArrays<Word> target;
-};
-
-enum class SortStep { count, scan, scatter, find_offsets };
-
-/// Also the threads of a block.
-inline constexpr int digit_values = 1 << tuning::digit_bits;
-inline constexpr int sort_tile_length = digit_values * tuning::keys_per_thread;
-inline constexpr int sort_warps = digit_values / warp_size;
-
-// Shared memory holds a block's scans, each digit's target, each warp's counts, then a tile.
-inline constexpr int sort_targets = sort_warps * sizeof(i64);
-inline constexpr int sort_counts = sort_targets + digit_values * sizeof(i64);
-inline constexpr int sort_tile = sort_counts + sort_warps * digit_values * sizeof(u32);
-
-template <class Word>
-struct SortArguments {
-  Word step;
-  Word size;
-  Word partition_length;
-  Word partitions;
-  Word shift;
-  SortArrays<Word> source;
-  SortArrays<Word> target;
-  /// For each digit, an i64 per partition and one for their total.
-  Word counts;
-  Word bins;
-  Word offsets;
 };
 
 /// What turns a keyed problem's words into those of a ragged one.

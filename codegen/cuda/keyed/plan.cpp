@@ -4,7 +4,7 @@
 //   2. Private bins, if a set for each warp, or for each thread where lanes take columns, fits in
 //      shared memory. They keep order, and equal keys never queue.
 //   3. Atomics, if the caller asks for any order.
-//   4. A stable sort by key, then a ragged pass.
+//   4. A stable sort by key, then a ragged pass. Bins that are the ranks of keys always take it.
 #include "codegen/cuda/keyed/plan.hpp"
 
 #include <limits>
@@ -124,6 +124,7 @@ sf::ReaderArguments<Word> Reader::partition(Size blocks, Size least, Kernel& ker
 
 void plan_keyed(Planner& planner) {
   const auto& [info, gpu, options, layout, budget, plan] = planner;
+  if (info.by_rank) return plan_keyed_sort(planner);
   const bool is_forced = options.finish == Finish::atomic;
   // Results are numbered in 32 bits. An atomic for each member of a huge state takes NVRTC minutes.
   const bool allows_atomics = info.total.atomic && options.finish != Finish::tree &&

@@ -4,6 +4,7 @@
 
 #include "codegen/cuda/keyed/plan.hpp"
 #include "codegen/cuda/ragged/plan.hpp"
+#include "codegen/cuda/sort/plan.hpp"
 
 namespace segfold::codegen::cuda {
 namespace {
@@ -18,7 +19,9 @@ struct Sort {
   Size columns = numbers_columns ? info.layout.column_count() : 1;
   Size size = info.layout.segment_length() * columns;
   Size bins = info.layout.segment_extents.front() * columns;
-  int key_bytes = larger(size, bins) < std::numeric_limits<std::uint32_t>::max() ? 4 : 8;
+  int key_bytes = info.by_rank ? size_of(info.total.item.members.back())
+                  : larger(size, bins) < std::numeric_limits<std::uint32_t>::max() ? 4
+                                                                                   : 8;
   /// A value travels with its key where it can, which spares the last pass a random read. Modelled:
   /// 26% for float sums into 65,536 bins.
   bool by_value = columns == info.layout.column_count() && planner.budget.local_bytes <= 8 &&
@@ -52,46 +55,18 @@ struct Sort {
   }
 
   void radix_sort() {
-    const Size tiles = larger(1, ceil_divide(size, sf::sort_tile_length));
-    const Size length =
-        smaller(ceil_divide(tiles, planner.wave(tuning::sort_blocks)) * sf::sort_tile_length,
-                sf::max_partition_length);
-    const Size partitions = ceil_divide(tiles * sf::sort_tile_length, length);
-    sf::SortArguments<Word> arguments{
-        .step = {},
-        .size = number(size),
-        .partition_length = number(length),
-        .partitions = number(partitions),
-        .shift = {},
-        .source = current,
-        .target = take_arrays(),
-        .counts = plan.take_scratch((partitions + 1) * sf::digit_values * sizeof(sf::i64)),
-        .bins = number(bins),
-        .offsets = offsets};
-
-    // It needs nothing of the problem, so all programs share its code.
-    const Problem none{
-        "namespace sf {\nstruct Problem { static constexpr int word_count = 0; };\n}\n", {}};
-    Kernel kernel = kernel_of("cuda/keyed/radix_sort.cuh", "radix_sort");
-    kernel.threads = sf::digit_values;
-    kernel.resident_blocks = tuning::sort_blocks;
-    const auto launch = [&](sf::SortStep step, Size blocks, int tile_bytes = 0) {
-      arguments.step = number(int(step));
-      kernel.arguments = words_of(arguments);
-      kernel.blocks = blocks;
-      kernel.shared_bytes = sf::sort_tile + tile_bytes;
-      planner.launch(none, kernel);
-    };
-    const int bits = bit_width(bins - 1);
-    for (int shift = 0; shift < bits; shift += tuning::digit_bits) {
-      arguments.shift = number(shift);
-      launch(sf::SortStep::count, partitions);
-      launch(sf::SortStep::scan, sf::digit_values);
-      launch(sf::SortStep::scatter, partitions, sf::sort_tile_length * (key_bytes + payload_bytes));
-      std::swap(arguments.source, arguments.target);
-    }
-    launch(sf::SortStep::find_offsets, ceil_divide(bins + 1, sf::digit_values));
-    current = arguments.source;
+    const Type key = info.by_rank     ? info.total.item.members.back()
+                     : key_bytes == 4 ? Type::u32
+                                      : Type::u64;
+    const SortJob job(key, current.keys, size);
+    RadixPlanner radix(job, current.payloads, payload_bytes, planner.gpu, plan);
+    const int bits = info.by_rank ? 8 * key_bytes : bit_width(bins - 1);
+    radix.sort(bits);
+    const Word count = !info.by_rank      ? Word{}
+                       : info.group_count ? *info.group_count
+                                          : plan.take_scratch(8);
+    radix.find_offsets(bins, offsets, count, info.group_keys.value_or(Word{}));
+    current = radix.arguments.source;
     plan.reason = fmt::format("a stable sort of {} by {} bits of key, then ",
                               by_value ? "values" : "positions", bits);
   }

@@ -93,7 +93,8 @@ enum class Reduction : std::uint8_t {
   logsumexp,
   any,
   all,
-  reproducible_sum
+  reproducible_sum,
+  median
 };
 
 /// What a named reduction makes of elements of this type.
@@ -103,7 +104,8 @@ constexpr Type result_type(Reduction reduction, Type element) {
   if (reduction == argmin || reduction == argmax) return Type::i64;
   if (reduction == any || reduction == all) return Type::boolean;
   if (is_float(element)) return element;
-  if (reduction == mean || reduction == variance || reduction == logsumexp) return Type::f64;
+  if (reduction == mean || reduction == variance || reduction == logsumexp || reduction == median)
+    return Type::f64;
   return is_unsigned(element) ? Type::u64 : Type::i64;
 }
 
@@ -158,6 +160,15 @@ struct Monoid {
   Function prepare = {};
   /// Gives the result from an initial value and the unfinished state, in place of `join`.
   Combine finish_from = {};
+  /// For a reduction that is no monoid, such as the median, in place of all the above: its results
+  /// from whole arrays of rank 1.
+  Function of_whole = {};
+};
+
+/// Distinct keys, and for each array a ragged row of each key's elements.
+struct Groups {
+  Values keys;
+  Values rows;
 };
 
 struct Field {
@@ -250,10 +261,21 @@ class SEGFOLD_API Builder {
   Value lower_bound(const Values& sorted, const Values& x);
   Value upper_bound(const Values& sorted, const Values& x);
 
+  /// Stable, along an axis. Several arrays are one key, and compare as in `lower_bound`.
+  Values sort(const Values& arrays, bool descending = false, int axis = 0);
+  Value argsort(const Values& keys, bool descending = false, int axis = 0);
+  /// The first `k` places of a descending sort, or all: those of each array, then their indices.
+  Values top_k(const Values& arrays, const Value& k, int axis = 0);
+  /// Keys have rank 1, and come out in rising order. Each row keeps the order of its elements.
+  Groups group_by(const Values& keys, const Values& arrays);
+  Values unique(const Values& keys);
+
   /// `add`, `multiply`, `minimum`, `maximum` or a bit operation, per component.
   Monoid monoid(Primitive primitive, const std::vector<Type>& types);
   /// A named reduction, per component.
   Monoid monoid(Reduction reduction, const std::vector<Type>& types);
+  /// Like `Reduction::median`, at a fraction from 0 to 1. Scans take neither.
+  Monoid quantile(const Value& fraction);
 
   /// Over the outer axis. `initial` is empty, or holds scalars or arrays of the result's shape.
   Values reduce(const Values& arrays, const Monoid& monoid, const Values& initial = {});
