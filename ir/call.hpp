@@ -25,6 +25,8 @@ struct Offsets {
   bool checked = true;
   Size first = 0;
   Size last = 0;
+  /// No segment has more elements.
+  Size longest = most_total;
 
   /// The elements that the segments hold, or could.
   Size span() const { return checked ? last - first : smaller(last, most_unchecked_span); }

@@ -56,7 +56,7 @@ class Maker {
     run(pass, end.type, std::move(outputs));
     input_.device.backend->upload(runtime::element_at(data.offsets.view, segments).data, &end.bits,
                                   size_of(end.type), input_.device.stream);
-    data.last = last;
+    data.last = data.longest = last;
   }
 
   runtime::SegmentsData data;
@@ -84,8 +84,8 @@ Segments Segments::from_offsets(const View& offsets) {
   if (segments < 0) return Segments(runtime::no_segments(offsets.device));
   Maker maker(offsets);
   const View begins = maker.allocate_offsets(offsets.element.type, segments);
-  const auto [bad, first, last] =
-      maker.survey<3>(SegmentsPass::copy_offsets, {begins, runtime::element_at(begins, segments)});
+  const auto [bad, first, last, longest] =
+      maker.survey<4>(SegmentsPass::copy_offsets, {begins, runtime::element_at(begins, segments)});
   if (bad == 0) {
     fail("segments: segment 0 begins at offset {}. Offsets must not be negative, or above {}",
          value_at(offsets, 0), largest_offset);
@@ -98,6 +98,7 @@ Segments Segments::from_offsets(const View& offsets) {
   }
   maker.data.first = first;
   maker.data.last = last;
+  maker.data.longest = longest;
   return Segments(std::move(maker.data));
 }
 
@@ -108,12 +109,13 @@ Segments Segments::from_lengths(const View& lengths) {
   Maker maker(lengths);
   // A view that repeats one length can be of any size, and must be refused before it is read.
   if (lengths.strides[0] == 0) maker.allocate(Type::i32, segments);
-  const auto [bad, total] = maker.survey<2>(SegmentsPass::survey_lengths);
+  const auto [bad, total, longest] = maker.survey<3>(SegmentsPass::survey_lengths);
   if (bad != largest_offset) {
     fail("segments: segment {} has length {}. Lengths must not be negative, or above {}", bad,
          value_at(lengths, bad), largest_offset / segments);
   }
   maker.place(SegmentsPass::place_lengths, segments, total);
+  maker.data.longest = longest;
   return Segments(std::move(maker.data));
 }
 

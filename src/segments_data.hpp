@@ -23,6 +23,8 @@ struct SegmentsData {
   bool checked = true;
   std::int64_t first = 0;
   std::int64_t last = 0;
+  /// No segment has more elements.
+  std::int64_t longest = last;
   std::vector<MakingCall> made_by = {};
 };
 

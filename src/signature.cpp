@@ -176,6 +176,7 @@ ir::Operand Signature::describe_argument(std::size_t parameter, const Argument& 
     operand.offsets.checked = data.checked;
     operand.offsets.first = tape.input(data.first);
     operand.offsets.last = tape.input(data.last);
+    operand.offsets.longest = tape.input(data.longest);
   }
   return operand;
 }

@@ -88,6 +88,7 @@ void Signature::visit_call(dynamic::Arguments arguments, dynamic::Outputs output
       visit_view(data.offsets.view);
       size(data.first);
       size(data.last);
+      size(data.longest);
       continue;
     }
     argument.view != nullptr ? visit_view(*argument.view) : kind(-1);

@@ -31,7 +31,10 @@ dynamic::Definition segments_program(SegmentsPass pass, Type input, Type offset)
       const Value first = wide(builder.gather(all, number(0)));
       const Value last = builder.gather(all, m(subtract, count, number(1)));
       const Value bad = m(select, m(less, first, number(0)), number(0), first_of(is_bad, 1));
-      builder.result(builder.stack({bad, first, wide(last)}));
+      builder.result(builder.stack({bad, first, wide(last),
+                                    m(maximum, number(0),
+                                      wide(builder.reduce({m(subtract, after, before)},
+                                                          builder.monoid(maximum, {input}))[0]))}));
       builder.result(before);
       builder.result(last);
       break;
@@ -40,7 +43,8 @@ dynamic::Definition segments_program(SegmentsPass pass, Type input, Type offset)
       // Without its sign, a negative length is too long as well.
       const Value longest = m.to(Type::u64, m(divide, number(largest_offset), count));
       const Value is_bad = m(less, longest, m.to(Type::u64, wide(all)));
-      builder.result(builder.stack({first_of(is_bad, 0), fold(add, wide(all))}));
+      builder.result(
+          builder.stack({first_of(is_bad, 0), fold(add, wide(all)), fold(maximum, wide(all))}));
       break;
     }
     case SegmentsPass::place_lengths:

@@ -12,9 +12,11 @@ inline constexpr std::int64_t largest_offset = std::numeric_limits<std::int64_t>
 /// Each takes one array of at least one integer. A *survey* is an array of i64 that starts with the
 /// first position that breaks the rule, or with `largest_offset`.
 enum class SegmentsPass : std::uint8_t {
-  /// A survey that goes on with the first and last offset; a copy of all but the last; the last.
+  /// A survey that goes on with the first and last offset and the longest length; a copy of all but
+  /// the last; the last.
   copy_offsets,
-  /// A survey that goes on with their sum. No length may be above `largest_offset / count`.
+  /// A survey that goes on with their sum and the longest. No length may be above `largest_offset /
+  /// count`.
   survey_lengths,
   /// Where each segment begins.
   place_lengths,

@@ -30,6 +30,8 @@ using enum Primitive;
 /// A range stays a loop if it is no longer than the share of one among so many workers.
 constexpr std::int64_t most_workers = 1 << 14;
 
+constexpr std::int64_t most_separate_columns = 4;
+
 /// Several axes as one.
 struct Merged {
   Ids axes;  // in rising order
@@ -87,6 +89,7 @@ class Flattener {
     const Node& node = graph_[result];
     if (node.op != Op::result || graph_[node.operands[0]].op != Op::fold) return std::nullopt;
     const Id id = node.operands[0];
+    if (const std::optional<Id> apart = with_columns_apart(result)) return apart;
     const auto [entry, is_new] = steps_.try_emplace(id);
     Step& step = entry->second;
     if (is_new) step = step_for(id);
@@ -100,6 +103,32 @@ class Flattener {
     const Id flat = step.merged->flat;
     return through_table(schedule_,
                          {own, {flat}, {flat}, graph_[flat].operands, {step.merged->place}});
+  }
+
+  /// A few columns beside a ragged axis, such as those of points in space, would leave most lanes
+  /// idle. Each becomes a fold of its own, and together they read records.
+  std::optional<Id> with_columns_apart(Id result) {
+    const Id id = graph_[result].operands[0];
+    const Fold fold = as_fold(graph_, id);
+    const std::optional<RaggedAxis> rows = as_ragged(schedule_, fold.axes[0]);
+    if (!rows || fold.is_keyed() || !graph_.free(fold.monoid).empty()) return std::nullopt;
+    const Ids columns = set_difference(graph_.free(id), {rows->segment});
+    if (columns.size() != 1 || !is_rectangular(graph_, columns)) return std::nullopt;
+    const Size width = volume(graph_, columns);
+    if (width < 1 || width > most_separate_columns) return std::nullopt;
+    const std::optional<Id> detached = with_outer_work_stored(id, columns);
+    if (!detached) return std::nullopt;
+    Id chosen = no_node;
+    for (std::int64_t column = width.specialise(); column-- > 0;) {
+      const Id index = scalars_.constant(column);
+      const Id own = scalars_.rebuild(
+          result, scalars_.substitute({*detached}, columns, {{columns[0], index}}));
+      chosen = chosen == no_node
+                   ? own
+                   : scalars_.apply(Primitive::select,
+                                    {scalars_.apply(equal, {columns[0], index}), own, chosen});
+    }
+    return chosen;
   }
 
   /// The fold that takes another's place, and the axes that were merged for it.

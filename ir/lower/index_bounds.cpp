@@ -83,7 +83,13 @@ bool IndexBounds::fits_i32(Id id) {
   return found.low >= INT32_MIN && found.high <= INT32_MAX;
 }
 
+std::optional<Size> IndexBounds::most(Id id) {
+  uses_longest_ = true;
+  return most_of(id, no_node);
+}
+
 bool IndexBounds::is_ordered(Id a, Id b, int gap) {
+  uses_longest_ = false;
   const std::optional<Size> difference = most_of(a, b);
   return difference && *difference + gap <= 0;
 }
@@ -148,7 +154,10 @@ std::optional<Size> IndexBounds::maximise(Sum sum) {
   if (node.op == Op::segment_begin || (node.op == Op::segment_length && factor > 0)) {
     // A segment that does not exist begins at 0, and is empty.
     const Offsets& offsets = *schedule_.memories[node.index].offsets;
-    if (node.op == Op::segment_length) return with(node.operands[1], offsets.last, -1);
+    if (node.op == Op::segment_length) {
+      return uses_longest_ ? with(no_node, smaller(offsets.longest, offsets.last))
+                           : with(node.operands[1], offsets.last, -1);
+    }
     return with(no_node, factor > 0 ? offsets.last : 0);
   }
   return with(no_node, std::int64_t(end));

@@ -14,7 +14,7 @@ class IndexBounds {
 
   bool fits_i32(Id id);
   /// The most that it can be. It sees through clipping, as in `min(i + 3, n) - max(i - 2, 0)`.
-  std::optional<Size> most(Id id) { return most_of(id, no_node); }
+  std::optional<Size> most(Id id);
   /// Whether `a + gap <= b` always holds. `no_node` stands for 0.
   bool is_ordered(Id a, Id b, int gap = 0);
 
@@ -40,6 +40,8 @@ class IndexBounds {
   const Graph& graph_;
   std::unordered_map<Id, Interval> intervals_;
   int steps_left_ = 0;
+  /// Proofs do without the longest segment, since each that it decided would be a new kernel.
+  bool uses_longest_ = false;
 };
 
 }  // namespace segfold::ir

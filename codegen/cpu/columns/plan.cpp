@@ -71,6 +71,8 @@ StagePlan plan_columns(const CpuStage& stage) {
   arguments.rows_at_once = strip == 1
                                ? arguments.chunk_steps
                                : rows * (total.local.bytes() > tuning::narrow_local_bytes ? 2 : 1);
+  // Rows that are gathered have no order in memory to keep.
+  if (!stage.info.rows_across.empty()) arguments.rows_at_once = tuning::gather_prefetch_rows;
   // A write combiner takes adjacent records only.
   if (total.scans && total.writes_elements && strip > 1)
     arguments.rows_at_once =
