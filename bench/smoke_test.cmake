@@ -2,6 +2,7 @@
 set(results smoke.csv)
 string(JOIN "|" cases regular/mss/i32/64x64 awkward/variance/f32/240x17 axes/backprop fused/heat
        ragged/sum/zipf keyed/count/uniform/4096/256- scan/ema/uniform filter/filter/uniform-8
+       order/top-k/4/uniform-8 groups/group-sum/4096/10-
        forms/job/attention/skewed-30
        "small/sum/i32/(1x4096|512x8)")
 file(REMOVE ${results})
@@ -26,7 +27,7 @@ endfunction()
 set(part --device cpu --sizes 12 --match ${cases} --strategies selector --peers openmp --seconds 0
     --output ${results} --resume)
 sweep(3 ${part} --time-limit 1e-9)
-foreach(family IN ITEMS regular awkward axes fused ragged keyed scan filter forms small)
+foreach(family IN ITEMS regular awkward axes fused ragged keyed scan filter order groups forms small)
   expect_rows("^${family}/.*,typed,selector,ok," 1)
 endforeach()
 

@@ -39,6 +39,10 @@ enum class Operator : std::uint8_t {
   masked_sum,
   masked_mean,
   masked_keyed_sum,
+  sort,
+  top_k,
+  median,
+  group_sum,
   job
 };
 
@@ -68,6 +72,10 @@ inline constexpr std::string_view operator_names[] = {"sum",
                                                       "masked-sum",
                                                       "masked-mean",
                                                       "masked-keyed-sum",
+                                                      "sort",
+                                                      "top-k",
+                                                      "median",
+                                                      "group-sum",
                                                       "job"};
 
 constexpr std::string_view name_of(Operator op) { return operator_names[static_cast<int>(op)]; }

@@ -52,6 +52,8 @@ void add_ragged(const Family& family);
 void add_keyed(const Family& family);
 void add_scan(const Family& family);
 void add_filter(const Family& family);
+void add_order(const Family& family);
+void add_groups(const Family& family);
 void add_forms(const Family& family);
 
 }  // namespace segfold::bench

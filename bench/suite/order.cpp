@@ -22,20 +22,26 @@ void add_order(const Family& family) {
     return std::vector{elements / length, length};
   };
 
-  family.add(blank(Operator::sort, [] { return workloads::on_flat<1>(workloads::sorted); }, {elements}),
-             "f32/" + std::to_string(elements));
-  family.add(blank(Operator::sort, [] { return workloads::on_rows<1>(workloads::sorted); }, rows_of(32)),
-             "f32/" + shape_name(rows_of(32)));
+  family.add(
+      blank(Operator::sort, [] { return workloads::on_flat<1>(workloads::sorted); }, {elements}),
+      "f32/" + std::to_string(elements));
+  family.add(
+      blank(
+          Operator::sort, [] { return workloads::on_rows<1>(workloads::sorted); }, rows_of(32)),
+      "f32/" + shape_name(rows_of(32)));
   for (const auto& [wanted, length] : {std::pair{8, 64}, {50, 50'257}}) {
     const std::int64_t k = std::min<std::int64_t>(wanted, rows_of(length)[1] - 1);
-    Case top = blank(Operator::top_k, [k] { return workloads::row_top(k); }, rows_of(length));
+    Case top = blank(
+        Operator::top_k, [k] { return workloads::row_top(k); }, rows_of(length));
     top.outputs[0].extents[1] = k;
-    top.beside_sum = true;
+    top.yardstick = {"sum", lazily([k] { return workloads::row_sums_as_top(k); })};
     family.add(top, std::to_string(k) + "/f32/" + shape_name(rows_of(length)));
   }
-  for (const Distribution& distribution :
-       {Distribution{"uniform-8", Lengths::uniform, 8}, {"uniform-200", Lengths::uniform, 200}, zipf_lengths}) {
-    Case item = blank(Operator::sort, [] { return workloads::on_ragged<1>(workloads::sorted); }, {elements});
+  for (const Distribution& distribution : {Distribution{"uniform-8", Lengths::uniform, 8},
+                                           {"uniform-200", Lengths::uniform, 200},
+                                           zipf_lengths}) {
+    Case item = blank(Operator::sort, [] { return workloads::on_ragged<1>(workloads::sorted); },
+                      {elements});
     const std::string detail = family.cut(item, distribution);
     family.add(item, detail);
 
@@ -58,7 +64,8 @@ void add_groups(const Family& family) {
     const std::int64_t count = std::min(family.draw(listed), elements);
     family.add({.op = Operator::group_sum,
                 .workload = lazily(workloads::group_sums),
-                .inputs = {{Type::i64, {elements}, sparse_keys(count)}, {Type::f32, {elements}, summable(Type::f32, 1)}},
+                .inputs = {{Type::i64, {elements}, sparse_keys(count)},
+                           {Type::f32, {elements}, summable(Type::f32, 1)}},
                 .outputs = {{Type::i64, {count}}, {Type::f32, {count}}},
                 .segments = count,
                 .length = elements / count,

@@ -111,6 +111,15 @@ Source keys(Keys order, std::int64_t count, std::int64_t bins) {
           }};
 }
 
+Source sparse_keys(std::int64_t count) {
+  const auto make = [=](std::int64_t i) {
+    return random_bits(noise_stream, i < count ? i : random_below(count, 0, i));
+  };
+  return {fmt::format("sparse {}", count), [=](void* elements, std::int64_t size) {
+            generate<std::uint64_t>(elements, size, make);
+          }};
+}
+
 Source offsets(Lengths lengths, std::int64_t segments, std::int64_t elements, int stream) {
   const auto fill = [=](void* memory, std::int64_t) {
     const auto weight_of = [&](std::int64_t segment) {

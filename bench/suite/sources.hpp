@@ -30,6 +30,9 @@ Source pixels();
 enum class Keys : std::uint8_t { uniform, sorted, equal };
 Source keys(Keys order, std::int64_t count, std::int64_t bins);
 
+/// 64-bit keys, of which the first `count` are all that there are.
+Source sparse_keys(std::int64_t count);
+
 enum class Lengths : std::uint8_t { equal, uniform, zipf, giant, mostly_empty };
 /// 32-bit offsets that cut exactly `elements` into `segments`.
 Source offsets(Lengths lengths, std::int64_t segments, std::int64_t elements, int stream);

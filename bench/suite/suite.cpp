@@ -83,6 +83,8 @@ std::vector<Case> suite(const SuiteOptions& options) {
   add("keyed", add_keyed, chosen_or({usual_size}));
   add("scan", add_scan, chosen_or({usual_size}));
   add("filter", add_filter, chosen_or({usual_size}));
+  add("order", add_order, chosen_or({25}));
+  add("groups", add_groups, chosen_or({25}));
   add("forms", add_forms, chosen_or({24}));
 
   constexpr int largest_small_size = 18;

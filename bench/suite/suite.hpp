@@ -13,8 +13,9 @@
 
 namespace segfold::bench {
 
-inline constexpr std::array<std::string_view, 10> family_names = {
-    "regular", "awkward", "axes", "fused", "ragged", "keyed", "scan", "filter", "forms", "small"};
+inline constexpr std::array<std::string_view, 12> family_names = {
+    "regular", "awkward", "axes",  "fused",  "ragged", "keyed",
+    "scan",    "filter",  "order", "groups", "forms",  "small"};
 
 /// 2^26 elements of four bytes are far larger than a last-level cache.
 inline constexpr int usual_size = 26;

@@ -80,7 +80,8 @@ std::vector<Candidate> prepare_candidates(const Contest& contest, const Case& it
     for (const std::string& name : contest.interfaces)
       add(name, role::selector, name == "typed", {});
   }
-  const bool regular = !item.offsets && item.family != "keyed" && item.family != "filter";
+  const bool regular = !item.offsets && item.family != "keyed" && item.family != "filter" &&
+                       item.family != "order" && item.family != "groups";
   if (!regular) return candidates;
   const bool typed = contest.interfaces.front() == "typed";
   for (const auto& [name, options] : forced_choices()) {

@@ -19,8 +19,9 @@ std::string find_mismatch(const Operand& output, const void* actual, const void*
     const auto* wanted = static_cast<const T*>(expected);
     const auto close = [=](std::int64_t i) {
       const auto value = static_cast<double>(widen(wanted[i]));
-      return std::abs(static_cast<double>(widen(got[i])) - value) <=
-             tolerance.absolute + tolerance.relative * std::abs(value);
+      const auto found = static_cast<double>(widen(got[i]));
+      if (!std::isfinite(value)) return found == value || (std::isnan(found) && std::isnan(value));
+      return std::abs(found - value) <= tolerance.absolute + tolerance.relative * std::abs(value);
     };
     using Range = tbb::blocked_range<std::int64_t>;
     const auto search = [=](const Range& range, std::int64_t first) {

@@ -40,7 +40,9 @@ const std::vector<Listed>& listed_peers() {
 #endif
     {"torch", true, true, ""},
     {"torch-compile", false, true, ""},
-    {"numpy", true, false, ""}
+    {"numpy", true, false, ""},
+    {"polars", true, false, ""},
+    {"duckdb", true, false, ""}
   };
   return peers;
 }

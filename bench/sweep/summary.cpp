@@ -20,9 +20,17 @@ struct Targets {
 };
 
 Targets targets_of(const CaseResult& item, bool on_gpu) {
-  // Only in the scan and filter families, where every other name has the element type.
+  // Only in the scan, filter and order families, where every other name has the element type.
   const bool ragged_series = item.name.find("/f32/") == std::string::npos;
   if (item.family == "forms") return {on_gpu ? 0.97 : 0.95, 0, INFINITY, 2};
+  if (item.family == "groups") return {on_gpu ? 0.97 : 2, 0, INFINITY};
+  if (item.family == "order") {
+    const bool is_vocabulary = item.name.find("/50/") != std::string::npos;
+    return {on_gpu          ? 0.97
+            : ragged_series ? 1.5
+                            : 0.95,
+            0, INFINITY, is_vocabulary && !on_gpu ? 1.5 : INFINITY};
+  }
   if (on_gpu) {
     const double share = item.op == "filter"       ? 0.70
                          : item.family == "scan"   ? (ragged_series ? 0.70 : 0.80)
@@ -50,7 +58,7 @@ std::optional<double> selector_loss(const CaseResult& c) {
 }
 
 const Measurement* yardstick(const CaseResult& c) {
-  for (const std::string_view name : {"copy", "unmasked", "regular"}) {
+  for (const std::string_view name : {"copy", "unmasked", "regular", "sum"}) {
     if (const Measurement* found = c.find(name)) return found;
   }
   return nullptr;

@@ -183,7 +183,8 @@ inline constexpr int sort_keys_per_thread = 8;
 /// A block has little to do for a short run, so blocks are small.
 inline constexpr int merge_threads = 128;
 inline constexpr int merge_blocks = 8;
-/// For the top few. A lane then spends most of its time on its own keys, and not on its neighbours'.
+/// For the top few. A lane then spends most of its time on its own keys, and not on its
+/// neighbours'.
 inline constexpr int top_keys_per_lane = 32;
 /// A longer row, against the number of rows, is better spread over blocks.
 inline constexpr int top_keys_per_row = 256;

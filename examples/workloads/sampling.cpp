@@ -5,24 +5,28 @@
 #include "check.hpp"
 
 /// The place that a uniform draw picks, among weights whose running sums these are.
-auto pick(const sf::Array<float, 1>& totals, sf::Scalar<std::int64_t> count, sf::Scalar<float> draw) {
+auto pick(const sf::Array<float, 1>& totals, sf::Scalar<std::int64_t> count,
+          sf::Scalar<float> draw) {
   return sf::minimum(sf::upper_bound(totals, draw * totals[count - 1]), count - 1);
 }
 
 int main() {
-  auto top_k = sf::jit([](sf::Array<float, 2> logits, sf::Array<float, 1> draws, sf::Scalar<int> k) {
-    return sf::map(logits, draws, [&](auto row, auto draw) {
-      auto [best, tokens] = sf::top_k(row, k);
-      return tokens[pick(sf::scan(sf::exp(best - best[0]), sf::add), sf::length(best), draw)];
-    });
-  });
-  auto top_p = sf::jit([](sf::Array<float, 2> logits, sf::Array<float, 1> draws, sf::Scalar<float> p) {
-    return sf::map(logits, draws, [&](auto row, auto draw) {
-      auto tokens = sf::argsort(row, sf::descending);
-      auto totals = sf::scan(sf::exp(row[tokens] - sf::logsumexp(row)), sf::add);
-      return tokens[pick(totals, sf::minimum(sf::lower_bound(totals, p) + 1, sf::length(row)), draw)];
-    });
-  });
+  auto top_k =
+      sf::jit([](sf::Array<float, 2> logits, sf::Array<float, 1> draws, sf::Scalar<int> k) {
+        return sf::map(logits, draws, [&](auto row, auto draw) {
+          auto [best, tokens] = sf::top_k(row, k);
+          return tokens[pick(sf::scan(sf::exp(best - best[0]), sf::add), sf::length(best), draw)];
+        });
+      });
+  auto top_p =
+      sf::jit([](sf::Array<float, 2> logits, sf::Array<float, 1> draws, sf::Scalar<float> p) {
+        return sf::map(logits, draws, [&](auto row, auto draw) {
+          auto tokens = sf::argsort(row, sf::descending);
+          auto totals = sf::scan(sf::exp(row[tokens] - sf::logsumexp(row)), sf::add);
+          return tokens[pick(totals, sf::minimum(sf::lower_bound(totals, p) + 1, sf::length(row)),
+                             draw)];
+        });
+      });
 
   constexpr int rows = 6;
   constexpr int vocabulary = 5'000;
@@ -37,7 +41,8 @@ int main() {
     std::iota(tokens.begin(), tokens.end(), 0);
     std::ranges::stable_sort(tokens, std::greater(), [&](int token) { return row[token]; });
     std::vector<double> totals;
-    for (double total = 0; const int token : tokens) totals.push_back(total += std::exp(row[token]));
+    for (double total = 0; const int token : tokens)
+      totals.push_back(total += std::exp(row[token]));
     const auto token = [&](double total) {
       return tokens[std::ranges::upper_bound(totals, draw * total) - totals.begin()];
     };

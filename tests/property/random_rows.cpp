@@ -45,6 +45,45 @@ Value binned(RandomSource& draw, const Value& xs) {
   });
 }
 
+/// A key for each element or row, with many ties: a narrow one, a float, or a pair that takes two
+/// words.
+Values keys_of(RandomSource& draw, const Value& xs) {
+  Builder& b = draw.builder;
+  const Value seeds = seeds_of(draw, xs);
+  const Value few =
+      b.apply(Primitive::subtract, {b.cast(draw.wrapped(seeds, 7), Type::i32), draw.number(3)});
+  switch (draw.below(5)) {
+    case 0: return {b.cast(few, Type::f32)};
+    case 1: return {b.cast(few, Type::i64), b.cast(draw.wrapped(seeds, 2), Type::i64)};
+    case 2: return {few};
+    default: return {seeds};
+  }
+}
+
+Value ordered(RandomSource& draw, const Value& xs) {
+  Builder& b = draw.builder;
+  switch (draw.below(3)) {
+    case 0: return b.sort({xs}, draw.one_in(2))[0];
+    case 1: return b.gather(xs, b.argsort(keys_of(draw, xs), draw.one_in(2)));
+    default: {
+      const Value fraction = b.constant(Literal::of(draw.one_of({0.0, 0.25, 0.5, 1.0})));
+      const Value level = b.cast(b.reduce({xs}, b.quantile(fraction))[0], Type::i32);
+      return b.map({xs}, [&](const Values& x) { return Values{draw.mix(x[0], level)}; })[0];
+    }
+  }
+}
+
+Value grouped(RandomSource& draw, const Value& xs) {
+  Builder& b = draw.builder;
+  const dynamic::Groups groups = b.group_by(keys_of(draw, xs), {xs});
+  if (draw.one_in(5)) return b.concat(groups.rows[0]);
+  const bool sorts = draw.one_in(4);
+  return b.map({groups.keys[0], groups.rows[0]}, [&](const Values& group) {
+    const Value total = reduced(draw, sorts ? ordered(draw, group[1]) : group[1]);
+    return Values{draw.mix(total, b.cast(group[0], Type::i32))};
+  })[0];
+}
+
 }  // namespace
 
 Value reduced(RandomSource& draw, const Value& xs) {
@@ -64,7 +103,9 @@ Value scanned(RandomSource& draw, const Value& xs, int axis) {
 
 Value rearranged(RandomSource& draw, const Value& xs) {
   Builder& b = draw.builder;
-  switch (draw.below(6)) {
+  switch (draw.below(8)) {
+    case 6:
+    case 7: return ordered(draw, xs);
     case 0: return b.reverse(xs);
     case 1: return b.reverse(scanned(draw, b.reverse(xs), 0));
     case 2: {
@@ -81,7 +122,9 @@ Value any_length(RandomSource& draw, const Value& xs) {
   const auto again = [&](const Value& made) {
     return draw.one_in(6) ? any_length(draw, made) : draw.one_in(5) ? rearranged(draw, made) : made;
   };
-  switch (draw.below(8)) {
+  switch (draw.below(10)) {
+    case 8: return again(grouped(draw, xs));
+    case 9: return again(b.top_k({xs}, draw.number(draw.below(4)))[0]);
     case 0: return again(repeated(draw, xs));
     case 1: return again(binned(draw, xs));
     case 2: return again(b.append(b.gather(xs, mask_of(draw, xs)), xs));

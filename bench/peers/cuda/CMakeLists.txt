@@ -24,7 +24,7 @@ if(SEGFOLD_BENCH_CUB)
   if(NOT EXISTS "${SEGFOLD_BENCH_CCCL}/cub/cub.cuh")
     message(FATAL_ERROR "SEGFOLD_BENCH_CUB needs SEGFOLD_BENCH_CCCL: run scripts/install-peers")
   endif()
-  foreach(name IN ITEMS runtime cub_rows cub_fused cub_keyed cub_series by_key cusparse)
+  foreach(name IN ITEMS runtime cub_rows cub_fused cub_keyed cub_series cub_order by_key cusparse)
     segfold_cuda_source(segfold_peer_cuda ${name} ${SEGFOLD_BENCH_CUDA_ARCH} -I${SEGFOLD_BENCH_CCCL})
   endforeach()
   # cuSPARSE is loaded at run time.

@@ -70,5 +70,6 @@ inline std::function<void()> in_turn(std::vector<std::function<void()>> steps) {
 Variants cub_fused(const Call& call);
 Variants cub_keyed(const Call& call);
 Variants cub_series(const Call& call);
+Variants cub_order(const Call& call);
 
 }  // namespace segfold::bench

@@ -10,8 +10,10 @@ namespace {
 std::function<void()> sort_rows(Rows rows, const float* x, float* out) {
   const auto begins = computed(SEGFOLD_LAMBDA(int row) { return rows.begin(row); });
   return with_storage([=](void* storage, std::size_t& bytes) {
-    return rows.count == 1 ? cub::DeviceRadixSort::SortKeys(storage, bytes, x, out, rows.elements)
-                           : cub::DeviceSegmentedSort::SortKeys(storage, bytes, x, out, rows.elements, rows.count, begins, begins + 1);
+    return rows.count == 1
+               ? cub::DeviceRadixSort::SortKeys(storage, bytes, x, out, rows.elements)
+               : cub::DeviceSegmentedSort::SortKeys(storage, bytes, x, out, rows.elements,
+                                                    rows.count, begins, begins + 1);
   });
 }
 
@@ -19,15 +21,17 @@ std::function<void()> sort_rows(Rows rows, const float* x, float* out) {
 Variants sort_and_pick(Rows rows, const float* x, int k, float* out) {
   const auto memory = device_array<float>(rows.elements);
   const float* sorted = memory.get();
-  const auto pick = for_each_index(rows.count * std::max(k, 1), SEGFOLD_LAMBDA(int i) {
-    const int row = k > 0 ? i / k : i;
-    const float* own = sorted + rows.begin(row);
-    const int count = rows.begin(row + 1) - rows.begin(row);
-    out[i] = k > 0       ? (i % k < count ? own[count - 1 - i % k] : -INFINITY)
-             : count > 0 ? (own[(count - 1) / 2] + own[count / 2]) / 2
-                         : NAN;
-  });
-  return {{"sort, then pick", [memory, run = in_turn({sort_rows(rows, x, memory.get()), pick})] { run(); }}};
+  const auto pick = for_each_index(
+      rows.count * std::max(k, 1), SEGFOLD_LAMBDA(int i) {
+        const int row = k > 0 ? i / k : i;
+        const float* own = sorted + rows.begin(row);
+        const int count = rows.begin(row + 1) - rows.begin(row);
+        out[i] = k > 0       ? (i % k < count ? own[count - 1 - i % k] : -INFINITY)
+                 : count > 0 ? (own[(count - 1) / 2] + own[count / 2]) / 2
+                             : NAN;
+      });
+  return {{"sort, then pick",
+           [memory, run = in_turn({sort_rows(rows, x, memory.get()), pick})] { run(); }}};
 }
 
 Variants group_sum(const Call& call) {
@@ -35,12 +39,17 @@ Variants group_sum(const Call& call) {
   const auto keys = device_array<std::int64_t>(count);
   const auto values = device_array<float>(count);
   const auto groups = device_array<int>(1);
-  const auto sort = with_storage([=, given = call.input<std::int64_t>(0), x = call.input<float>(1)](void* storage, std::size_t& bytes) {
-    return cub::DeviceRadixSort::SortPairs(storage, bytes, given, keys.get(), x, values.get(), count);
+  const auto sort = with_storage([=, given = call.input<std::int64_t>(0), x = call.input<float>(1)](
+                                     void* storage, std::size_t& bytes) {
+    return cub::DeviceRadixSort::SortPairs(storage, bytes, given, keys.get(), x, values.get(),
+                                           count);
   });
-  const auto reduce = with_storage([=, ids = call.output<std::int64_t>(0), sums = call.output<float>(1)](void* storage, std::size_t& bytes) {
-    return cub::DeviceReduce::ReduceByKey(storage, bytes, keys.get(), ids, values.get(), sums, groups.get(), Plus(), count);
-  });
+  const auto reduce =
+      with_storage([=, ids = call.output<std::int64_t>(0), sums = call.output<float>(1)](
+                       void* storage, std::size_t& bytes) {
+        return cub::DeviceReduce::ReduceByKey(storage, bytes, keys.get(), ids, values.get(), sums,
+                                              groups.get(), Plus(), count);
+      });
   return {{"sort, then reduce by key", in_turn({sort, reduce}), false}};
 }
 

@@ -59,6 +59,7 @@ Variants half_sum(const Call& call) {
 
 Variants cub_peer(const Call& call) {
   if (call.item.family == "scan" || call.item.family == "filter") return cub_series(call);
+  if (call.item.family == "order" || call.item.family == "groups") return cub_order(call);
   if (Variants variants = commutative_case<Cub>(call); !variants.empty()) return variants;
   const Type type = call.type();
   switch (call.item.op) {

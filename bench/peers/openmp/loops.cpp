@@ -67,6 +67,10 @@ Variants openmp_peer(const Call& call) {
     case Operator::filter: return openmp::filter(call);
     case Operator::masked_sum: return openmp::masked_sum(call);
     case Operator::masked_mean: return openmp::masked_mean(call);
+    case Operator::sort: return openmp::sort(call);
+    case Operator::top_k: return openmp::top_k(call);
+    case Operator::median: return openmp::median(call);
+    case Operator::group_sum: return openmp::group_sum(call);
     case Operator::job: return openmp::job(call);
   }
   return {};

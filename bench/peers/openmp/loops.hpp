@@ -165,6 +165,11 @@ Variants ema(const Call& call);
 Variants filter(const Call& call);
 Variants masked_sum(const Call& call);
 Variants masked_mean(const Call& call);
+// order.cpp
+Variants sort(const Call& call);
+Variants top_k(const Call& call);
+Variants median(const Call& call);
+Variants group_sum(const Call& call);
 // forms.cpp
 Variants job(const Call& call);
 // fast_math.cpp

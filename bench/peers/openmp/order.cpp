@@ -32,19 +32,22 @@ void sort_row(const float* x, Index count, float* out) {
 }
 
 Variants each_row(const Call& call, auto body) {
-  return each_schedule(call, [=, rows = rows_of(call)](Schedule schedule) { for_rows(rows, schedule, body); });
+  return each_schedule(
+      call, [=, rows = rows_of(call)](Schedule schedule) { for_rows(rows, schedule, body); });
 }
 
 }  // namespace
 
 Variants sort(const Call& call) {
-  return each_row(call, [x = call.input<float>(), out = call.output<float>()](Index, Index begin, Index end) {
-    sort_row(x + begin, end - begin, out + begin);
-  });
+  return each_row(
+      call, [x = call.input<float>(), out = call.output<float>()](Index, Index begin, Index end) {
+        sort_row(x + begin, end - begin, out + begin);
+      });
 }
 
 Variants median(const Call& call) {
-  return each_row(call, [x = call.input<float>(), out = call.output<float>()](Index row, Index begin, Index end) {
+  return each_row(call, [x = call.input<float>(), out = call.output<float>()](
+                            Index row, Index begin, Index end) {
     thread_local std::vector<float> own;
     const Index count = end - begin;
     if (count > std::ssize(own)) own.resize(count);
@@ -91,26 +94,31 @@ Variants group_sum(const Call& call) {
     float sum = 0;
     bool is_used = false;
   };
-  const auto run = [=, keys = call.input<std::int64_t>(0), x = call.input<float>(1), ids = call.output<std::int64_t>(0),
-                    sums = call.output<float>(1), count = call.item.inputs[0].size(),
-                    bits = std::max<int>(std::bit_width(std::uint64_t(3 * call.item.segments)), 12)] {
+  const auto run = [=, keys = call.input<std::int64_t>(0), x = call.input<float>(1),
+                    ids = call.output<std::int64_t>(0), sums = call.output<float>(1),
+                    count = call.item.inputs[0].size(),
+                    bits =
+                        std::max<int>(std::bit_width(std::uint64_t(3 * call.item.segments)), 12)] {
     std::vector<Slot> found;
     for_chunks(count, Schedule::fixed, [&](Index begin, Index end) {
       std::vector<Slot> table(std::size_t{1} << bits);
-      const auto home = [&](Index i) { return std::uint64_t(keys[i]) * 0x9e3779b97f4a7c15 >> (64 - bits); };
+      const auto home = [&](Index i) {
+        return std::uint64_t(keys[i]) * 0x9e3779b97f4a7c15 >> (64 - bits);
+      };
       for (Index i = begin; i < end; ++i) {
         __builtin_prefetch(&table[home(std::min(i + 16, end - 1))]);
         std::size_t slot = home(i);
-        while (table[slot].is_used && table[slot].key != keys[i]) slot = (slot + 1) & (table.size() - 1);
+        while (table[slot].is_used && table[slot].key != keys[i])
+          slot = (slot + 1) & (table.size() - 1);
         table[slot] = {keys[i], table[slot].sum + x[i], true};
       }
       std::erase_if(table, [](const Slot& slot) { return !slot.is_used; });
       std::ranges::sort(table, {}, &Slot::key);
 #pragma omp critical
       {
- const auto middle = found.insert(found.end(), table.begin(), table.end());
- std::ranges::inplace_merge(found, middle, {}, &Slot::key);
-}
+        const auto middle = found.insert(found.end(), table.begin(), table.end());
+        std::ranges::inplace_merge(found, middle, {}, &Slot::key);
+      }
     });
     for (Index group = -1; const Slot& slot : found) {
       if (group < 0 || ids[group] != slot.key) sums[++group] = 0;

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from order import ORDER, order_variants
 from protocol import POISON, TYPES, Array, Call, Operand, Variant, option_values, row_blocks
 from series import SERIES, Library
 
@@ -235,6 +236,8 @@ class NumPy:
         return np.full(operand.extents, POISON, TYPES[operand.type])
 
     def variants(self, call: Call[Array]) -> list[Variant]:
+        if call.op in ORDER:
+            return list(order_variants(np, call))
         if call.op in SERIES:
             library = Library(
                 np, BLOCK, np.maximum.accumulate, np.repeat, np.ndarray.compress, self.variants

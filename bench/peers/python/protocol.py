@@ -58,6 +58,8 @@ class Variant:
     name: str
     run: Callable[[], object]
     deterministic: bool = True
+    # Not timed: it fills the outputs from a result of the library's own kind.
+    finish: Callable[[], object] = lambda: None
 
 
 class Peer(Protocol[Tensor]):

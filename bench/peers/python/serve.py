@@ -1,4 +1,4 @@
-"""Runs the NumPy and PyTorch peers for segfold-sweep, which starts it with a socket as its input.
+"""Runs the Python peers for segfold-sweep, which starts it with a socket as its input.
 
 Each request is a line of JSON and gets one back. `load` is followed by a block of input bytes, and
 the reply to `collect` by the bytes of the outputs.
@@ -26,6 +26,7 @@ class Server:
         # Of the current case, by peer.
         self.outputs: dict[str, list[Any]] = {}
         self.variants: dict[str, list[Variant]] = {}
+        self.last: dict[str, Variant] = {}
 
     def serve(self) -> None:
         for line in self.stream:
@@ -47,6 +48,10 @@ class Server:
             from numpy_peer import NumPy
 
             self.peers[peer] = NumPy()
+        elif peer in ("polars", "duckdb"):
+            from table_peers import DuckDB, Polars
+
+            self.peers[peer] = Polars() if peer == "polars" else DuckDB()
         else:
             from torch_peer import Torch
 
@@ -71,6 +76,7 @@ class Server:
     def close(self) -> None:
         self.outputs.clear()
         self.variants.clear()
+        self.last.clear()
 
     def open(
         self,
@@ -95,7 +101,8 @@ class Server:
         return {"variants": [{"name": v.name, "deterministic": v.deterministic} for v in variants]}
 
     def time(self, peer: str, variant: int, calls: int) -> Message:
-        run = self.variants[peer][variant].run
+        self.last[peer] = self.variants[peer][variant]
+        run = self.last[peer].run
 
         def work() -> None:
             for _ in range(calls):
@@ -104,6 +111,7 @@ class Server:
         return {"seconds": self.peers[peer].seconds(work)}
 
     def collect(self, peer: str) -> None:
+        self.last[peer].finish()
         results = [self.peers[peer].on_host(output) for output in self.outputs[peer]]
         self.send({})
         for result in results:

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from order import ORDER, order_variants
 from protocol import POISON, TYPES, Array, Call, Operand, Variant, option_values, row_blocks
 from series import SERIES, Library
 from torch import Tensor
@@ -291,6 +292,8 @@ class Torch:
         return self.compile(call, variants) if self.compiled else variants
 
     def eager(self, call: Call[Tensor]) -> list[Variant]:
+        if call.op in ORDER:
+            return list(order_variants(torch, call))
         if call.op in SERIES:
             library = Library(
                 torch,
@@ -307,7 +310,7 @@ class Torch:
 
     def compile(self, call: Call[Tensor], variants: list[Variant]) -> list[Variant]:
         # It cannot trace sparse tensors, or slice by a length that depends on data.
-        if call.op in ("spmv", "filter") or not variants:
+        if call.op in ("spmv", "filter", *ORDER) or not variants:
             return []
         # Past a few recompilations it would quietly run eagerly.
         torch.compiler.reset()

@@ -174,8 +174,8 @@ struct FlipLanes {
 };
 
 /// Batcher's bitonic network over R registers. Within it, place `lane * R + r` is in register `r`,
-/// so that most exchanges move no lane. Several `ways` are sorted side by side, and fill each other's
-/// waits.
+/// so that most exchanges move no lane. Several `ways` are sorted side by side, and fill each
+/// other's waits.
 template <class I, int R, int ways = 1>
 struct Network {
   static SF_INLINE void sort(I (&items)[ways * R]) {

@@ -78,7 +78,8 @@ class SortTask : Quicksort<Config> {
     const Base own = *this;
     SortRow batch[batch_rows];
     int count = 0;
-    for (i64 copy = first_copy; copy < lesser(first_copy + given_.copies_per_task, rows.copies); ++copy) {
+    for (i64 copy = first_copy; copy < lesser(first_copy + given_.copies_per_task, rows.copies);
+         ++copy) {
       // Unchecked offsets are made to rise.
       i64 begin = is_ragged ? own.begin_of(first) : 0;
       for (i64 segment = first; segment < last; ++segment) {
@@ -128,7 +129,9 @@ class SortTask : Quicksort<Config> {
   SF_INLINE void sort_in_registers(const SortRow* batch, const u8* list, int count) {
     constexpr int ways = ceil_divide(tuning::network_registers, R);
     const Base own = *this;
-    const auto lanes_of = [](int length, int r) SF_LAMBDA { return R == 1 ? length : int(clamp_offset(length - r * N, 0, N)); };
+    const auto lanes_of = [](int length, int r) SF_LAMBDA {
+      return R == 1 ? length : int(clamp_offset(length - r * N, 0, N));
+    };
     const i64 most = is(SortWindow::top) ? rows.width : R * N;
     u8 special[batch_rows + ways];
     int specials = 0;
@@ -139,7 +142,8 @@ class SortTask : Quicksort<Config> {
         const SortRow& row = batch[numbers[way] = list[lesser(next + way, count - 1)]];
         prefetch(row.address + tuning::prefetch_bytes);
         V sizes{};
-        SF_UNROLL for (int r = 0; r < R; ++r) items[way * R + r] = own.load(row.address, r * N, lanes_of(row.length, r), sizes);
+        SF_UNROLL for (int r = 0; r < R; ++r) items[way * R + r] =
+            own.load(row.address, r * N, lanes_of(row.length, r), sizes);
         special[specials] = numbers[way];
         specials += Base::any_special(sizes);
       }
@@ -150,8 +154,8 @@ class SortTask : Quicksort<Config> {
           store_quantile<R>(own, row, items + way * R);
           continue;
         }
-        SF_UNROLL for (int r = 0; r < R; ++r)
-          own.store(row.target + r * N, items[way * R + r], lanes_of(lesser(most, row.length), r));
+        SF_UNROLL for (int r = 0; r < R; ++r) own.store(row.target + r * N, items[way * R + r],
+                                                        lanes_of(lesser(most, row.length), r));
       }
     }
     has_special = true;
@@ -238,7 +242,8 @@ class SortTask : Quicksort<Config> {
     const i64 buckets = is_narrow ? inner + 2 : pieces;
     for (i64 bucket = 0; bucket + 1 < buckets; ++bucket) {
       piece(first + bucket).splitter =
-          sample.at[is_narrow ? low + bucket * (high - low) / inner : (bucket + 1) * count / pieces];
+          sample
+              .at[is_narrow ? low + bucket * (high - low) / inner : (bucket + 1) * count / pieces];
     }
     return buckets;
   }
@@ -282,7 +287,8 @@ class SortTask : Quicksort<Config> {
       place += starts(other)[bucket];
       end += starts(other)[bucket + 1];
     }
-    for (U low = bucket == 0 ? 0 : piece(number - 1).splitter + 1; this->is_wanted(place, end - place);) {
+    for (U low = bucket == 0 ? 0 : piece(number - 1).splitter + 1;
+         this->is_wanted(place, end - place);) {
       Bounds bounds{low, own.splitter};
       i64 count = collect(own, bucket, bounds, place);
       for (int tries = tuning::bucket_pivot_tries; count > given_.capacity && low < bounds.high;) {
@@ -309,7 +315,8 @@ class SortTask : Quicksort<Config> {
       for (i64 i = starts(other)[bucket], end = starts(other)[bucket + 1]; i < end; i += N) {
         SF_UNROLL for (int k = 0; k < K; ++k) prefetch(u64(ahead.at + k * ahead.plane + i));
         const I items = from.load(i);
-        const u32 lanes = I::first(end - i) & ~I::below(V{} + U(bounds.high - bounds.low), items.word[0] - bounds.low);
+        const u32 lanes = I::first(end - i) &
+                          ~I::below(V{} + U(bounds.high - bounds.low), items.word[0] - bounds.low);
         to.store(lesser(count, capacity), items.packed(lanes));
         count += __builtin_popcount(lanes);
       }

@@ -59,7 +59,8 @@ std::string plan_sort(const SortJob& job, const Cpu& cpu, const Options& options
     return "networks for the shortest rows, and quicksort in the cache for the others";
   launch(sf::SortPass::pieces, most_pieces);
   launch(sf::SortPass::buckets, most_pieces);
-  if (is_float(job.type) || job.window() == sf::SortWindow::quantile) launch(sf::SortPass::finish, most_pieces);
+  if (is_float(job.type) || job.window() == sf::SortWindow::quantile)
+    launch(sf::SortPass::finish, most_pieces);
   return fmt::format(
       "networks or quicksort for rows of up to {} keys, and a sample sort for longer ones", piece);
 }

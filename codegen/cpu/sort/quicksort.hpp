@@ -101,7 +101,9 @@ class Quicksort : public SortKeys<Config, PlainMemory> {
     return is_whole ? items : I::choose(I::mask_of(I::first(count)), items, I::greatest());
   }
 
-  static SF_INLINE bool any_special(V sizes) { return is_float && I::below(V{} + Keys::infinity, sizes) != 0; }
+  static SF_INLINE bool any_special(V sizes) {
+    return is_float && I::below(V{} + Keys::infinity, sizes) != 0;
+  }
 
   SF_INLINE void load_all(Run to, u64 address, i64 begin, i64 count) {
     const Quicksort own = *this;
@@ -322,7 +324,9 @@ class Quicksort : public SortKeys<Config, PlainMemory> {
   static constexpr int most_registers = (vector_bytes == 64 ? 16 : 8) / K;
 
   static constexpr int block = tuning::sifted_registers * N;
-  SF_INLINE i64 group_registers() const { return ceil_divide<i64>(tuning::groups_per_place * rows.width, N); }
+  SF_INLINE i64 group_registers() const {
+    return ceil_divide<i64>(tuning::groups_per_place * rows.width, N);
+  }
 
   SF_INLINE u32 equal_lanes(const SortRow& row, i64 position, U ordinal) const {
     V unused{};

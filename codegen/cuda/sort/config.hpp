@@ -10,8 +10,8 @@
 //   top.cuh     The top few of many regular rows.
 //   radix.cuh   One long row. Keyed stages use it too.
 //
-// Their Config is that of `SortKeys`. radix.cuh also has `payload_bytes`, and `emits` unless a keyed
-// stage takes the result.
+// Their Config is that of `SortKeys`. radix.cuh also has `payload_bytes`, and `emits` unless a
+// keyed stage takes the result.
 #pragma once
 
 #include "codegen/common/kernels/sort.hpp"
@@ -23,7 +23,9 @@ inline constexpr int lanes_length = warp_size * tuning::sort_keys_per_thread;
 inline constexpr int run_length = tuning::merge_threads * tuning::sort_keys_per_thread;
 
 /// Of a row in top.cuh's shared memory. The spare item keeps rows in different banks.
-constexpr int top_slot_bytes(int word_bytes) { return (tuning::sort_keys_per_thread + 1) * 2 * word_bytes; }
+constexpr int top_slot_bytes(int word_bytes) {
+  return (tuning::sort_keys_per_thread + 1) * 2 * word_bytes;
+}
 
 template <class Word>
 struct RowSortArguments {

@@ -117,15 +117,15 @@ SF_DEVICE void sort_lanes(const u64* words) {
   const LanesSort<Config> sort{{{arguments.rows}}};
   const i64 warp = i64(block_index()) * (Config::threads / warp_size) + warp_index();
   const i64 row_count = arguments.rows.copies * arguments.rows.segments;
-    const i64 number = warp * warp_size + lane_index();
-    SortRow own{};
-    if (i64 position = 0; number < row_count) {
-      own = sort.row_at(number, position);
-      sort.pad(own);
-    }
-    SF_NO_UNROLL for (int kind = 0; kind < 2; ++kind)
-        sort.sort_lengths(own, kind == 0 ? 0 : warp_size, kind == 0 ? warp_size : lanes_length);
-    sort.list_runs(arguments, warp * warp_size, own.length);
+  const i64 number = warp * warp_size + lane_index();
+  SortRow own{};
+  if (i64 position = 0; number < row_count) {
+    own = sort.row_at(number, position);
+    sort.pad(own);
+  }
+  SF_NO_UNROLL for (int kind = 0; kind < 2; ++kind)
+      sort.sort_lengths(own, kind == 0 ? 0 : warp_size, kind == 0 ? warp_size : lanes_length);
+  sort.list_runs(arguments, warp * warp_size, own.length);
 }
 
 }  // namespace sf

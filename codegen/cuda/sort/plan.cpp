@@ -27,13 +27,15 @@ Kernel threads_kernel(const SortJob& job) {
   kernel.config.emplace_back("length", length);
   kernel.threads = tuning::merge_threads;
   kernel.blocks = ceil_divide(job.row_count(), kernel.threads);
-  kernel.shared_bytes = kernel.threads * (length | 1) * job.word_bytes() * (SortJob::has(job.rows.positions) ? 2 : 1);
+  kernel.shared_bytes =
+      kernel.threads * (length | 1) * job.word_bytes() * (SortJob::has(job.rows.positions) ? 2 : 1);
   kernel.resident_blocks = tuning::merge_blocks * 2 / job.word_bytes();
   return kernel;
 }
 
 Kernel top_kernel(const SortJob& job) {
-  const int lanes = 1 << bit_width(smaller(job.length() / (2 * tuning::top_keys_per_lane), warp_size - 1));
+  const int lanes =
+      1 << bit_width(smaller(job.length() / (2 * tuning::top_keys_per_lane), warp_size - 1));
   Kernel kernel = job.kernel("cuda/sort/top.cuh", "sort_top");
   kernel.config.emplace_back("lanes", lanes);
   kernel.threads = block_threads;
@@ -51,9 +53,12 @@ std::string plan_rows(const SortJob& job, const Gpu& gpu, const Options& options
     kernel.arguments = words_of(arguments);
     launch(plan, std::move(kernel));
   };
-  const bool is_regular = !SortJob::has(job.rows.offsets) && !SortJob::has(job.rows.lengths) && job.length() > 0;
-  if (is_regular && job.window() == sf::SortWindow::top && job.rows.width.offset <= tuning::sort_keys_per_thread &&
-      job.length() <= smaller(job.row_count() * tuning::top_keys_per_row, sf::max_partition_length)) {
+  const bool is_regular =
+      !SortJob::has(job.rows.offsets) && !SortJob::has(job.rows.lengths) && job.length() > 0;
+  if (is_regular && job.window() == sf::SortWindow::top &&
+      job.rows.width.offset <= tuning::sort_keys_per_thread &&
+      job.length() <=
+          smaller(job.row_count() * tuning::top_keys_per_row, sf::max_partition_length)) {
     launch_with(top_kernel(job), 0);
     return "the lanes of a row keep its top in their registers";
   }

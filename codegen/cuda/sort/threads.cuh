@@ -1,5 +1,6 @@
-// Sort, for regular rows whose `length` is compiled in. A warp passes 32 rows through shared memory,
-// and a thread sorts one in its registers. That takes a third of the instructions of lanes.cuh.
+// Sort, for regular rows whose `length` is compiled in. A warp passes 32 rows through shared
+// memory, and a thread sorts one in its registers. That takes a third of the instructions of
+// lanes.cuh.
 #pragma once
 
 #include "codegen/cuda/sort/rows.cuh"
@@ -15,7 +16,9 @@ struct ThreadSort : RowSort<Config> {
 
   /// The keys, and then their positions. An odd pitch keeps rows in different banks.
   SF_DEVICE static u32 slot(u32 row, u32 place, bool is_position = false) {
-    return ((is_position * Config::threads + warp_index() * warp_size + row) * (length | 1) + place) * sizeof(Word);
+    return ((is_position * Config::threads + warp_index() * warp_size + row) * (length | 1) +
+            place) *
+           sizeof(Word);
   }
 
   template <bool is_paired>
@@ -25,7 +28,8 @@ struct ThreadSort : RowSort<Config> {
     unrolled<length>([&](int i) { items[i] = Item::of(this->ordinal(keys[i]), i); });
     sort_registers(items);
     unrolled<length>([&](int i) {
-      keys[i] = is_paired ? load_shared<Word>(slot(lane_index(), items[i].words[0])) : this->key_of(items[i].ordinal());
+      keys[i] = is_paired ? load_shared<Word>(slot(lane_index(), items[i].words[0]))
+                          : this->key_of(items[i].ordinal());
     });
     unrolled<length>([&](int i) {
       store_shared(slot(lane_index(), i), keys[i]);
@@ -36,12 +40,15 @@ struct ThreadSort : RowSort<Config> {
   SF_DEVICE void run(i64 first_row) const {
     const u32 total = u32(minimum<i64>(rows.copies - first_row, warp_size)) * length;
     const auto index = [](int i) { return u32(i * warp_size + lane_index()); };
-    const auto slot_of = [&](int i, bool is_position = false) { return slot(index(i) / length, index(i) % length, is_position); };
+    const auto slot_of = [&](int i, bool is_position = false) {
+      return slot(index(i) / length, index(i) % length, is_position);
+    };
     const u64 source = rows.keys + first_row * rows.key_stride;
     const i64 gap = rows.key_stride - length * i64(sizeof(Bits));
     Word keys[length];
     if (gap == 0 && total == warp_size * length) {
-      unrolled<length>([&](int i) { keys[i] = load_streaming<Bits>(source + index(i) * u64(sizeof(Bits))); });
+      unrolled<length>(
+          [&](int i) { keys[i] = load_streaming<Bits>(source + index(i) * u64(sizeof(Bits))); });
     } else {
       unrolled<length>([&](int i) {
         const u32 own = minimum(index(i), total - 1);
@@ -51,8 +58,11 @@ struct ThreadSort : RowSort<Config> {
     unrolled<length>([&](int i) { store_shared(slot_of(i), keys[i]); });
     sync_warp();
     bool has_special = false;
-    unrolled<length>([&](int i) { has_special |= Base::is_special(keys[i] = load_shared<Word>(slot(lane_index(), i))); });
-    Config::positions || (Base::is_float && ballot(has_special) != 0) ? sort<true>(keys) : sort<false>(keys);
+    unrolled<length>([&](int i) {
+      has_special |= Base::is_special(keys[i] = load_shared<Word>(slot(lane_index(), i)));
+    });
+    Config::positions || (Base::is_float && ballot(has_special) != 0) ? sort<true>(keys)
+                                                                      : sort<false>(keys);
     sync_warp();
 
     if (!this->is(SortWindow::all)) {

@@ -1,5 +1,6 @@
-// Sort, for the top few of regular rows. `lanes` lanes share a row, and each keeps the top of its own
-// keys in registers. Rows of 64 take under a third of the instructions that a whole network does.
+// Sort, for the top few of regular rows. `lanes` lanes share a row, and each keeps the top of its
+// own keys in registers. Rows of 64 take under a third of the instructions that a whole network
+// does.
 #pragma once
 
 #include "codegen/cuda/sort/rows.cuh"
@@ -28,11 +29,13 @@ struct TopSort : RowSort<Config> {
     if (row.address % vector_bytes == 0 && first + count <= row.length) {
       Chunk chunk;
       unrolled<Chunk::count>([&](int i) {
-        chunk.vectors[i] = load_cached<typename Chunk::Vector>(row.address + first * sizeof(Bits) + i * Chunk::width);
+        chunk.vectors[i] = load_cached<typename Chunk::Vector>(row.address + first * sizeof(Bits) +
+                                                               i * Chunk::width);
       });
       memcpy(&keys, &chunk, sizeof(keys));
     } else {
-      unrolled<count>([&](int i) { keys.at[i] = Base::key_at(row, minimum(first + i, int(row.length) - 1)); });
+      unrolled<count>(
+          [&](int i) { keys.at[i] = Base::key_at(row, minimum(first + i, int(row.length) - 1)); });
     }
     return keys;
   }
@@ -42,7 +45,9 @@ struct TopSort : RowSort<Config> {
   SF_DEVICE bool select(i64 first_row) const {
     using Item = SortItem<Word, is_paired>;
     constexpr int step = Config::lanes * count;
-    const auto row_of = [&](int own) { return this->row(minimum(first_row + own, rows.copies - 1), 0, 0, rows.length); };
+    const auto row_of = [&](int own) {
+      return this->row(minimum(first_row + own, rows.copies - 1), 0, 0, rows.length);
+    };
     const SortRow row = row_of(lane_index() / Config::lanes);
     const int length = int(rows.length);
     bool has_special = false;
@@ -53,7 +58,9 @@ struct TopSort : RowSort<Config> {
         has_special |= Base::is_special(keys.at[i]);
         items[i] = Item::of(this->ordinal(Word(keys.at[i])), first + i);
       });
-      if (first + count > length) unrolled<count>([&](int i) { items[i] = first + i < length ? items[i] : Item::greatest(); });
+      if (first + count > length)
+        unrolled<count>(
+            [&](int i) { items[i] = first + i < length ? items[i] : Item::greatest(); });
       if ((first += step) < length) keys = load(row, first);
       sort_registers(items);
     };
@@ -77,7 +84,8 @@ struct TopSort : RowSort<Config> {
     if (lane_index() % Config::lanes == 0)
       unrolled<count>([&](int i) { store_shared(slot(lane_index() / Config::lanes, i), top[i]); });
     sync_warp();
-    SF_NO_UNROLL for (int own = lane_index() / count; own < warp_rows && first_row + own < rows.copies; own += warp_size / count) {
+    SF_NO_UNROLL for (int own = lane_index() / count;
+                      own < warp_rows && first_row + own < rows.copies; own += warp_size / count) {
       const int place = lane_index() % count;
       if (place < rows.width) this->emit(row_of(own), place, load_shared<Item>(slot(own, place)));
     }
@@ -88,9 +96,11 @@ struct TopSort : RowSort<Config> {
 template <class Problem, class Config>
 SF_DEVICE void sort_top(const u64* words) {
   const TopSort<Config> sort{{{arguments_of<RowSortArguments, Problem>(words).rows}}};
-  const i64 first_row = (i64(block_index()) * (Config::threads / warp_size) + warp_index()) * sort.warp_rows;
+  const i64 first_row =
+      (i64(block_index()) * (Config::threads / warp_size) + warp_index()) * sort.warp_rows;
   if (first_row >= sort.rows.copies) return;
-  if (Config::positions || !sort.template select<false>(first_row)) sort.template select<true>(first_row);
+  if (Config::positions || !sort.template select<false>(first_row))
+    sort.template select<true>(first_row);
 }
 
 }  // namespace sf
