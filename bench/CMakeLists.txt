@@ -28,6 +28,7 @@ target_link_libraries(segfold-latency PRIVATE segfold_timing CLI11::CLI11 fmt::f
 target_compile_definitions(segfold-latency PRIVATE SEGFOLD_CXX="${CMAKE_CXX_COMPILER}"
                            SEGFOLD_SOURCE="${PROJECT_SOURCE_DIR}" SEGFOLD_BOOST="${Boost_INCLUDE_DIRS}")
 
+add_subdirectory(programs)
 add_subdirectory(scaling)
 
 add_custom_target(segfold_commit BYPRODUCTS commit.cpp VERBATIM

@@ -40,7 +40,9 @@ class Referee(FolderTest):
 
     def test_a_sample_spreads_over_every_family(self) -> None:
         few, more = (self.sweep(0, "-d", "cpu", "--list", "--sample", n).split() for n in "38")
-        self.assertEqual(list(Counter(name.split("/")[0] for name in more).values()), [8] * 9)
+        counts = Counter(name.split("/")[0] for name in more)
+        self.assertEqual(counts.pop("groups"), 5)  # all that it has
+        self.assertEqual(list(counts.values()), [8] * 11)
         self.assertLess(set(few), set(more))
         ragged = {name.split("/")[1] for name in more if name.startswith("ragged/")}
         self.assertEqual(ragged, {"sum", "argmax", "mss", "softmax", "spmv", "vector-sum"})

@@ -142,6 +142,11 @@ Ids WideMonoid::combine(const Ids& earlier, const Ids& later) const {
   return call_lambda(program_, combine_, {earlier, later});
 }
 
+Id WideMonoid::of_states() const {
+  return program_.add(
+      {Op::monoid, Type::record, {program_.add({Op::tuple, Type::record, identity_}), combine_}});
+}
+
 Ids WideMonoid::narrow(const Ids& state) const {
   return narrow_ == no_node ? state : call_lambda(program_, narrow_, {state});
 }

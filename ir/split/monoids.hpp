@@ -16,6 +16,8 @@ class WideMonoid {
 
   const Ids& identity() const { return identity_; }
   Ids combine(const Ids& earlier, const Ids& later) const;
+  /// A monoid whose elements are wide states.
+  Id of_states() const;
   /// The state as the program wrote it.
   Ids narrow(const Ids& state) const;
   /// The wide state of a `reduce` with this monoid.

@@ -28,6 +28,9 @@ constexpr std::string_view reads_whole_array =
 constexpr std::string_view scans_chunks =
     "it scans across the chunks. Write what the scan feeds as one monoid, or pass each chunk's "
     "last value to the next call as its initial value";
+constexpr std::string_view sorts_chunks =
+    "it puts all elements of the chunks in order, as sort and quantiles do. So does a top_k or a "
+    "group_by of keys wider than 64 bits, and a group_by whose rows are not just reduced";
 constexpr std::string_view loops_over_chunks =
     "a loop or a monoid reduces over the chunks, which needs them again at each step. Iterate on "
     "the host, with an accumulator for each step";
@@ -40,7 +43,8 @@ Role joined(Role a, const Role& b) {
   a.kind = value;
   a.reads_chunk |= b.reads_chunk;
   a.reads_total |= b.reads_total;
-  if (a.refusal.empty()) a.refusal = b.refusal;
+  // What is refused beside a sort is usually the library's own code around it.
+  if (a.refusal.empty() || b.refusal == sorts_chunks) a.refusal = b.refusal;
   return a;
 }
 
@@ -81,9 +85,40 @@ bool Roles::reduces_chunks(Id id) const {
   return program_[id].op == Op::reduce && roles_[as_reduce(program_[id]).extent].is_length();
 }
 
+bool Roles::orders_chunks(Id id) const {
+  const Op op = program_[id].op;
+  return (op == Op::sort || op == Op::group_count || op == Op::group_key) &&
+         has_chunked_rows(program_[id].operands[0]);
+}
+
+std::optional<std::pair<Id, Id>> Roles::follows_top(Id id) const {
+  const Node& node = program_[id];
+  if ((node.op != Op::at && node.op != Op::gather) || !has_chunked_rows(node.operands[0]))
+    return std::nullopt;
+  const Node* index = &program_[node.operands[1]];
+  Id place = operand_or_none(*index, 1);
+  if (index->op == Op::at && program_[index->operands[0]].op == Op::generate) {
+    const Generate positions = as_generate(program_[index->operands[0]]);
+    index = &program_[positions.body];
+    if (operand_or_none(*index, 1) != positions.variable) return std::nullopt;
+  }
+  if (index->op != Op::sorted || index->index != 1 || !orders_chunks(index->operands[0]))
+    return std::nullopt;
+  return std::pair(index->operands[0], place);
+}
+
 Role Roles::classify(Id id) const {
   const Node& node = program_[id];
   const auto operand = [&](int at) -> const Role& { return roles_[node.operands[at]]; };
+  if (orders_chunks(id)) return ordering(id);
+  if (const auto top = follows_top(id)) {
+    const auto is_on_host = [&](Id extent) { return program_.is_on_host(extent); };
+    const Ids& shape = program_.shape(node.operands[0]);
+    const Id length = program_.shape(program_[top->first].operands[0])[0];
+    if (std::all_of(shape.begin() + 1, shape.end(), is_on_host) &&
+        (shape[0] == length || (is_on_host(shape[0]) && is_on_host(length))))
+      return joined(total(node.operands[0], operand(0)), operand(1));
+  }
   switch (node.op) {
     case Op::parameter: return {.reads_chunk = is_chunked_[node.index]};
     case Op::extent:
@@ -149,7 +184,10 @@ Role Roles::as_extent(Id id) const {
 
 Role Roles::binder(Id id) const {
   const Node& node = program_[id];
-  const Role parts = joined(of_operands(node, 2), as_extent(node.operands[0]));
+  Node own = node;
+  // The bins of groups follow from their keys.
+  if (node.op == Op::reduce && (node.index & by_rank_flag) != 0) own.operands.resize(5);
+  const Role parts = joined(of_operands(own, 2), as_extent(node.operands[0]));
   if (node.op == Op::generate || !roles_[node.operands[0]].is_length()) return parts;
   if (node.op == Op::scan) return joined(parts, refused(scans_chunks));
   return joined(total(id, parts), {.reads_total = true});
@@ -161,6 +199,16 @@ Role Roles::indexing(const Node& node, bool is_chunked, Role::Kind gives) const 
   if (is_chunked != (index.kind == position))
     return joined(both, refused(is_chunked ? reads_elsewhere : reads_whole_array));
   return is_chunked ? with_kind(both, gives) : of_operands(node, 0);
+}
+
+Role Roles::ordering(Id id) const {
+  const Node& node = program_[id];
+  const Id last = node.operands.back();
+  const bool is_top = node.operands.size() == 2 && node.index == 1 && program_.is_on_host(last) &&
+                      roles_[last].is_fixed();
+  if (node.op == Op::sort && !is_top) return refused(sorts_chunks);
+  const Role keys = total(node.operands[0], roles_[node.operands[0]]);
+  return joined(joined(keys, of_operands(node, 1)), {.reads_total = true});
 }
 
 Role Roles::total(Id id, Role parts) const {

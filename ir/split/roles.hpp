@@ -1,11 +1,12 @@
 // How each node of a program stands to data that arrives in chunks.
 //
 // A *chunked axis* is the outer axis of a chunked parameter, or one that filters, flattens or joins
-// such an axis. A *total* is a reduction over a chunked axis, or its length. A program can be split
-// if the chunks reach its results only through totals, and each total is made of elements that need
-// nothing but their own row.
+// such an axis. A *total* is a reduction over a chunked axis, its length, its distinct keys or its
+// top k. A program can be split if the chunks reach its results only through totals, and each total
+// is made of elements that need nothing but their own row.
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -45,6 +46,11 @@ class Roles {
   Id extent_of(Id variable) const { return extents_[variable]; }
   /// Whether it is a `reduce` over a chunked axis.
   bool reduces_chunks(Id id) const;
+  /// Whether it is a `sort`, `group_count` or `group_key` of keys along a chunked axis.
+  bool orders_chunks(Id id) const;
+  /// If the node reads a chunked array at a position that a `top_k` of the chunks gives: that
+  /// `sort`, and the place in it.
+  std::optional<std::pair<Id, Id>> follows_top(Id id) const;
 
  private:
   Role classify(Id id) const;
@@ -52,6 +58,7 @@ class Roles {
   Role as_extent(Id id) const;
   Role binder(Id id) const;
   Role indexing(const Node& node, bool is_chunked, Role::Kind gives) const;
+  Role ordering(Id id) const;
   Role total(Id id, Role parts) const;
   Role length(Id id, Role parts) const;
   bool checks_lengths(const Node& guard) const;

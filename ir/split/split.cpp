@@ -65,6 +65,7 @@ class Splitter {
     sort_requirements();
     read_results_from_state();
     split_.grows = totals_.grows();
+    std::ranges::copy(totals_.requirements(), std::back_inserter(of_chunk_));
     list_settings();
     list_kept();
 
@@ -214,6 +215,10 @@ class Splitter {
       program.requirements.push_back({Requirement::Kind::equal_extents, "accumulator", {a, b}});
   }
 
+  const StateArray& owner_of(const StateArray& array) const {
+    return *std::ranges::find(totals_.state(), array.group_keys, &StateArray::earlier);
+  }
+
   /// A program of its own, whose last parameters are the `states`.
   Program derive(const std::vector<Result>& results, const Requirements& requirements,
                  const std::vector<Part>& states, bool reads_chunk = false) {
@@ -234,7 +239,8 @@ class Splitter {
         const Id own = leaves[given] = program.add({Op::parameter, work_[given].type, {}, index});
         for (int axis = 0; axis < program.rank(own); ++axis) {
           leaves[work_.shape(given)[axis]] = program.shape(own)[axis];
-          require_equal(program, copy(work_.shape(array.empty)[axis]), program.shape(own)[axis]);
+          const Id like = array.group_keys == no_node ? array.empty : owner_of(array).*part;
+          require_equal(program, copy(work_.shape(like)[axis]), program.shape(own)[axis]);
         }
       }
     }

@@ -35,7 +35,8 @@ struct Split {
   std::vector<Kept> kept = {};
   /// Whether the result of no chunks takes more than the program to know.
   bool needs_arguments = false;
-  /// Whether the extents of the state depend on the chunks.
+  /// Whether the extents of the state depend on the chunks. `add` then takes only the state of no
+  /// chunks.
   bool grows = false;
 
   /// No results: only the parameters, and what one chunk's must satisfy.

@@ -2,7 +2,6 @@
 
 #include "ir/sizes.hpp"
 #include "ir/split/copier.hpp"
-#include "ir/split/monoids.hpp"
 
 namespace segfold::ir {
 
@@ -24,6 +23,15 @@ Id Totals::total(Id id) {
   if (roles_[id].is_length()) return length(id);
   if (node.op == Op::result && roles_.reduces_chunks(node.operands[0]))
     return reduction(node.operands[0])[node.index];
+  if (node.op == Op::sorted && roles_.orders_chunks(node.operands[0]))
+    return tracer_.at(top(node.operands[0], node.index), from_state(node.operands[1]));
+  if (const auto found = roles_.follows_top(id))
+    return tracer_.at(rows_of_top(found->first, node.operands[0]), from_state(found->second));
+  if (roles_.orders_chunks(id)) {
+    const Id keys = groups(node.operands[0]).earlier;
+    return node.op == Op::group_count ? program_.shape(keys)[0]
+                                      : tracer_.at(keys, from_state(node.operands[1]));
+  }
   return no_node;
 }
 
@@ -42,6 +50,8 @@ const Ids& Totals::reduction(Id reduce) {
   if (const auto found = members_.find(reduce); found != members_.end()) return found->second;
   const Reduce node = as_reduce(program_[reduce]);
   const WideMonoid monoid(program_, node.monoid);
+  if (node.is_keyed() && (program_[reduce].index & by_rank_flag) != 0)
+    return members_[reduce] = monoid.narrow(carry_groups(reduce, monoid));
   const Id before = monoid.has_positions() ? length(node.extent) : no_node;
   return members_[reduce] = monoid.narrow(
              carry(program_.graph().free(reduce), monoid.identity(), monoid.state_of(reduce),
@@ -52,13 +62,10 @@ const Ids& Totals::reduction(Id reduce) {
 
 Ids Totals::carry(const Ids& variables, const Ids& empty, const Ids& of_chunk, const Merge& merge) {
   const std::size_t first = state_.size();
-  const auto rank = static_cast<int>(variables.size());
   Ids earlier;
   Ids later;
   for (const Id member : empty) {
-    const Type type = program_[member].type;
-    const StateArray& array = state_.emplace_back(
-        StateArray{new_parameter(type, rank), new_parameter(type, rank), over(variables, member)});
+    const StateArray& array = state_[declare(variables, member)];
     earlier.push_back(tracer_.at(array.earlier, variables));
     later.push_back(tracer_.at(array.later, variables));
   }
@@ -79,10 +86,16 @@ Id Totals::over(const Ids& variables, Id body) const {
   return body;
 }
 
-Id Totals::new_parameter(Type type, int rank) const {
-  const auto index = static_cast<std::uint32_t>(program_.parameters.size());
-  program_.parameters.push_back({"the state", false, rank, type, {{type, 0}}});
-  return program_.add({Op::parameter, type, {}, index});
+std::size_t Totals::declare(const Ids& variables, Id empty) {
+  empty = over(variables, empty);
+  const Type type = program_[empty].type;
+  const auto parameter = [&] {
+    const auto index = static_cast<std::uint32_t>(program_.parameters.size());
+    program_.parameters.push_back({"the state", false, program_.rank(empty), type, {{type, 0}}});
+    return program_.add({Op::parameter, type, {}, index});
+  };
+  state_.push_back({parameter(), parameter(), empty});
+  return state_.size() - 1;
 }
 
 }  // namespace segfold::ir

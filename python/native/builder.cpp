@@ -37,7 +37,8 @@ dynamic::Reduction reduction_named(std::string_view name) {
   static const std::map<std::string_view, dynamic::Reduction> table = {
       NAMED(sum),       NAMED(product), NAMED(min),  NAMED(max),
       NAMED(argmin),    NAMED(argmax),  NAMED(mean), NAMED(variance),
-      NAMED(logsumexp), NAMED(any),     NAMED(all),  NAMED(reproducible_sum)};
+      NAMED(logsumexp), NAMED(any),     NAMED(all),  NAMED(reproducible_sum),
+      NAMED(median)};
   return table.at(name);
 }
 
@@ -169,7 +170,17 @@ void bind_builder(nb::module_& module) {
       .def("loop", &Builder::loop)
       .def("lower_bound", &Builder::lower_bound)
       .def("upper_bound", &Builder::upper_bound)
+      .def("sort", &Builder::sort)
+      .def("argsort", &Builder::argsort)
+      .def("top_k", &Builder::top_k)
+      .def("group_by",
+           [](Builder& builder, const Values& keys, const Values& arrays) {
+             const dynamic::Groups groups = builder.group_by(keys, arrays);
+             return std::vector{groups.keys, groups.rows};
+           })
+      .def("unique", &Builder::unique)
       .def("monoid", built_in_monoid)
+      .def("quantile", &Builder::quantile)
       .def("reduce", &Builder::reduce)
       .def("reduce_axes", &Builder::reduce_axes)
       .def("segmented_reduce",

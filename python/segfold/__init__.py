@@ -16,6 +16,7 @@ from ._function import Function as Function, jit as jit
 from ._memory import Buffer as Buffer, Ragged as Ragged, nullable as nullable, upload as upload
 from ._monoids import Monoid as Monoid, monoid as monoid
 from ._operands import Segments as Segments
+from ._order import *
 from ._reductions import *
 from ._scalars import *
 from ._sweep import sweep_shapes as sweep_shapes

@@ -79,6 +79,11 @@ class NamedReduction(Operation):
     """Call it, or pass it as an operator. It picks a safe accumulator."""
 
 
+@dataclass(frozen=True)
+class Quantile:
+    fraction: Value
+
+
 def _elements(tree: Any) -> tuple[list[Any], Recipe]:
     """A Python float beside arrays of floats takes their type."""
     leaves, recipe = flatten(tree)
@@ -151,6 +156,9 @@ def with_operator(op: Any, tree: Any, initial: Any, fold: Fold) -> Any:
     """What `fold` makes of the arrays of `tree`, in the form of the operator's result."""
     if isinstance(op, Monoid):
         return _with_monoid(op, tree, initial, fold)
+    if isinstance(op, Quantile):
+        arrays, recipe = values_of(tree)
+        return rebuild(recipe, fold(arrays, builder().quantile(op.fraction), []))
     op = _scalars.for_ufunc(op) if isinstance(op, np.ufunc) else op
     name = op.__name__ if isinstance(op, Operation) else ""
     if not isinstance(op, NamedReduction) and name not in (*_PRIMITIVES, *_LOGICAL):

@@ -13,8 +13,8 @@ from ._tracing import builder, index, rebuild, value_of, values_of
 
 __all__ = [
     "all", "any", "argmax", "argmin", "cumsum", "exclusive_scan", "logsumexp", "max", "max_by",
-    "mean", "min", "min_by", "product", "reduce", "reduce_by_index", "reproducible_sum", "scan",
-    "segmented_reduce", "segmented_scan", "sum", "variance",
+    "mean", "median", "min", "min_by", "product", "reduce", "reduce_by_index", "reproducible_sum",
+    "scan", "segmented_reduce", "segmented_scan", "sum", "variance",
 ]  # fmt: skip
 
 Axes: TypeAlias = int | Sequence[int] | None
@@ -221,6 +221,7 @@ max = _named("max", "The greatest element, or the least of its type if there is 
 argmin = _named("argmin", "The place of the first least element, or -1 if there is none.")
 argmax = _named("argmax", "The place of the first greatest element, or -1 if there is none.")
 mean = _named("mean", "The mean, or NaN if there is no element.")
+median = _named("median", "The median, or NaN if there is no element or one is NaN.")
 variance = _named("variance", "The population variance, or NaN if there is no element.")
 logsumexp = _named("logsumexp", "The logarithm of the sum of exponentials, without overflow.")
 any = _named("any", "Whether an element is not zero.")

@@ -39,7 +39,7 @@ def _unknown(problem: str) -> Callable[..., NoReturn]:
 _NUMPY_FUNCTIONS = {
     name: name
     for name in ("sum", "min", "max", "argmin", "argmax", "mean", "any", "all", "where", "round")
-    + ("reshape", "transpose", "stack", "cumsum")
+    + ("reshape", "transpose", "stack", "cumsum", "sort", "argsort", "median", "quantile")
 } | {"prod": "product", "var": "variance", "amin": "min", "amax": "max", "clip": "clamp"}
 
 
@@ -89,6 +89,7 @@ class Traced:
         return sf.reshape(self, -1)
 
     flatten = ravel
+    argsort = _method("argsort")
     astype, view, clip = _method("cast"), _method("bit_cast"), _method("clamp")
     sum, prod, cumsum = _method("sum"), _method("product"), _method("cumsum")
     min, max, mean, var = _method("min"), _method("max"), _method("mean"), _method("variance")

@@ -9,11 +9,6 @@ namespace {
 
 using Run = std::vector<dynamic::Buffer>;
 
-/// Visiting so many groups again takes about as long as a call does.
-constexpr std::int64_t few_groups = 1024;
-/// A group of the state costs as much as several elements, which mostly find their key at once.
-constexpr std::int64_t elements_per_group = 8;
-
 std::int64_t size_of_run(const Run& run) {
   std::int64_t largest = 0;
   for (const dynamic::Buffer& array : run) largest = std::max(largest, array.view.size());
@@ -49,10 +44,8 @@ void add_to_last(const SplitProgram& program, dynamic::Arguments chunk, Accumula
 void add_chunk(const SplitProgram& program, dynamic::Arguments chunk, AccumulatorState& state) {
   if (!program.split.grows) return add_to_last(program, chunk, state);
   AccumulatorState next = state.copy();
-  if (size_of_run(next.arrays) > std::max(few_groups, guess_size(chunk) / elements_per_group)) {
-    next.earlier_runs.push_back(next.arrays);
-    start(program, next);
-  }
+  next.earlier_runs.push_back(next.arrays);
+  start(program, next);
   add_to_last(program, chunk, next);
   balance(program, next);
   state = std::move(next);

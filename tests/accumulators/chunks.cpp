@@ -81,6 +81,50 @@ TEST_CASE("ordered monoids, ragged rows and other arguments, with an initial val
   CHECK(least.to_vector() == Longs{2, 2});
 }
 
+TEST_CASE("groups come and grow from chunk to chunk") {
+  ON_EACH(devices());
+  auto total =
+      jit([](Array<std::int64_t, 1> keys, Array<int, 1> xs) {
+        const auto [ids, groups] = group_by(keys, xs);
+        const auto number = [](auto row) { return get<0>(reduce(tuple(row, 10), digits)); };
+        return tuple(ids, map(groups, number), map(groups, mean), argmax(xs));
+      }).accumulator({0, 1});
+  total.add(device.upload(Longs{900, -5, 900}), device.upload({1, 2, 3}));
+  auto later = total;
+  total.add(device.upload(Longs{}), device.upload(std::vector<int>{}));
+  total.add(device.upload(Longs{7}), device.upload({9}));
+  later.load(total.save());
+  total.merge(later);
+  const auto [ids, numbers, means, largest] = total.result();
+  CHECK(ids.to_vector() == Longs{-5, 7, 900});
+  CHECK(numbers.to_vector() == std::vector{22, 99, 1313});
+  CHECK(means.to_vector() == std::vector<double>{2, 9, 2});
+  CHECK(largest.item() == 3);
+}
+
+TEST_CASE("the top k keeps ties in order across chunks, with the rows that go with it") {
+  ON_EACH(devices());
+  auto total = jit([](Array<float, 1> scores, Array<int, 2> rows, Scalar<int> k) {
+                 const auto [best, places] = top_k(scores, k);
+                 return tuple(best, places, rows[places]);
+               }).accumulator({0, 1});
+  const auto add_chunk = [&](const Floats& scores, const std::vector<int>& rows) {
+    total.add(device.upload(scores), device.upload(rows, std::ssize(rows) / 2, 2), 3);
+  };
+  add_chunk({}, {});
+  add_chunk({-INFINITY}, {1, 2});
+  add_chunk({5}, {3, 4});
+  CHECK(std::get<1>(total.result()).to_vector() == Longs{1, 0});
+  add_chunk({-INFINITY, 5}, {5, 6, 7, 8});
+  const auto [best, places, rows] = total.result();
+  CHECK(best.to_vector() == Floats{5, 5, -INFINITY});
+  CHECK(places.to_vector() == Longs{1, 3, 0});
+  CHECK(rows.to_vector() == std::vector{3, 4, 7, 8, 1, 2});
+  total.merge(total);
+  CHECK(std::get<1>(total.result()).to_vector() == Longs{1, 3, 5});
+  CHECK_THROWS_WITH(add_chunk({1, 2}, {1, 2}), mentions("top_k") && mentions("disagree"));
+}
+
 TEST_CASE("an add that fails changes nothing") {
   ON_EACH(devices());
   auto total = by_key.accumulator({0, 1});
@@ -158,6 +202,10 @@ TEST_CASE("a program that cannot be split is refused with the reason") {
   refused("result 2 has a place for each", [](Xs xs) { return tuple(sum(xs), xs[xs > 0]); });
   refused("once for each of their elements",
           [](Xs xs) { return sum(map(xs, [&](auto x) { return sum(xs * x); })); });
+  refused("puts all elements", [](Xs xs) { return median(xs); });
+  refused("puts all elements",
+          [](Array<int, 1> keys) { return max(map(get<1>(group_by(keys, keys)), median)); });
+  refused("needs its data twice", [](Xs xs) { return sum(xs * get<0>(top_k(xs, 1))[0]); });
   refused("scans across", [](Xs xs) { return max(scan(xs, add)); });
   refused("position", [](Xs xs) { return sum(xs * cast<float>(iota(length(xs)))); });
   refused("position", [](Xs xs) { return argmax(reverse(xs)); });

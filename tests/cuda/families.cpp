@@ -43,7 +43,7 @@ void ragged_calls(auto visit) {
   visit("ragged", jit([](Segments rows, Array<std::uint32_t, 1> xs) { return argmax(xs, rows); }),
         segments, numbers(99, count));
   visit("ragged_rows", jit([](Segments rows, Array<std::uint32_t, 2> xs) { return max(xs, rows); }),
-        segments, numbers(99, count, 3));
+        segments, numbers(99, count, 5));
 }
 
 template <int Rank>
@@ -64,6 +64,16 @@ void keyed_calls(auto visit) {
   call("sorted_rows", keyed<2>(argmax), 1000, 9);
 }
 
+void sort_calls(auto visit) {
+  const auto sorted = jit([](Array<std::uint32_t, 2> xs) { return sort(xs, axes(1)); });
+  visit("sort_threads", sorted, numbers(99, 700, 5));
+  visit("sort_lanes", sorted, numbers(99, 90, 100));
+  visit("sort_merge", sorted, numbers(99, 3, 3001));
+  visit("radix_sort", sorted, numbers(99, 1, count));
+  visit("sort_top", jit([](Array<std::uint32_t, 2> xs) { return top_k(xs, 3, axes(1)); }),
+        numbers(99, 90, 100));
+}
+
 const auto check_call = [](const std::string& kernel, const auto& program, const auto&... inputs) {
   CAPTURE(kernel);
   CHECK(program.explain(inputs...).stages.at(0).kernels.back().name == "segfold_" + kernel);
@@ -73,6 +83,7 @@ const auto check_call = [](const std::string& kernel, const auto& program, const
 TEST_CASE("every regular kernel runs", "[sanitizer]") { regular_calls(check_call); }
 TEST_CASE("every ragged kernel runs", "[sanitizer]") { ragged_calls(check_call); }
 TEST_CASE("every keyed kernel runs", "[sanitizer]") { keyed_calls(check_call); }
+TEST_CASE("every sorting kernel runs", "[sanitizer]") { sort_calls(check_call); }
 
 TEST_CASE("every kernel that makes segments runs", "[sanitizer]") {
   std::vector<int> keys(count);
@@ -92,6 +103,7 @@ TEST_CASE("the calls for compute-sanitizer reach every file of kernels") {
   regular_calls(collect);
   ragged_calls(collect);
   keyed_calls(collect);
+  sort_calls(collect);
 
   // A file that no other includes holds a kernel, and a launch must include it.
   for (const codegen::EmbeddedFile& file : codegen::embedded_files()) sources += file.text;

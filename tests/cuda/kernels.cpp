@@ -22,7 +22,7 @@ TEST_CASE("Carries pass in order through a tree of three levels") {
   const Device card = gpu() == tiny_card() ? Device::simulator() : gpu();
   const Segments rows = card.segments(card.upload({0, 5, 700, 19000, 19000, 19003, 20000}));
   const auto program = ragged_hashes<2>().with(finest);
-  for (const int width : {3, 8}) {
+  for (const int width : {5, 8}) {
     CAPTURE(width);
     const auto x = card.upload(whole_numbers<unsigned>(20000 * width, 0, 30), 20000, width);
     CHECK_THAT(program.explain(rows, x).stages[0].reason, mentions("1251 partitions"));

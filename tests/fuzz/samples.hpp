@@ -74,8 +74,13 @@ inline std::map<std::string, dynamic::Definition> sample_programs() {
   sample("lengths", [&](Builder& b) {
     const Value lengths = b.parameter(Type::u8, 1);
     const Values kept = b.filter({lengths}, b.parameter(Type::boolean, 1));
-    return b.segmented_reduce({b.parameter(Type::f32, 1)}, b.segments_from_lengths(kept[0]), add(b));
+    return b.segmented_reduce({b.parameter(Type::f32, 1)}, b.segments_from_lengths(kept[0]),
+                              add(b));
   });
+  sample("top", [](Builder& b) {
+    return b.top_k({b.parameter(Type::f32, 1)}, b.parameter(Type::i64, 0));
+  });
+  sample("unique", [](Builder& b) { return b.unique({b.parameter(Type::i64, 1)}); });
   sample("records", [](Builder& b) {
     const Record pair = {16, {{Type::f64, 0}, {Type::f64, 8}}};
     const Values fields = b.parameter(pair, 2);

@@ -24,7 +24,7 @@ TEST_CASE("a chunk that spans tiles loses no element and no position") {
 TEST_CASE("a chunk that stays open in its bin loses no element and no position") {
   constexpr int bins = 3;
   constexpr int count = 50'000;
-  const auto program = jit([](Array<int, 1> keys, Array<float, 2> xs) {
+  const auto program = jit([&](Array<int, 1> keys, Array<float, 2> xs) {
                          return tuple(reduce_by_index(keys, xs, bins, reproducible_sum),
                                       reduce_by_index(keys, xs, bins, argmax));
                        }).with(finest);

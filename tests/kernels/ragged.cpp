@@ -181,7 +181,8 @@ void check_rows(const Device& device, const std::vector<int>& lengths, int width
   const auto x = memory.view(offsets.back(), width);
   const Segments rows = device.segments(device.upload(offsets));
   const auto program = row_hash_and_total(device);
-  if (!device.is_cpu()) CHECK(last_kernel(first_stage(program, rows, x)) == "ragged_rows");
+  if (!device.is_cpu())
+    CHECK(last_kernel(first_stage(program, rows, x)) == (width <= 4 ? "ragged" : "ragged_rows"));
   const auto [found_hashes, found_sums] = program(rows, x);
   CHECK((found_hashes.to_vector() == expected_hashes));
   CHECK((found_sums.to_vector() == expected_sums));
@@ -189,8 +190,8 @@ void check_rows(const Device& device, const std::vector<int>& lengths, int width
 
 TEST_CASE("ragged rows of any width keep their order") {
   ON_EACH(devices());
-  for (const int width : by_device<std::vector<int>>(device, {3, 48, 150}, {3, 48})) {
-    const int scale = width == 3 ? by_device(device, 3200, 1500) : by_device(device, 400, 100);
+  for (const int width : by_device<std::vector<int>>(device, {3, 5, 48, 150}, {3, 5, 48})) {
+    const int scale = width < 48 ? by_device(device, 3200, 1500) : by_device(device, 400, 100);
     for (const auto& [name, lengths] : distributions(scale)) {
       CAPTURE(width, name);
       check_rows(device, lengths, width);

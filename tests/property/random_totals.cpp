@@ -24,6 +24,8 @@ class Generator {
       if (result.rank() > 0 && draw_.one_in(3)) result = scanned(draw_, result, 0);
       b_.result(result);
     }
+    if (draw_.one_in(4)) add_groups(in_step());
+    if (draw_.one_in(4)) add_top(in_step());
     if (draw_.one_in(2)) {
       const Value reals = b_.cast(draw_.wrapped(in_step()[0], 16),
                                   draw_.one_of({Type::f32, Type::f64, Type::f16, Type::i64}));
@@ -101,6 +103,22 @@ class Generator {
           return total(draw_.one_in(2) ? own : b_.filter(own, is_odd(own[0])), depth - 1);
         });
     }
+  }
+
+  void add_groups(const Values& pair) {
+    const dynamic::Groups groups = b_.group_by({draw_.wrapped(pair[1], 9)}, {pair[0]});
+    const Primitive primitive = draw_.one_of({Primitive::add, Primitive::minimum});
+    b_.result(groups.keys[0]);
+    b_.result(map(groups.rows[0], [&](const Value& row) {
+      return draw_.mix(b_.reduce({row}, b_.monoid(primitive, {row.type()}))[0],
+                       b_.cast(b_.length(row), Type::i32));
+    }));
+  }
+
+  void add_top(const Values& pair) {
+    Values keys{draw_.wrapped(pair[0], 5)};
+    if (draw_.one_in(2)) keys.push_back(pair[1]);
+    for (const Value& result : b_.top_k(keys, draw_.size(draw_.below(7)))) b_.result(result);
   }
 
   Value keyed(const Value& seeds, const Value& xs) {

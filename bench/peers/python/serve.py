@@ -6,12 +6,12 @@ the reply to `collect` by the bytes of the outputs.
 
 import ctypes
 import json
-import os
 import socket
 import sys
 from typing import Any
 
 import numpy as np
+from allocator import keep_temporaries_cheap
 from protocol import POISON, Array, Call, Operand, Peer, Variant
 
 Message = dict[str, Any]
@@ -119,15 +119,6 @@ class Server:
         if len(self.variants[peer]) > 1:
             for output in self.outputs[peer]:
                 output[...] = POISON
-
-
-def keep_temporaries_cheap() -> None:
-    """Large temporaries are reused, in huge pages, and not faulted in afresh by every call."""
-    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # PyTorch's switch; NumPy needs none
-    trim_threshold, mmap_max = -1, -4  # glibc's M_TRIM_THRESHOLD and M_MMAP_MAX
-    libc = ctypes.CDLL(None)
-    libc.mallopt(trim_threshold, -1)
-    libc.mallopt(mmap_max, 0)
 
 
 if __name__ == "__main__":

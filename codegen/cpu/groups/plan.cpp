@@ -58,7 +58,8 @@ StagePlan plan_groups(const CpuStage& stage) {
       .name = "groups",
       .config = {{"cell_bytes", cell_bytes},
                  {"group_bytes", group_bytes},
-                 {"item_bytes", item_bytes}},
+                 {"item_bytes", item_bytes},
+                 {"open_chunk_bytes", 0}},
       .shared_bytes =
           larger(given.tile_bytes, 4 * given.most_slots + (given.most_groups + 1) * group_bytes)};
   const auto launch = [&](sf::GroupsPass pass, Size tasks) {

@@ -1,0 +1,1 @@
+"""Real jobs, as a user would first write them, beside what an expert would use."""
