@@ -110,7 +110,7 @@ def main() -> int:
         parser.error(f"no job matches {options.match}. They are: {', '.join(JOBS)}")
     logarithms = np.ma.masked_invalid(np.log(ratios))
     for label, row in (("Geometric mean", logarithms.mean(0)), ("Worst", logarithms.min(0))):
-        shown = [f"{x:.2f}x" if x else "" for x in np.ma.exp(row).filled(0)]
+        shown = [f"{x:.2f}x" if x else "" for x in np.exp(row.filled(-np.inf))]
         print_row(f"**{label}**", *[""] * len(columns), *shown)
     for line in wrong:
         print(line, file=sys.stderr)

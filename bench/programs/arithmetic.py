@@ -1,5 +1,6 @@
 """Jobs that arithmetic bounds: reductions inside two maps, and loops."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
@@ -172,14 +173,16 @@ def bisection(draw: Draw) -> Job:
                 step *= np.float32(0.5)
         return result
 
-    def unrolled(where: A, ys: A) -> A:
-        low, high = ys * 0, ys * 0 + 1
+    def eager(ys: A) -> A:
+        ends = ys * 0, ys * 0 + 1
         for _ in range(20):
-            low, high = halved(where, low, high, ys)
-        return low
+            ends = halved(torch.where, *ends, ys)
+        return ends[0]
 
-    libraries = {
-        "torch": lambda ys: unrolled(torch.where, ys),
-        "jax": lambda ys: unrolled(jnp.where, ys),
-    }
+    def stepped(ys: A) -> A:
+        start = ys * 0, ys * 0 + 1
+        return jax.lax.fori_loop(0, 20, lambda _, ends: halved(jnp.where, *ends, ys), start)[0]
+
+    # torch.compile does not finish these steps in ten minutes.
+    libraries = {"torch-eager": eager, "jax": stepped}
     return Job({"ys": draw.floats(draw.rows(4), low=0, high=2)}, ours, loop, libraries)

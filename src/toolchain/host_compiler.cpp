@@ -3,9 +3,9 @@
 #include <gnu/lib-names.h>
 #include <link.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <array>
-#include <atomic>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -132,14 +132,17 @@ std::string build_library(const std::string& compiler, const Recipe& recipe) {
   return std::move(*library);
 }
 
-/// A path to `file` that no earlier call returned. `dlopen` hands back the library that it already
-/// knows by the same path, and descriptors get reused, so a counter is spelled in "/" and "./".
+/// A path to `file` that no loaded library has. `dlopen` hands back the one that it knows by the
+/// same path, and descriptors get reused, so the file's inode is spelled in "/" and "./". A counter
+/// would repeat in a process with two copies of segfold.
 std::string fresh_path(const File& file) {
-  static std::atomic<std::uint64_t> count = 0;
+  struct stat status = {};
+  if (fstat(file.descriptor(), &status) != 0)
+    fail("cannot load a compiled kernel: {}", last_error());
   // Under "/proc/self", a debugger would open a descriptor of its own.
   std::error_code reported_by_dlopen;
   std::string path = std::filesystem::canonical("/proc/self", reported_by_dlopen) / "fd/";
-  for (std::uint64_t bits = ++count; bits != 0; bits /= 2) path += bits % 2 != 0 ? "./" : "/";
+  for (std::uint64_t bits = status.st_ino; bits != 0; bits /= 2) path += bits % 2 != 0 ? "./" : "/";
   return path + std::to_string(file.descriptor());
 }
 
