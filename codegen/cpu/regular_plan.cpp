@@ -167,7 +167,9 @@ StagePlan RegularPlan::finish() {
 
   StagePlan plan;
   const auto add_pass = [&](Size tiles) {
-    arguments.tasks_per_tile = ceil_divide(arguments.groups, arguments.groups_per_task);
+    arguments.tasks_per_tile = tasks && arguments.folds_partials == 0
+                                   ? *tasks
+                                   : ceil_divide(arguments.groups, arguments.groups_per_task);
     kernel.blocks = arguments.tasks_per_tile * tiles;
     plan.launches.push_back(stage.launch(*problem, kernel, arguments));
   };

@@ -54,6 +54,8 @@ struct RegularPlan {
   /// The registers of elements that one phase maps before the next starts. 0 saves no values.
   Size saved_registers = 0;
   Size own_bytes = 0;
+  /// For each tile, if they do not take consecutive groups.
+  std::optional<Size> tasks;
   /// A lane takes several steps in a row, so that costly maps can go two at a time.
   bool pairs = false;
   /// The kernel has the code for several tiles, even if this call has one.

@@ -10,7 +10,7 @@
 //                  transposed, and long columns are spread over threads.
 //   elementwise    Elements, with nothing to reduce or scan.
 //
-// The rule: if memory runs across the segments, columns. Otherwise, too few segments for the lanes
+// The rule: if memory runs across the segments, or each pairs a row with a column, columns. Otherwise, too few segments for the lanes
 // or the threads, or long ones, take large-segment, where combining lanes is lost in the reading.
 // Short ones take many-segment, where it would cost more than transposing does. That limit is
 // higher for an operator that does not commute, since every strategy must then transpose, and
@@ -79,6 +79,8 @@ Size longest_for_many(const CpuStage& stage) {
 }
 
 Choice choose(const CpuStage& stage) {
+  if (suits_tiling(stage))
+    return {Strategy::columns, "each segment pairs a row with a column, so registers are tiled"};
   if (stage.info.runs_across) {
     return {Strategy::columns,
             fmt::format("memory runs across {} columns, not along them", stage.inner)};
@@ -128,7 +130,7 @@ StagePlan plan_with(const CpuStage& stage, Strategy strategy) {
   switch (strategy) {
     case Strategy::many_segment: return plan_many_segment(stage);
     case Strategy::large_segment: return plan_large_segment(stage);
-    case Strategy::columns: return plan_columns(stage);
+    case Strategy::columns: return suits_tiling(stage) ? plan_tiled(stage) : plan_columns(stage);
     case Strategy::small_segment:
       if (stage.options.strategy == strategy && stage.length > longest_forced_small) {
         fail(

@@ -112,6 +112,17 @@ constexpr int least_blocked_tile = 2048;
 /// A strip that spans more memory would come no faster, and leave fewer tasks.
 constexpr int most_strip_span = 1 << 20;
 
+// Register tiling.
+/// Of the registers hold accumulators, which leaves enough for a line of inputs.
+constexpr int tiled_eighths = 5;
+/// Each row has its addresses in general registers.
+constexpr int most_block_rows = 8;
+/// Fewer rows would not repay packing their columns.
+constexpr int least_tiled_rows = 8;
+/// The rows of a task: enough that packing takes little, and their totals stay in the cache.
+constexpr int least_band_rows = 64;
+constexpr int most_band_rows = 256;
+
 // Scans.
 /// Tiles cost a second pass over the cache, which so many segments or strips do without.
 constexpr int enough_scans = 64;

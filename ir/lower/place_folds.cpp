@@ -16,6 +16,9 @@ namespace {
 constexpr std::int64_t most_unrolled_nodes = 2048;
 /// Independent accumulators in an unrolled sum, which hide the four cycles of each addition.
 constexpr std::int64_t unrolled_accumulators = 4;
+/// Of an inner fold that is stored only for speed, unless its inputs are in proportion.
+constexpr std::int64_t most_stored_results = 1 << 28;
+constexpr std::int64_t most_results_per_input = 4;
 
 /// Where an expression is evaluated.
 struct Context {
@@ -41,6 +44,8 @@ struct Body {
   bool reads_memory = false;
   /// It reads a row that the data picks, which lanes across the folds would each have to gather.
   bool gathers_rows = false;
+  /// The elements of the largest argument that it reads.
+  Size largest_input = 0;
 };
 
 class FoldPlacer {
@@ -256,6 +261,10 @@ class FoldPlacer {
             node.op == Op::lookup ||
             checked_product(schedule_.memories[node.index].extents) > volume(graph_, all) / 2;
       }
+      if (node.op == Op::load) {
+        body.largest_input =
+            larger(body.largest_input, checked_product(schedule_.memories[node.index].extents));
+      }
       body.gathers_rows |= reads_along(schedule_, id, axes.back()) && is_indirect(graph_, id);
       return true;
     });
@@ -271,8 +280,15 @@ class FoldPlacer {
            !contains(graph_.free(fold.key), fold.bin);
   }
 
+  /// A loop gathers what a stage reads in tiles: 20 times slower for the nearest of many centres.
+  bool gains_as_stage(Id fold, const Body& body) const {
+    return !body.has_loop && body.largest_input > 0 &&
+           volume(graph_, graph_.free(fold)) <=
+               larger(most_stored_results, most_results_per_input * body.largest_input);
+  }
+
   /// A fold is a stage, unless that would store more than it saves: one inside another reduction
-  /// runs there if it is short or reads little, and any other if it is short, reads little, and
+  /// runs there if it is short or gains nothing as a stage, and any other if it is short, reads little, and
   /// either has a fixed length, so that it unrolls, or holds a reduction that should be the stage.
   /// The first answer stands for every use, so that all of them see the same bits.
   bool runs_inline(Id fold, const Context& context, bool repeats) {
@@ -289,7 +305,7 @@ class FoldPlacer {
     const bool is_short = volume(graph_, axes_of(fold)) <= short_length;
     const bool is_inner = !repeats && intersects(graph_.free(fold), context.reduced);
     const bool is_fixed = (node.index & fixed_flag) != 0;
-    return entry->second = is_inner ? is_short || !body.reads_memory
+    return entry->second = is_inner ? is_short || !(body.reads_memory || gains_as_stage(fold, body))
                                     : is_short && !body.reads_memory && (body.has_loop || is_fixed);
   }
 

@@ -163,7 +163,7 @@ struct Location {
   }
 };
 
-/// An address, or a distance, for each per-element access.
+/// An address, or a distance, for each access. `of` fills in those that are per-element.
 template <class Problem>
 class Addresses {
  public:

@@ -33,6 +33,7 @@ struct RegularArguments {
   Integer chunk_steps;
   Integer chunk_runs;
   /// For columns: the groups of a strip, and the rows that each takes before the next has its turn.
+  /// A tiled task has so many rows.
   Integer strip_groups;
   Integer rows_at_once;
   /// 1 for the second pass, which folds the partial results of tiles.
