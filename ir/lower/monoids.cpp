@@ -24,6 +24,49 @@ Ids choose(const Scalars& scalars, Id condition, Ids a, const Ids& b) {
   return a;
 }
 
+/// Whether a chunk is the sum of its elements' `start`s, and a sum of none closes to the identity.
+bool is_additive(Graph& graph, Id monoid, const std::vector<Type>& element) {
+  if (graph.has_loop(monoid)) return false;
+  const Scalars scalars(graph);
+  const Id variable = variable_of(graph, monoid);
+  const Ids terms =
+      scalars.call(part_of(graph, monoid, start_part), {scalars.components(variable, 1, element)});
+  Ids sums = scalars.components(variable, 0, types_of(graph, terms));
+  Ids zeros;
+  for (std::size_t member = 0; member < sums.size(); ++member) {
+    if (graph[terms[member]].type == Type::boolean) return false;
+    sums[member] = scalars.apply(Primitive::add, {sums[member], terms[member]});
+    zeros.push_back(scalars.constant(Literal{graph[terms[member]].type}));
+  }
+  bool uses_counts = false;
+  walk(graph, {part_of(graph, monoid, close_part)}, [&](Id id) {
+    uses_counts = uses_counts || (graph[id].op == Op::component && graph[id].index > 0);
+    return !uses_counts;
+  });
+  return !uses_counts && sums == results_of(graph, monoid, step_part) &&
+         scalars.call(part_of(graph, monoid, close_part), {zeros}) ==
+             results_of(graph, monoid, identity_part);
+}
+
+/// Dropped elements add zeros. Without its branches, a masked mean by key is @@ as fast.
+Id masked_sums(Graph& graph, Id monoid, Ids& elements, Id active) {
+  const Scalars scalars(graph);
+  const Id variable = variable_of(graph, monoid);
+  elements = scalars.call(part_of(graph, monoid, start_part), {elements});
+  const Ids local = scalars.components(variable, 0, types_of(graph, elements));
+  Ids step = scalars.components(variable, 1, types_of(graph, elements));
+  for (std::size_t member = 0; member < step.size(); ++member) {
+    const Id zero = scalars.constant(Literal{graph[step[member]].type});
+    elements[member] = scalars.apply(Primitive::select, {active, elements[member], zero});
+    step[member] = scalars.apply(Primitive::add, {local[member], step[member]});
+  }
+  return scalars.monoid(
+      variable,
+      {results_of(graph, monoid, identity_part), results_of(graph, monoid, combine_part), local,
+       step, results_of(graph, monoid, close_part)},
+      graph[monoid].index);
+}
+
 }  // namespace
 
 Id operator_monoid(Graph& graph, Primitive primitive, const std::vector<Type>& types) {
@@ -84,6 +127,9 @@ Id masked(Graph& graph, Id monoid, Ids& elements, Id active, Id index) {
     elements = choose(scalars, active, elements, identity);
     return monoid;
   }
+
+  if (is_additive(graph, monoid, types_of(graph, elements)))
+    return masked_sums(graph, monoid, elements, active);
 
   // A chunk counts its active elements, and starts again until it has one.
   const Id variable = variable_of(graph, monoid);

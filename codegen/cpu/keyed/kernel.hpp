@@ -89,6 +89,10 @@ class KeyedTask {
                                                : reinterpret_cast<Cell*>(task_.scratch()) +
                                                      (strip * bins_ + first) * bins.width();
     if (given_.begin == 0) clear(bins, table, end - first);
+    // Earlier totals come faster in order than as the entries ask for them.
+    for (u64 line = u64(table);
+         given_.begin > 0 && line < u64(table + (end - first) * bins.width()); line += line_bytes)
+      prefetch(line);
     for (i64 index = 0; index < given_.tiles; ++index) {
       const u64 tile = tile_address(strip * given_.tiles + index);
       const Window window = read<Window>(tile);
@@ -223,8 +227,7 @@ class KeyedTask {
     for (u64 entry = tile + bucket_starts(tile)[bucket]; entry < end; entry += entry_bytes()) {
       prefetch(entry + ahead);
       const u64 later = entry + tuning::prefetch_entries * entry_bytes();
-      for (int v = 0; Config::rows && later < end && v < bins.width(); ++v)
-        bins.prefetch_row(origin + read<u16>(later + 2), v);
+      if (Config::rows && later < end) bins.prefetch_whole_row(origin + read<u16>(later + 2));
       Item item;
       each_entry_member(item, [&]<class T>(int offset, T& value)
                                   SF_LAMBDA { value = read<T>(entry + item_offset + offset); });

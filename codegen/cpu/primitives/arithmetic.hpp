@@ -96,6 +96,16 @@ SF_INLINE V first_if_beyond(V a, V b) {
 /// or -0, and for the greatest the sign is taken from their intersection.
 template <bool greatest, class T, int W, class V>
 SF_INLINE V extreme_part(V a, V b) {
+#if SF_AVX512
+  // GCC would move scalars to general registers and back: @@% of a maximum by key.
+  if constexpr (is_float<T> && W == 1) {
+    T x = first_if_beyond<greatest, T>(a, b);
+    asm("vpternlogq %3, %x2, %x1, %x0"
+        : "+v"(x)
+        : "v"(first_if_beyond<greatest, T>(b, a)), "v"(T(-0.0)), "n"(greatest ? 0xd4 : 0xfc));
+    return x;
+  }
+#endif
   if constexpr (is_float<T>) {
     using Bits = typename Value<T, W>::Bits;
     const Bits x = bits_as<Bits>(first_if_beyond<greatest, T>(a, b));

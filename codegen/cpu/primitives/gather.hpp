@@ -110,6 +110,22 @@ SF_INLINE Value<T, W> load_at(u64 base, Value<i64, 1> offset, Value<Index, W> in
           prefetch(address + tuning::prefetch_bytes + byte);
       return from_bits<T>(load_masked<Bits>(address, guard));
     }
+    // Rising ones that stay near each other, as those within short rows do: @@.
+    if constexpr (streams && sizeof(T) == 4 && sizeof(Index) == 4) {
+      const u32 wanted = lane_bits(guard);
+      auto low = permute(index, uniform<W>(__builtin_ctz(wanted)));
+      auto places = cast<u32>(subtract(index, low));
+      auto last = permute(places, uniform<W>(31 - __builtin_clz(wanted)));
+      if (!any(bit_or(bit_and(guard, less(last, places)), less(uniform<W>(2U * W - 1), last)))) {
+        const u64 address = base + u64(low.part[0][0]) * scale;
+        auto numbers = cast<u32>(lane_numbers<W>());
+        auto lower = load_masked<Bits>(address, less_equal(numbers, last));
+        auto upper = load_masked<Bits>(address + vector_bytes,
+                                       less_equal(add(numbers, uniform<W>(u32(W))), last));
+        Value<Bits, W> picked = {{shuffle(lower.part[0], upper.part[0], places.part[0])}};
+        return from_bits<T>(select(guard, picked, uniform<W>(0U)));
+      }
+    }
   }
 #endif
   return from_bits<T>(gather<Bits, scale>(base, index, guard));

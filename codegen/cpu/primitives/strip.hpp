@@ -53,6 +53,13 @@ struct Strip : Task<Problem> {
   SF_INLINE void prefetch_row(u64 row, int v) const {
     this->template prefetch<Along::segments>(start.moved(space, v * W, row));
   }
+  /// With its last line, and what its columns share.
+  SF_INLINE void prefetch_whole_row(u64 row) const {
+    for (int v = 0; v < registers(); ++v) prefetch_row(row, v);
+    PhaseOf<Problem, 0>::inputs([&]<class Access>(Access access) SF_LAMBDA {
+      if (Access::role == Role::input) sf::prefetch(start.moved(space, columns - 1, row)(access));
+    });
+  }
   /// For a row some way after this one, and before `end`.
   template <class Phase>
   SF_INLINE void prefetch_gathers(const SegmentOf<Problem>& segment, i64 row, i64 end,
