@@ -193,9 +193,10 @@ constexpr int least_row_columns = 4;
 constexpr int most_bin_bytes = 8 << 10;
 /// A tile's entries, and a bucket's table, take this part of the second-level cache. Swept.
 constexpr int cache_share = 4;
-/// Each round of partitioning reads and writes all totals, so it takes several elements per bin.
+/// Each round of partitioning reads and writes all totals, so its entries take several times their
+/// bytes.
 constexpr int most_rounds = 8;
-constexpr int round_elements_per_bin = 4;
+constexpr int round_entries_per_total = 4;
 /// Items wait in a buffer of this size, so that their stores have ended before lanes are read back.
 constexpr int item_buffer_bytes = 2048;
 /// Among scattered keys, searching one register in so many for equal neighbours costs little.

@@ -1,5 +1,5 @@
 // Indices are i64, which takes two registers on either device. Arithmetic on those that fit is
-// printed in 32 bits: a moving average over ragged rows is then 2.5 times as fast on a Zen 5.
+// printed in 32 bits: a moving average over ragged rows is then 1.7 times as fast on a Zen 5.
 #include "codegen/print/function.hpp"
 #include "ir/lower/scalars.hpp"
 #include "ir/primitives.hpp"

@@ -94,7 +94,8 @@ class KeyedPlanner {
 
     // Rounds share their scratch memory.
     const Size rounds =
-        clamp(stage_.length / bins_ / tuning::round_elements_per_bin, 1, tuning::most_rounds);
+        clamp(stage_.length / bins_ * entry_bytes / bin_bytes_ / tuning::round_entries_per_total, 1,
+              tuning::most_rounds);
     const Size round_length = round_up(ceil_divide(stage_.length, rounds), arguments_.tile_length);
     arguments_.cached_bits =
         stage_.cached_bits(Real(arguments_.strips.count) * Real(round_length) * Real(entry_bytes));

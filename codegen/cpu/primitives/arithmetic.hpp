@@ -97,7 +97,7 @@ SF_INLINE V first_if_beyond(V a, V b) {
 template <bool greatest, class T, int W, class V>
 SF_INLINE V extreme_part(V a, V b) {
 #if SF_AVX512
-  // GCC would move scalars to general registers and back: @@% of a maximum by key.
+  // GCC would move scalars to general registers and back: a third of the time of a maximum by key.
   if constexpr (is_float<T> && W == 1) {
     T x = first_if_beyond<greatest, T>(a, b);
     asm("vpternlogq %3, %x2, %x1, %x0"

@@ -110,7 +110,8 @@ SF_INLINE Value<T, W> load_at(u64 base, Value<i64, 1> offset, Value<Index, W> in
           prefetch(address + tuning::prefetch_bytes + byte);
       return from_bits<T>(load_masked<Bits>(address, guard));
     }
-    // Rising ones that stay near each other, as those within short rows do: @@.
+    // Rising ones that stay near each other, as those within short rows do: a quarter of the best
+    // pair of each.
     if constexpr (streams && sizeof(T) == 4 && sizeof(Index) == 4) {
       const u32 wanted = lane_bits(guard);
       auto low = permute(index, uniform<W>(__builtin_ctz(wanted)));
