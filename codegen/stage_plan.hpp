@@ -27,6 +27,8 @@ struct Kernel {
   Size shared_bytes = 0;
   /// CUDA only: blocks per multiprocessor, which caps the registers of a thread.
   int resident_blocks = 1;
+  /// CUDA only: so many consecutive blocks run at once, and can wait for each other.
+  int cluster_blocks = 1;
 };
 
 /// The source is `prelude`, the kernel's header, the problem and `struct Config`. The back end

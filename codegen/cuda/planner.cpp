@@ -55,6 +55,10 @@ Launch launch_of(const Problem& problem, Kernel kernel) {
     launch.arena_bytes_per_block =
         ceil_divide(kernel.threads, warp_size) * sf::arena_bytes_per_warp(problem.arena_rows);
   }
+  if (kernel.cluster_blocks > 1) {
+    launch.source += fmt::format("#undef SF_CLUSTER\n#define SF_CLUSTER __cluster_dims__({})\n",
+                                 kernel.cluster_blocks);
+  }
   launch.source += fmt::format(
       "SF_KERNEL({}, {}, {})(const __grid_constant__ sf::Several<sf::u64, {}> words) {{\n  "
       "{}\n}}\n",

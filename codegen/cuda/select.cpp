@@ -33,10 +33,12 @@ bool suits_one_thread(const Planner& planner) {
           layout.run_length() * (budget.element_cost + 1) <= tuning::latency_cost);
 }
 
-/// Each phase waits for the whole of the one before, and only a block can wait for itself.
+/// Each phase waits for the whole of the one before, and only a block or a cluster can wait for
+/// itself.
 Choice large_segment_if_possible(const StageInfo& info, const std::string& why) {
   if (info.phases.size() > 1)
-    return {Strategy::small_segment, why + ", but only one block can run several phases"};
+    return {Strategy::small_segment,
+            why + ", but only one block or cluster can run several phases"};
   if (info.layout.segment_count() > max_blocks)
     return {Strategy::small_segment, why + ", but there are more segments than a grid has blocks"};
   return {Strategy::large_segment, why};
@@ -73,7 +75,9 @@ void plan(Strategy strategy, Planner& planner) {
     case Strategy::small_segment: return plan_small_segment(planner);
     case Strategy::large_segment: return plan_large_segment(planner);
     case Strategy::columns: return plan_columns(planner);
-    case Strategy::ragged: return plan_ragged(planner);
+    case Strategy::ragged:
+      return has_short_segments(planner.info, planner.gpu) ? plan_short_segments(planner)
+                                                           : plan_ragged(planner);
     case Strategy::keyed: return plan_keyed(planner);
     default:
       return !planner.info.in_place && planner.layout.segment_count() > 1 &&
@@ -85,16 +89,18 @@ void plan(Strategy strategy, Planner& planner) {
 
 }  // namespace
 
-// A stage of several phases gives each segment to one block, or each panel of columns. That pays if
-// the block reads it quickly and once, or if there are enough of them to fill the card anyway.
+// A stage of several phases gives each segment to one block or cluster, or each panel of columns.
+// That pays if the block reads it quickly and once, or if there are enough of them to fill the card
+// anyway.
 bool fuses(const StageInfo& info, const Gpu& gpu, const Options& options) {
-  if (info.is_ragged()) return false;  // any segment may span the whole card
+  if (info.is_ragged()) return has_short_segments(info, gpu);  // others may span the whole card
   if (options.finish == Finish::atomic) return false;
   const Size segments = info.layout.segment_count();
   const Size length = info.layout.segment_length();
   if (!info.runs_across) {
-    const int held = gpu.registers_per_multiprocessor * tuning::held_bytes_per_register;
-    return length <= held / held_bytes(info) || segments >= gpu.multiprocessors;
+    const int blocks = may_cluster(info, gpu) ? sf::max_cluster_blocks : 1;
+    const int held = blocks * gpu.registers_per_multiprocessor * tuning::held_bytes_per_register;
+    return length <= held / held_bytes(info) || segments * blocks >= gpu.multiprocessors;
   }
   const int panel = tuning::line_lanes * widest_vector(info.layout, Budget(info), Along::segments);
   return length <= tuning::short_column || segments >= std::int64_t{gpu.multiprocessors} * panel;

@@ -98,6 +98,8 @@ inline constexpr int setup_cost = 80, typical_rounds = 6, branch_cost = 3;
 inline constexpr int compute_bound_elements = 16;
 /// Half of a thread's registers may hold elements from phase to phase.
 inline constexpr int held_bytes_per_register = 2;
+/// A larger block has its multiprocessor to itself, which then loads nothing while it reduces.
+inline constexpr int max_unclustered_threads = 512;
 /// A longer loop would make blocks too coarse to end together.
 inline constexpr int max_group_tiles = 4;
 /// With fewer threads per multiprocessor, latency counts for more than reductions across lanes.
@@ -159,10 +161,18 @@ inline constexpr int tiles_per_wave = 24;
 /// Carries stay in the L2 of any recent card. Only very large states reach this.
 inline constexpr int max_carry_bytes = 32 << 20;
 
+/// Of a short segment, for each lane; and more where a whole warp takes it. With more, too few
+/// lanes share a sector.
+inline constexpr int short_elements = 8, max_short_elements = 16;
+/// Lanes may hold so many places for each element, before the merge path is faster.
+inline constexpr int max_short_waste = 4;
+
 // Keyed.
 
 /// A block clears and empties its bins once, so it takes this many elements for each.
 inline constexpr int elements_per_bin = 4;
+/// Of an element, over all passes. With more, atomics in global memory are as fast.
+inline constexpr int max_bytes_in_passes = 12;
 /// Of shared memory, for frequent keys. A thousand or two entries catch every key that has more
 /// than a thousandth of a block's elements.
 inline constexpr int key_cache_bytes = 16 << 10;

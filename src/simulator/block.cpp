@@ -38,7 +38,11 @@ void Block::advance() {
   if (!runnable_.empty()) return;
 
   const int threads = machine_.grid->threads;
-  if (barrier_.arrived == threads) return release_barrier();
+  if (barrier_.arrived == threads) {
+    const ptx::Kind kind = machine_.grid->image->module.code[barrier_.instruction].kind;
+    if (kind == ptx::Kind::block_barrier) release_barrier();
+    return;
+  }
   for (Warp* warp : resident_) warp->require_no_waiting_collective();
   if (barrier_.arrived > 0) {
     for (Warp* warp : resident_) warp->blame_barrier();

@@ -16,16 +16,16 @@ class Block {
   void start(int index);
   /// Gives one warp a turn. Both the warp and the length of its turn are drawn.
   void advance();
+  void release_barrier();
   void vacate() { resident_.clear(); }
 
   int index() const { return index_; }
   bool is_resident() const { return !resident_.empty(); }
+  bool waits_for_cluster() const { return is_resident() && runnable_.empty(); }
   bool spins() const;
   bool has_signalled() const;
 
  private:
-  void release_barrier();
-
   Machine& machine_;
   const int slot_;
   SharedMemory shared_;

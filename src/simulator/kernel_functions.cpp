@@ -137,6 +137,9 @@ void check_resources(const Grid& grid, const Function& function) {
   const KernelFacts& facts = function.facts;
   require(grid.threads <= facts.max_threads, CUDA_ERROR_INVALID_VALUE,
           "{} threads exceed the kernel's launch bounds of {}", grid.threads, facts.max_threads);
+  require(grid.cluster_blocks <= slots && grid.blocks % grid.cluster_blocks == 0,
+          CUDA_ERROR_INVALID_CLUSTER_SIZE, "{} blocks in clusters of {}", grid.blocks,
+          grid.cluster_blocks);
   const int registers = System::current_card().description.registers_per_multiprocessor;
   require(codegen::round_up(facts.registers, register_step) *
                   codegen::round_up(grid.threads, warp_size) <=
@@ -166,13 +169,15 @@ CUresult launch(const CUlaunchConfig* config, CUfunction handle, void** /*parame
     require(function.context_id == System::current_card().context_id, CUDA_ERROR_INVALID_HANDLE,
             "the kernel belongs to another context");
     check_shape(*config);
-    Grid grid{.image = nullptr,
-              .name = function.name,
-              .device = System::current_card().ordinal,
-              .blocks = static_cast<int>(config->gridDimX),
-              .threads = static_cast<int>(config->blockDimX),
-              .shared_bytes = static_cast<int>(config->sharedMemBytes),
-              .parameters = copy_parameters(extra, function.facts)};
+    Grid grid{
+        .image = nullptr,
+        .name = function.name,
+        .device = System::current_card().ordinal,
+        .blocks = static_cast<int>(config->gridDimX),
+        .cluster_blocks = function.image.lock()->module.kernels.at(function.name).cluster_blocks,
+        .threads = static_cast<int>(config->blockDimX),
+        .shared_bytes = static_cast<int>(config->sharedMemBytes),
+        .parameters = copy_parameters(extra, function.facts)};
     check_resources(grid, function);
     system.streams.enqueue(system.stream(config->hStream), [&system, grid, image = function.image] {
       Grid running = grid;

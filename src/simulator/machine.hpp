@@ -29,6 +29,7 @@ struct Grid {
   std::string name;
   int device = 0;
   int blocks = 0;
+  int cluster_blocks = 1;
   int threads = 0;
   int shared_bytes = 0;
   std::vector<std::uint8_t> parameters;

@@ -15,7 +15,7 @@
 namespace segfold::simulator {
 
 /// Each resident block has a *slot*. A `thread` here is numbered across the slots.
-inline constexpr int slots = 4;
+inline constexpr int slots = 8;
 
 constexpr int slot_of(int thread) { return thread / max_block_threads; }
 
@@ -43,6 +43,9 @@ class Ordering {
   void start_launch();
   void start_block(int slot);
   void block_barrier(int slot) { blocks_[slot].barrier = ++clock_; }
+  /// One cluster is resident at a time.
+  void start_cluster() { cluster_start_ = cluster_barrier_ = ++clock_; }
+  void cluster_barrier() { cluster_barrier_ = ++clock_; }
   /// Of the warp that starts with `first_thread`.
   void warp_barrier(int first_thread, Mask mask);
   void fence(int thread);
@@ -68,6 +71,7 @@ class Ordering {
   /// The same for an access to global memory, by whichever block.
   bool happens_before(Event event, int thread) const {
     return !in_launch(event) || (in_block_of(event, thread) && precedes(event, thread)) ||
+           (cluster_start_ <= event.time() && event.time() < cluster_barrier_) ||
            acquired(event, thread);
   }
 
@@ -106,6 +110,8 @@ class Ordering {
 
   std::uint64_t clock_ = 0;
   std::uint64_t launch_start_ = 0;
+  std::uint64_t cluster_start_ = 0;
+  std::uint64_t cluster_barrier_ = 0;
   std::array<Block, slots> blocks_;
   std::array<std::uint64_t, slots * max_block_threads / warp_size> warp_barriers_{};
   /// For barriers of part of a warp: when each thread last met each lane.

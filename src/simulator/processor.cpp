@@ -13,6 +13,8 @@ namespace {
 constexpr std::int64_t max_polls_per_warp = 1 << 12;
 /// Blocks start about this many turns apart, so that they do not meet just by starting together.
 constexpr int turns_between_starts = 8;
+/// Unless they are a cluster.
+constexpr int resident_blocks = 4;
 
 }  // namespace
 
@@ -31,7 +33,7 @@ void Processor::run(const Grid& launched) {
   std::fesetenv(FE_DFL_ENV);
   std::string violation;
   try {
-    run_blocks();
+    launched.cluster_blocks > 1 ? run_clusters() : run_blocks();
   } catch (const std::exception& error) {
     violation = error.what();
   }
@@ -45,11 +47,32 @@ void Processor::run(const Grid& launched) {
        launched.image->describe(instruction));
 }
 
+void Processor::run_clusters() {
+  const int size = grid->cluster_blocks;
+  std::vector<int> clusters(grid->blocks / size);
+  std::iota(clusters.begin(), clusters.end(), 0);
+  std::ranges::shuffle(clusters, schedule);
+  for (const int cluster : clusters) {
+    ordering.start_cluster();
+    for (int rank = 0; rank < size; ++rank) blocks_[rank].start(cluster * size + rank);
+    while (const auto resident = std::ranges::count_if(blocks_, &Block::is_resident)) {
+      Block& block = blocks_[schedule() % size];
+      if (block.is_resident() && !block.waits_for_cluster()) block.advance();
+      if (idle_polls > max_polls_per_warp * size * grid->threads) fail("a spin within a cluster");
+      if (std::ranges::count_if(blocks_, &Block::waits_for_cluster) < resident) continue;
+      if (resident < size) fail("a divergent barrier: a block of the cluster has ended without it");
+      ordering.cluster_barrier();
+      for (int rank = 0; rank < size; ++rank) blocks_[rank].release_barrier();
+    }
+  }
+}
+
 void Processor::run_blocks() {
   std::vector<int> unstarted(grid->blocks);
   std::iota(unstarted.begin(), unstarted.end(), 0);
   std::ranges::shuffle(unstarted, schedule);
-  const std::int64_t max_polls = max_polls_per_warp * slots * (grid->threads / warp_size + 1);
+  const std::int64_t max_polls =
+      max_polls_per_warp * resident_blocks * (grid->threads / warp_size + 1);
 
   std::vector<Block*> candidates;
   while (true) {
@@ -57,7 +80,7 @@ void Processor::run_blocks() {
     // that it could know to have started: the ones that have changed a word by an atomic.
     const bool some_block_waits = std::ranges::any_of(blocks_, &Block::spins);
     const auto vacant = std::ranges::find(blocks_, false, &Block::is_resident);
-    if (!unstarted.empty() && vacant != blocks_.end() && !some_block_waits &&
+    if (!unstarted.empty() && vacant - blocks_.begin() < resident_blocks && !some_block_waits &&
         (schedule() % turns_between_starts == 0 ||
          std::ranges::none_of(blocks_, &Block::is_resident))) {
       vacant->start(unstarted.back());

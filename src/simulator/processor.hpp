@@ -16,6 +16,7 @@ class Processor : public Machine {
 
  private:
   void run_blocks();
+  void run_clusters();
 
   std::deque<Block> blocks_;
 };

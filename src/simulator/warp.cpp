@@ -112,6 +112,7 @@ void Warp::transfer(const Instruction& instruction, Path active) {
     case Kind::collective:
       collectives_.arrive(instruction, registers_, active.lanes);
       return add(active);
+    case Kind::cluster_barrier:
     case Kind::block_barrier: arrive_at_barrier(instruction, active.lanes); return add(active);
     case Kind::branch: return add({instruction.target, active.depth, active.lanes});
     case Kind::indexed_branch:

@@ -161,6 +161,21 @@ TEST_CASE("keyed float sums use atomics only where any order will do") {
     matches_sum(program.with(many_tasks(device)), keys, values, bins);
 }
 
+TEST_CASE("a GPU counts into many bins in several passes") {
+  if constexpr (!SEGFOLD_HAS_CUDA) return;
+  const Device device = tiny_card();
+  const auto counts = jit([](Array<int, 1> keys, Scalar<std::int64_t> bins) {
+    return reduce_by_index(keys, 1, bins, add);
+  });
+  constexpr int bins = 30'001;
+  const auto all = whole_numbers<int>(4 * bins + 3, 0, bins - 1);
+  std::vector<int> expected(bins);
+  for (const int key : all) ++expected[key];
+  const auto keys = device.upload(all);
+  CHECK_THAT(first_stage(counts, keys, bins).reason, mentions("in 2 passes"));
+  CHECK((counts(keys, bins).to_vector() == expected));
+}
+
 TEST_CASE("keys may differ from row to row, and from column to column") {
   ON_EACH(devices());
   using Key = std::uint16_t;

@@ -195,6 +195,22 @@ TEST_CASE("guarded loads of neighbours touch nothing outside their array", "[sca
   }
 }
 
+TEST_CASE("loads of nearby elements touch nothing outside their array", "[scans]") {
+  ON_EACH(devices_and_cpus_up_to({32}));
+  // Indices that repeat, skip, fall, and start outside the array.
+  const auto program = jit([](Ints xs) {
+    return map(iota(length(xs)), [&](auto i) {
+      const auto at = [&](auto index) {
+        return select((index >= 0) & (index < length(xs)), xs[index], -1);
+      };
+      return tuple(at(i / 3), at(i / 2 * 3 - 20), at(i ^ 5), at(maximum(i - 7, 0)));
+    });
+  });
+  for (const Fence fence : fences(device))
+    CHECK(difference(program, Guarded(device, whole_numbers<int>(85, 1, 200), 0, fence).view()) ==
+          "");
+}
+
 TEST_CASE("a loop runs on real elements only", "[scans]") {
   ON_EACH(devices());
   // All but a real element's own values would keep it going for ever.

@@ -324,5 +324,26 @@ TEST_CASE("a result that depends on the order of blocks, warps or lanes changes 
   }
 }
 
+TEST_CASE("the simulator orders the blocks of a cluster by their barrier, and no others") {
+  const auto exchange = [](int blocks) {
+    codegen::Launch launch = hand_written(R"(
+  if (t == 0) store(scratch + 4 * b, 10u + b);
+  if (variant == 1 && b % 2 == 0) return;
+  if (variant == 2) sync_block(); else sync_cluster();
+  if (t == 33) store(data + 4 * b, load_coherent<u32>(scratch + 4 * (b ^ (variant == 3 ? 2 : 1))));)",
+                                          blocks, 64);
+    launch.source.insert(launch.source.find("SF_KERNEL("),
+                         "#undef SF_CLUSTER\n#define SF_CLUSTER __cluster_dims__(2)\n");
+    return executable_of({launch}, 16);
+  };
+  CHECK(simulate(exchange(4), 4, 0) == std::vector<std::uint32_t>{11, 10, 13, 12});
+  CHECK_THROWS_WITH(simulate(exchange(4), 4, 1), mentions("a block of the cluster has ended"));
+  for (const int variant : {2, 3}) {
+    CHECK_THROWS_WITH(simulate(exchange(4), 4, variant),
+                      mentions("unwritten") || mentions("races"));
+  }
+  CHECK_THROWS_WITH(simulate(exchange(3), 4, 0), mentions("3 blocks in clusters of 2"));
+}
+
 }  // namespace
 }  // namespace segfold::test

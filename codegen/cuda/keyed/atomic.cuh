@@ -17,11 +17,14 @@ class AtomicBins {
   SF_DEVICE void run() {
     const bool is_second_launch = arguments_.finishes != 0;
     if (!is_second_launch) {
-      clear_entries();
-      sync_block();
-      add_elements();
-      sync_block();
-      empty_entries();
+      // A thread clears the entries that it has emptied, so passes need no barrier between them.
+      do {
+        clear_entries();
+        sync_block();
+        add_elements();
+        sync_block();
+        empty_entries();
+      } while (Config::has_passes && (first_bin_ += pass_bins_) < bins_);
       if (arguments_.counter == 0 || !block_arrives_last(arguments_.counter, block_count())) return;
     }
     const u64 blocks = is_second_launch ? block_count() : 1;
@@ -50,7 +53,8 @@ class AtomicBins {
   }
 
   SF_DEVICE void add(u32 key, const State& state) const {
-    u32 entry = key * reader_.width + reader_.own_column;
+    if (Config::has_passes && key - first_bin_ >= pass_bins_) return;
+    u32 entry = (key - first_bin_) * reader_.width + reader_.own_column;
     if constexpr (cached) {
       // Knuth's multiplier spreads keys that differ in their high bits only.
       const u32 result = key * columns_ + u32(reader_.column());
@@ -79,8 +83,8 @@ class AtomicBins {
     State unused;
     for (u32 entry = thread_index(); entry < shared_.count; entry += Config::threads) {
       const u32 result = cached ? load_shared<u32>(entry * sizeof(u32)) - 1
-                                : entry / reader_.width * columns_ + u32(reader_.first_column) +
-                                      entry % reader_.width;
+                                : (first_bin_ + entry / reader_.width) * columns_ +
+                                      u32(reader_.first_column) + entry % reader_.width;
       shared_.for_each(unused, [&]<class Cell>(Cell, int offset, auto&) {
         const auto bits =
             load_shared<typename Cell::Bits>(shared_.template address<Cell>(offset, entry));
@@ -93,10 +97,13 @@ class AtomicBins {
   const BinArguments<i64> arguments_ = arguments_of<BinArguments, Problem>(thread_.space.words);
   Reader<Problem, Config> reader_{thread_, arguments_.reader};
   const u32 bins_ = u32(thread_.space.segment_extent(0));
+  /// Of the bins that shared memory holds in this pass over the elements.
+  u32 first_bin_ = 0;
+  const u32 pass_bins_ = u32(arguments_.pass_bins);
   const u32 columns_ = u32(arguments_.reader.columns);
   const Cells<Phase, u64> global_{u64(arguments_.partials), u32(bins_* columns_)};
   const Cells<Phase, u32> shared_{tag_bytes(Config::cache_entries),
-                                  cached ? Config::cache_entries : u32(bins_* reader_.width)};
+                                  cached ? Config::cache_entries : u32(pass_bins_* reader_.width)};
 };
 
 template <class Problem, class Config>

@@ -5,8 +5,8 @@
 // Every kernel that maps elements reads them through reader.cuh. Its Config: a worker has `lanes`
 // lanes, each of which holds `count` elements in vectors of `vector`. Beside those:
 //
-//   atomic.cuh   `cache_entries` that any key may take, or 0 if all bins fit in shared memory
-//   private.cuh  `key_bits`, which are enough to tell the bins apart
+//   atomic.cuh   `cache_entries` that any key may take, or 0 if all bins fit in shared memory;
+//                `has_passes` if they take turns there, each turn with a pass over the elements
 //   extract.cuh  `key_bytes`; `payload_bytes`; `by_value` if a payload is the element's `Local` and
 //                not its number; `numbers_columns` if the column is sorted too, as part of the key
 //
@@ -37,6 +37,8 @@ struct BinArguments {
   Word counter;
   /// Whether this is that launch.
   Word finishes;
+  /// For atomics: the bins of one pass.
+  Word pass_bins = {};
 };
 
 /// In shared memory, these come before the cache's cells. Each is 0, or one more than the number of

@@ -1,10 +1,10 @@
 // Plans keyed stages. The rule takes the first that applies:
 //
 //   1. Atomics, if the operator is exact and has an atomic instruction.
-//   2. Private bins, if a set for each warp, or for each thread where lanes take columns, fits in
-//      shared memory. They keep order, and equal keys never queue.
+//   2. Private bins for each thread, where lanes take columns and those fit in shared memory.
 //   3. Atomics, if the caller asks for any order.
-//   4. A stable sort by key, then a ragged pass. Bins that are the ranks of keys always take it.
+//   4. Private bins for each warp, if they fit. They keep order, and equal keys never queue.
+//   5. A stable sort by key, then a ragged pass. Bins that are the ranks of keys always take it.
 #include "codegen/cuda/keyed/plan.hpp"
 
 #include <limits>
@@ -27,9 +27,12 @@ sf::ReaderArguments<Word> partition_for_bins(const Reader& reader, Size bins, Ke
   const Planner& planner = reader.planner;
   const int registers = planner.budget.registers();
   kernel.resident_blocks = planner.resident_blocks(registers);
+  // Rather than leave multiprocessors idle, blocks take as few elements as they have bins.
+  const Size share = reader.length * reader.columns / planner.gpu.multiprocessors;
   return reader.partition(
       planner.wave(planner.resident_blocks_with(kernel.shared_bytes, registers)),
-      scale_by_grain(bins * tuning::elements_per_bin, planner.options.grain), kernel);
+      scale_by_grain(clamp(share, bins, bins * tuning::elements_per_bin), planner.options.grain),
+      kernel);
 }
 
 /// The same kernel runs again to finish the bins, unless that is to take no blocks.
@@ -49,14 +52,23 @@ void plan_atomics(Planner& planner) {
   auto& [info, gpu, options, layout, budget, plan] = planner;
   const Reader reader{planner, layout.column_count(), info.runs_across, true};
   const int bytes = cell_bytes(info);
-  const Size block_results = layout.segment_extents.front() * reader.width;
-  const bool cached = sf::cell_array_length(block_results) * bytes > bin_memory(planner);
+  const Size bins = layout.segment_extents.front();
+  const Size fitting = bin_memory(planner) / bytes / 2 * 2 / reader.width;
+  const Size passes = ceil_divide(bins, larger(fitting, 1));
+  // Modelled: 1.4 times as fast as the cache for counts into 65,536 bins.
+  const bool has_passes =
+      fitting > 0 && passes > 1 &&
+      passes * std::max(budget.input_bytes, 4) <= tuning::max_bytes_in_passes &&
+      !budget.compute_bound && !info.total.writes_elements && !info.total.scatters &&
+      layout.segment_length() / bins >= planner.wave(tuning::elements_per_bin) / 2;
+  const bool cached = bins > fitting && !has_passes;
+  const Size pass_bins = has_passes ? ceil_divide(bins, passes) : bins;
   const int cache_entries = cached ? std::max(1, tuning::key_cache_bytes / (bytes + 4)) : 0;
-  const Size entries = cached ? cache_entries : block_results;
+  const Size entries = cached ? cache_entries : pass_bins * reader.width;
   Kernel kernel{
       .header = "cuda/keyed/atomic.cuh",
       .name = "keyed_atomic",
-      .config = {{"cache_entries", cache_entries}},
+      .config = {{"cache_entries", cache_entries}, {"has_passes", has_passes}},
       .shared_bytes = sf::tag_bytes(cache_entries) + sf::cell_array_length(entries) * bytes};
 
   const Size results = layout.segment_count();
@@ -65,18 +77,25 @@ void plan_atomics(Planner& planner) {
   const sf::BinArguments<Word> arguments{.reader = partition_for_bins(reader, entries, kernel),
                                          .partials = {slot::counters},
                                          .counter = in_one_launch ? counter : number(0),
-                                         .finishes = number(0)};
+                                         .finishes = number(0),
+                                         .pass_bins = number(pass_bins)};
   plan.counter_bytes = counter.offset + sizeof(sf::u32);
   plan.finish = Finish::atomic;
-  plan.reason = cached ? "atomics in global memory, and in shared memory for frequent keys"
-                       : "atomics in shared memory";
+  plan.reason = cached       ? "atomics in global memory, and in shared memory for frequent keys"
+                : has_passes ? fmt::format("atomics in shared memory, in {} passes", passes)
+                             : "atomics in shared memory";
   launch_bins(planner, reader.problem(), kernel, arguments,
               in_one_launch ? 0 : ceil_divide(results, block_threads));
 }
 
+/// A warp's bin also has a word in which lanes with its key meet.
+int private_bytes(const Planner& planner, int workers) {
+  return planner.budget.state_bytes + (workers == block_warps ? int{sizeof(sf::u32)} : 0);
+}
+
 bool fits_privately(const Planner& planner, int workers) {
   return planner.layout.segment_extents.front() <=
-             bin_memory(planner) / workers / planner.budget.state_bytes &&
+             bin_memory(planner) / workers / private_bytes(planner, workers) &&
          suits_warps(planner.budget);
 }
 
@@ -85,12 +104,9 @@ void plan_private_bins(Planner& planner, bool across) {
   const Reader reader{planner, layout.column_count(), across, info.total.commutative};
   const Size bins = layout.segment_extents.front();
   const Size entries = bins * (block_threads / reader.lanes);
-  // In fours, so that a new number of bins seldom compiles a new kernel.
-  const int key_bits = across ? 0 : int(round_up(bit_width((bins - 1) | 1), 4));
   Kernel kernel{.header = "cuda/keyed/private.cuh",
                 .name = "keyed_private",
-                .config = {{"key_bits", key_bits}},
-                .shared_bytes = entries * budget.state_bytes};
+                .shared_bytes = entries * private_bytes(planner, block_threads / reader.lanes)};
   const auto partitions = partition_for_bins(reader, entries, kernel);
   const Size blocks = partitions.blocks_per_column.offset;
   const Size unfinished = blocks > 1 ? layout.segment_count() : 0;
@@ -133,11 +149,12 @@ void plan_keyed(Planner& planner) {
   if (allows_atomics && (is_forced || info.total.exact)) return plan_atomics(planner);
   if (info.runs_across && fits_privately(planner, block_threads))
     return plan_private_bins(planner, true);
+  if (allows_atomics) return plan_atomics(planner);
   if (fits_privately(planner, block_warps) &&
       (!info.runs_across || layout.column_count() < tuning::wide_row || info.key_per_column)) {
     return plan_private_bins(planner, false);
   }
-  return allows_atomics ? plan_atomics(planner) : plan_keyed_sort(planner);
+  plan_keyed_sort(planner);
 }
 
 }  // namespace segfold::codegen::cuda

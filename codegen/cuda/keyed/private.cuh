@@ -15,6 +15,7 @@ class PrivateBins {
     if (arguments_.finishes) return fold_blocks();
     for (u32 entry = thread_index(); entry < bins_ * workers; entry += Config::threads) {
       store_record(Shared{}, entry * state_bytes, thread_.identity());
+      if constexpr (Config::lanes > 1) store_shared(meeting_place(entry), 0u);
     }
     sync_block();
     if constexpr (Config::lanes == 1) {
@@ -53,10 +54,18 @@ class PrivateBins {
     store_record(Shared{}, bin, thread_.combine(load_record<State>(Shared{}, bin), state));
   }
 
+  /// After the bins, a word for each, which is 0 between uses.
+  SF_DEVICE u32 meeting_place(u32 entry) const {
+    return bins_ * workers * state_bytes + entry * sizeof(u32);
+  }
+
   /// Lanes with equal keys form a list, which pointer jumping reduces into its first lane.
   SF_DEVICE void add_lanes(u32 key, State state, bool is_real) const {
-    const u32 real = ballot(is_real);
-    const u32 equal = lanes_with_key<Config::key_bits>(key) & (is_real ? real : 0);
+    const u32 place = meeting_place(warp_index() * bins_ + key);
+    if (is_real) atomic_shared<Atomic::bit_or>(place, 1u << lane_index());
+    sync_warp();
+    const u32 equal = is_real ? load_shared<u32>(place) : 0;
+    sync_warp();
     int next = lowest_set_bit(equal & ~lanes_before() << 1);
     SF_NO_UNROLL while (ballot(next >= 0) != 0) {
       const int source = next < 0 ? lane_index() : next;
@@ -64,7 +73,10 @@ class PrivateBins {
       if (next >= 0) state = thread_.combine(state, right);
       next = shuffle(next, source);
     }
-    if (is_real && (equal & lanes_before()) == 0) add(key, state);
+    if (is_real && (equal & lanes_before()) == 0) {
+      store_shared(place, 0u);
+      add(key, state);
+    }
     sync_warp();
   }
 

@@ -12,6 +12,8 @@ inline constexpr int vector_bytes = 16;
 inline constexpr int line_bytes = 128;
 /// What the driver keeps of a multiprocessor's shared memory for each block.
 inline constexpr int reserved_shared_bytes = 1024;
+/// The largest cluster that every card with clusters can run.
+inline constexpr int max_cluster_blocks = 8;
 /// Kernels count within a partition in 32 bits.
 inline constexpr int max_partition_length = 1 << 29;
 

@@ -13,7 +13,9 @@
 #define SF_UNROLL_BY(count) SF_PRAGMA(unroll(count))
 /// Opens a kernel: `SF_KERNEL(sum, 256, 4)(const Words words) { ... }`.
 #define SF_KERNEL(name, threads, min_blocks) \
-  extern "C" __global__ void __launch_bounds__(threads, min_blocks) name
+  extern "C" __global__ void __launch_bounds__(threads, min_blocks) SF_CLUSTER name
+/// A kernel that runs in clusters defines it again.
+#define SF_CLUSTER
 
 namespace sf {
 
@@ -210,6 +212,11 @@ SF_DEVICE void wait_copies() {
 SF_DEVICE void sync_block() { __syncthreads(); }
 /// A block barrier that tells whether `flag` was true in any thread.
 SF_DEVICE bool sync_block_any(bool flag) { return __syncthreads_or(flag) != 0; }
+/// From sm_90. It orders global memory too, among the blocks of a cluster.
+SF_DEVICE void sync_cluster() {
+  asm volatile("barrier.cluster.arrive.aligned;" ::: "memory");
+  asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
+}
 SF_DEVICE void sync_warp(u32 mask = all_lanes) { __syncwarp(mask); }
 
 // Shuffles of a value of any size, within groups of `width` lanes. They do not order memory.

@@ -55,6 +55,13 @@ struct WarpMemory {
   }
 };
 
+/// For short.cuh, which has no merge path. A group takes one column of one segment.
+template <class Word>
+struct ShortArguments {
+  Word groups;
+  Word columns;
+};
+
 template <class Word>
 struct RaggedArguments {
   Word segments;

@@ -99,7 +99,7 @@ void launch_warps(Planner& planner, const RaggedPass& pass, const Problem& probl
   const int shortest =
       phase.scans
           ? std::max(tuning::min_partition_tiles * tile, warp_size * cached_length(planner)) - count
-          : tuning::min_partition_tiles * tile;
+          : tile * int(clamp(tiles / planner.wave(1), 1, tuning::min_partition_tiles).specialise());
   const auto arguments = partition(planner, pass, pass.columns, wanted, shortest);
   planner.plan.reason += fmt::format("with a warp each, in tiles of {}", tile);
   kernel.blocks = ceil_divide(arguments.partitions.offset * pass.columns, block_warps);

@@ -35,21 +35,33 @@ Size lane_vectors(const Planner& planner, int vector) {
 
 /// The narrowest group in which no lane has more than its share of vectors. While lanes have two to
 /// share, it widens further to read whole sectors or to fill an idle card.
-int group_size(const Planner& planner, const RangeFold& range, int max_group) {
+int group_size(const Planner& planner, const RangeFold& range, int max_group, int cluster) {
   const auto& [info, gpu, options, layout, budget, plan] = planner;
   const Size per_lane = scale_by_grain(lane_vectors(planner, range.vector), options.grain);
-  const Size vectors = layout.segment_length() / range.vector;
+  const Size vectors = ceil_divide(layout.segment_length() / range.vector, cluster);
   const Size card_threads = std::int64_t{gpu.multiprocessors} * tuning::busy_threads;
   // Only to keep a segment in registers for later phases is a block larger than usual.
   const int widest = info.phases.size() > 1 ? planner.resident_blocks(budget.registers(), 1) : 0;
   max_group = std::min(max_group, std::max(block_threads, int(std::bit_floor(unsigned(widest)))));
-  int group = range.min_lanes();
+  int group = cluster > 1 ? block_threads : range.min_lanes();
   for (; group < max_group; group *= 2) {
     const int wanted =
         layout.segment_count() * group < card_threads ? block_threads : tuning::coalesced_lanes;
     if (group * per_lane >= vectors && (group >= wanted || 2 * group >= vectors)) break;
   }
   return group;
+}
+
+/// The blocks that share a segment, if one of this size would not hold it.
+int cluster_size(const Planner& planner, const RangeFold& range, int max_group) {
+  if (max_group <= block_threads || !may_cluster(planner.info, planner.gpu)) return 1;
+  const Size threads =
+      ceil_divide(planner.layout.segment_length() / range.vector,
+                  scale_by_grain(lane_vectors(planner, range.vector), planner.options.grain));
+  if (threads <= tuning::max_unclustered_threads) return 1;
+  int blocks = 2;
+  while (blocks < sf::max_cluster_blocks && blocks * block_threads < threads) blocks *= 2;
+  return blocks;
 }
 
 /// An input that all segments share, such as a vector of weights, may come from L2 once per block.
@@ -64,6 +76,11 @@ int rounds_per_block(const Layout& layout, int groups) {
 }
 
 }  // namespace
+
+bool may_cluster(const StageInfo& info, const Gpu& gpu) {
+  return gpu.architecture >= 90 && gpu.multiprocessors >= sf::max_cluster_blocks &&
+         info.phases.size() > 1 && !info.total.scans && !info.uses_arena();
+}
 
 // A saved value usually takes the place of the input that it came from.
 int held_bytes(const StageInfo& info) {
@@ -86,9 +103,10 @@ void plan_small_segment(Planner& planner, int max_group) {
   const Size length = layout.segment_length();
   const bool has_phases = info.phases.size() > 1;
   RangeFold range(planner, max_group > 1);
-  const int group = group_size(planner, range, max_group);
+  const int cluster = cluster_size(planner, range, max_group);
+  const int group = group_size(planner, range, max_group, cluster);
   const int lanes = std::min(group, warp_size);
-  const int warps = group / lanes;
+  const int warps = cluster * group / lanes;
   const Size warp_length = round_up(ceil_divide(length, warps), range.peels ? 1 : range.vector);
   if (!range.splits_at_runs()) {
     const Size vectors = larger(1, ceil_divide(warp_length / range.vector, lanes));
@@ -102,15 +120,19 @@ void plan_small_segment(Planner& planner, int max_group) {
   }
 
   plan.reason +=
-      fmt::format("{} per segment, {}{}", counted(group, "thread"), range.describe(),
+      fmt::format("{} per segment{}, {}{}", counted(cluster * group, "thread"),
+                  cluster > 1 ? " in a cluster" : "", range.describe(),
                   range.in_registers && has_phases ? ", kept in registers for all phases" : "");
   const int threads = std::max(group, block_threads);
+  const Size needed = ceil_divide(layout.segment_count(), threads / group) * cluster;
   const sf::SmallSegmentArguments<Word> arguments{
       .segments = number(layout.segment_count()),
       .length = number(length),
       .group_bits = number(std::countr_zero(unsigned(group))),
-      .warp_length = number(warp_length)};
-  const Size needed = ceil_divide(layout.segment_count(), threads / group);
+      .warp_length = number(warp_length),
+      .partials = cluster > 1
+                      ? plan.take_scratch(needed * std::ssize(info.phases) * budget.state_bytes)
+                      : Word{}};
   Kernel kernel{.header = "cuda/small_segment/kernel.cuh",
                 .name = "small_segment",
                 .config = range.config(lanes),
@@ -118,11 +140,14 @@ void plan_small_segment(Planner& planner, int max_group) {
                 .blocks = needed,
                 .threads = threads,
                 .shared_bytes = warps > 1 ? threads / warp_size * budget.largest_state_bytes() : 0,
-                .resident_blocks = planner.resident_blocks(budget.registers(), threads)};
-  if (const int rounds = rounds_per_block(layout, threads / group); rounds > 1)
+                .resident_blocks = planner.resident_blocks(budget.registers(), threads),
+                .cluster_blocks = cluster};
+  if (const int rounds = rounds_per_block(layout, threads / group); rounds > 1 && cluster == 1)
     kernel.blocks = smaller(needed, planner.target_blocks(kernel.resident_blocks, needed, rounds));
-  kernel.config.emplace_back("repeats", kernel.blocks < needed);
-  planner.launch(range.problem(lanes, warp_length), kernel);
+  kernel.config.insert(kernel.config.end(), {{"repeats", kernel.blocks < needed},
+                                             {"cluster", cluster},
+                                             {"state_bytes", budget.state_bytes}});
+  planner.launch(range.problem(lanes, warp_length, std::countr_zero(unsigned(cluster))), kernel);
 }
 
 }  // namespace segfold::codegen::cuda

@@ -52,18 +52,17 @@ SF_DEVICE void clean_registers(Item (&items)[count]) {
   }
 }
 
-/// Batcher's odd-even merge sort.
-template <class Item, int count>
+/// Batcher's odd-even merge sort. NVRTC would not unroll its outer loops.
+template <int size = 1, int distance = size, class Item, int count>
 SF_DEVICE void sort_registers(Item (&items)[count]) {
-  SF_UNROLL for (int size = 1; size < count; size *= 2) {
-    SF_UNROLL for (int step = 0; (size >> step) > 0; ++step) {
-      const int distance = size >> step;
-      SF_UNROLL for (int i = distance % size; i + distance < count; ++i) {
-        const bool is_pair = (i - distance % size) / distance % 2 == 0 &&
-                             i / (2 * size) == (i + distance) / (2 * size);
-        if (is_pair) Item::order(items[i], items[i + distance]);
-      }
+  if constexpr (size < count) {
+    SF_UNROLL for (int i = distance % size; i + distance < count; ++i) {
+      const bool is_pair = (i - distance % size) / distance % 2 == 0 &&
+                           i / (2 * size) == (i + distance) / (2 * size);
+      if (is_pair) Item::order(items[i], items[i + distance]);
     }
+    sort_registers<(distance > 1 ? size : 2 * size), (distance > 1 ? distance / 2 : 2 * size)>(
+        items);
   }
 }
 

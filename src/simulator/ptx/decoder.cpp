@@ -90,6 +90,13 @@ void decode_control(Decoder& decoder) {
         1, 1);
   } else if (name == "bar" && decoder.take("warp")) {
     collective(Collective::barrier, 0, 0);
+  } else if (name == "barrier" && decoder.take("cluster")) {
+    // Arriving only ends this block's part, so it is a barrier of the block.
+    const bool waits = decoder.take("wait");
+    if (!operands.empty() || !(waits || decoder.take("arrive"))) return;
+    decoder.take("aligned");
+    operands = {special::discarded, special::zero};
+    decoder.define(waits ? Kind::cluster_barrier : Kind::block_barrier, 1, 1);
   } else if (name == "bar" || name == "barrier") {
     // Only barrier 0, which the whole block takes part in.
     decoder.ignore({"cta", "aligned"});

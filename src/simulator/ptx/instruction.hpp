@@ -33,22 +33,23 @@ struct Registers {
 /// With the operands of each. Results come first, and an address is a base and an offset.
 enum class Kind : std::uint8_t {
   compute,
-  load,            // values..., address
-  store,           // address, values...
-  atomic,          // old value, address, operand, operand
-  copy_async,      // shared address, global address, bytes
-  commit_copies,   //
-  wait_copies,     // pending groups
-  copy_local,      // target, source, bytes: passes a parameter
-  fence,           //
-  collective,      // results..., operands..., mask
-  block_barrier,   // result, flag
-  branch,          //
-  indexed_branch,  // index
-  call,            // return address
-  back,            // return address: a function's `ret`
-  exit,            //
-  trap,            //
+  load,             // values..., address
+  store,            // address, values...
+  atomic,           // old value, address, operand, operand
+  copy_async,       // shared address, global address, bytes
+  commit_copies,    //
+  wait_copies,      // pending groups
+  copy_local,       // target, source, bytes: passes a parameter
+  fence,            //
+  collective,       // results..., operands..., mask
+  block_barrier,    // result, flag
+  cluster_barrier,  // the same
+  branch,           //
+  indexed_branch,   // index
+  call,             // return address
+  back,             // return address: a function's `ret`
+  exit,             //
+  trap,             //
 };
 
 enum class Collective : std::uint8_t { barrier, up, down, butterfly, indexed, ballot, all, any };

@@ -29,6 +29,7 @@ struct Kernel {
   int start = 0;
   int parameter_bytes = 0;
   int max_threads = 1024;
+  int cluster_blocks = 1;
 };
 
 /// A line of the source, and the location that its function was inlined at.

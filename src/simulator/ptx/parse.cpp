@@ -176,10 +176,14 @@ class Parser {
     }
     while (tokens_.peek().starts_with('.')) {
       const std::string_view directive = tokens_.next();
-      if (directive != ".maxntid" && directive != ".minnctapersm") unknown("directive", directive);
+      if (directive == ".explicitcluster") continue;
+      if (directive != ".maxntid" && directive != ".minnctapersm" &&
+          directive != ".reqnctapercluster")
+        unknown("directive", directive);
       int product = tokens_.small_number();
       while (tokens_.accept(",")) product *= tokens_.small_number();
       if (directive == ".maxntid") entry.max_threads = product;
+      if (directive == ".reqnctapercluster") entry.cluster_blocks = product;
     }
     return_ = {.kind = Kind::exit};
     body();
