@@ -211,3 +211,17 @@ TEST_CASE("a chunk fold gives its monoid's answer", "[structs]") {
     }
   }
 }
+
+TEST_CASE("a chunk fold is never closed with only dropped elements", "[structs]") {
+  // Closing no elements would divide 0 by 0.
+  const auto of_one =
+      sf::monoid(-1.F, sf::maximum, sf::commutative)
+          .with_fold([](auto x) { return sf::tuple(x, 1.F); },
+                     [](auto local, auto x, auto) { return sf::add(local, sf::tuple(x, 1.F)); },
+                     [](auto local, auto, auto) { return sf::get<0>(local) / sf::get<1>(local); });
+  const auto program =
+      sf::jit([&](sf::Array<float, 1> xs) { return sf::reduce(xs[xs > 0], of_one); });
+  std::vector<float> values(1000, -2);
+  values[700] = 5;
+  for (const sf::Device& device : devices()) CHECK(program(device.upload(values)).item() == 5);
+}
