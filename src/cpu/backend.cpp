@@ -9,6 +9,7 @@
 
 #include "ir/float_mode.hpp"
 #include "ir/stack_room.hpp"
+#include "src/cache/file.hpp"
 #include "src/cpu/memory.hpp"
 #include "src/cpu/processor.hpp"
 #include "src/cpu/threads.hpp"
@@ -172,6 +173,13 @@ class CpuBackend final : public Backend {
   KernelTable<void> entries_;
 };
 
+int allowed_vector_bytes() {
+  const std::int64_t bytes = environment_number("SEGFOLD_VECTOR_BYTES", 64);
+  if (bytes != 16 && bytes != 32 && bytes != 64)
+    fail("SEGFOLD_VECTOR_BYTES is {}: set it to 16, 32 or 64", bytes);
+  return static_cast<int>(bytes);
+}
+
 }  // namespace
 
 Backend& backend_up_to(int vector_bytes) {
@@ -184,7 +192,7 @@ Backend& backend_up_to(int vector_bytes) {
 }  // namespace cpu
 
 Backend& cpu_backend() {
-  static Backend& backend = cpu::backend_up_to(64);
+  static Backend& backend = cpu::backend_up_to(cpu::allowed_vector_bytes());
   return backend;
 }
 

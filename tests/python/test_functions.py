@@ -5,6 +5,8 @@ import multiprocessing
 import os
 import pickle
 import resource
+import subprocess
+import sys
 import threading
 import types
 import weakref
@@ -198,3 +200,16 @@ def test_calls_leave_nothing_behind():
     references = weakref.ref(argument), weakref.ref(function)
     del argument, function
     assert [reference() for reference in references] == [None, None]
+
+
+def test_the_environment_narrows_the_vectors(tmp_path):
+    def run(width):
+        script = "import numpy, segfold; assert segfold.sum(numpy.ones(1000)) == 1000"
+        variables = {"SEGFOLD_VECTOR_BYTES": width, "SEGFOLD_DUMP_DIR": str(tmp_path)}
+        command = [sys.executable, "-c", script]
+        return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+    assert "set it to 16, 32 or 64" in run("256").stderr
+    assert run("16").returncode == 0
+    (kernel,) = tmp_path.glob("*.cpp")
+    assert "#define SF_VECTOR_BYTES 16" in kernel.read_text()
