@@ -43,6 +43,11 @@ std::optional<Size> Sizes::bound(Id extent) const { return bound(extent, nullptr
 
 std::optional<Size> Sizes::bound_of_total(Id segments) const { return bound_of_total(segments, 0); }
 
+std::optional<Size> Sizes::bound_of_sum(Id extent, Id variable, Size count) const {
+  const Rows rows{variable, count};
+  return bound(extent, &rows, 0);
+}
+
 std::optional<Size> Sizes::limit_of(Id id) const {
   const auto found = limits_.find(id);
   return found == limits_.end() ? Bound() : found->second;
@@ -67,20 +72,20 @@ std::optional<Size> Sizes::bound_of_total(Id segments, int depth) const {
   for (; skipped > 0 && program_[lengths].op == Op::generate; --skipped)
     lengths = as_generate(program_[lengths]).body;
   if (program_[lengths].op != Op::generate) return limit_of(segments);
-  const Generate rows = as_generate(program_[lengths]);
-  return least(limit_of(segments), bound(rows.body, &rows, depth + 1));
+  const Generate each = as_generate(program_[lengths]);
+  const Rows rows{each.variable, bound(each.extent, nullptr, depth + 2)};
+  return least(limit_of(segments), bound(each.body, &rows, depth + 1));
 }
 
-std::optional<Size> Sizes::bound(Id id, const Generate* rows, int depth) const {
+std::optional<Size> Sizes::bound(Id id, const Rows* rows, int depth) const {
   if (depth > most_depth) return std::nullopt;
   const Node& node = program_[id];
   const auto operand = [&](int position) {
     return bound(node.operands[position], rows, depth + 1);
   };
   if (rows != nullptr && !contains(program_.graph().free(id), rows->variable)) {
-    const Bound count = bound(rows->extent, nullptr, depth + 1);
     const Bound each = bound(id, nullptr, depth + 1);
-    return count && each ? times(*count, *each) : Bound();
+    return rows->count && each ? times(*rows->count, *each) : Bound();
   }
   if (is_known(id)) return or_zero((*this)[id]);
 

@@ -54,6 +54,8 @@ class Sizes {
   /// variables are. Whether there is one does not depend on the call.
   std::optional<Size> bound(Id extent) const;
   std::optional<Size> bound_of_total(Id segments) const;
+  /// On the sum of an extent over `count` values of its variable.
+  std::optional<Size> bound_of_sum(Id extent, Id variable, Size count) const;
   /// Adds a bound that the device checks.
   void limit(Id extent, Size most);
   bool is_limited(Id extent) const { return limits_.contains(key_of(extent)); }
@@ -65,8 +67,12 @@ class Sizes {
 
  private:
   Size primitive(const Node& node) const;
+  struct Rows {
+    Id variable;
+    std::optional<Size> count;
+  };
   /// With `rows`, a bound on the sum over them.
-  std::optional<Size> bound(Id id, const Generate* rows, int depth) const;
+  std::optional<Size> bound(Id id, const Rows* rows, int depth) const;
   std::optional<Size> bound_of_total(Id segments, int depth) const;
   Id key_of(Id extent) const;
   std::optional<Size> limit_of(Id id) const;

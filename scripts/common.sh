@@ -40,7 +40,7 @@ need_build_packages() {
 need_nvdisasm() {
   if [[ -n ${SEGFOLD_NVDISASM:-} ]] || command -v nvdisasm > /dev/null; then return; fi
   need_python_packages 'nvidia-cuda-nvdisasm==13.*'
-  SEGFOLD_NVDISASM=$(find "$PWD/.venv" -type f -name nvdisasm)
+  SEGFOLD_NVDISASM=$(find "$PWD/.venv" -type f -path '*/site-packages/nvidia/*/nvdisasm')
   export SEGFOLD_NVDISASM
 }
 

@@ -147,9 +147,14 @@ std::optional<Real> Scalariser::mean_row_length(Id extent) const {
 bool Scalariser::is_worth_storing(Id id, const Scope& scope, const Ids& indices) {
   const Ids outer = enclosing_axes(id, scope);
   const Ids& shape = program_.shape(id);
-  // Storing would run the loops of the elements that are dropped.
-  if (!can_store(schedule_, outer) || scope.conditions != scope_of(id, scope).conditions)
-    return false;
+  if (!can_store(schedule_, outer)) return false;
+  if (!scope.conditions.empty() && may_not_end(id)) {
+    // Storing would run the loops of the elements that are dropped. A check of an index drops none.
+    Scope of_all = scope_of(id, scope);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      of_all = assuming(of_all, accesses_.in_range(indices[axis], lower(shape[axis], scope).value));
+    if (!set_difference(scope.conditions, of_all.conditions).empty()) return false;
+  }
   Real elements = evaluations(schedule_, outer);
   for (const Id extent : shape) {
     const std::optional<Real> length = typical_length(extent);

@@ -186,7 +186,10 @@ Scalariser::Range Scalariser::bounded_range(Id extent, const Scope& scope, std::
     range->active = range->is_dense ? scalars_.apply(Primitive::less, {range->index, length.value})
                                     : accesses_.in_range(range->index, length.value);
     range->point_fault = no_fault_;
-  } else {
+  } else if (needs.ragged_axis) {
+    range = range_along_own_offsets(extent, scope, level);
+  }
+  if (!range) {
     if (needs.bound && program_.graph().free(extent).empty()) throw UnboundedSize(extent);
     // A slice's length gets a bound. Any other may be anything where the value is dropped.
     const bool is_bounded = !slice || accesses_.bounds().is_ordered(length.value, whole);
@@ -200,6 +203,20 @@ Scalariser::Range Scalariser::bounded_range(Id extent, const Scope& scope, std::
   }
   range->fault = length.fault;
   return *range;
+}
+
+bool Scalariser::may_not_end(Id id) {
+  const auto is_done = [&](Id part) {
+    return !usage_[part].iterates || may_not_end_.contains(part);
+  };
+  const auto holds = [&](Id part) { return usage_[part].iterates && may_not_end_.at(part); };
+  walk_up(program_.graph(), id, is_done, [&](Id part) {
+    const Node& node = program_[part];
+    may_not_end_[part] = node.op == Op::iterate || std::ranges::any_of(node.operands, holds) ||
+                         (node.op == Op::reduce && !sizes_.bound(node.operands[0]) &&
+                          !as_slice(program_, node.operands[0]));
+  });
+  return holds(id);
 }
 
 Type Scalariser::count_type(const Ids& axes) const {

@@ -31,7 +31,7 @@ Scalariser::Lowered Scalariser::segments_value(Id id, const Scope& scope) {
 
 Id Scalariser::unchecked_total(Id segments) {
   const std::uint32_t memory = program_[segments].index;
-  if (written_offsets_.insert(segments).second) {
+  if (written_offsets_.insert({segments}).second) {
     // The axis is not that of a ragged stage, which may pass over segments if offsets decrease.
     const Id count = scalars_.size(schedule_.memories[memory].extents[0] - 1);
     const Id segment = graph_.add({Op::axis, Type::i64, {count}, 0, no_node});
@@ -100,16 +100,16 @@ Scalariser::Lowered Scalariser::running_length(Id segments, const Scope& scope, 
 std::uint32_t Scalariser::offsets_of(Id segments) {
   const Id lengths = lengths_of(program_[segments]);
   if (lengths == no_node) return program_[segments].index;
-  if (!written_offsets_.insert(segments).second) return offsets_.at(segments);
+  if (!written_offsets_.insert({segments}).second) return offsets_.at({segments});
 
   // Segments past a count that depends on data are empty.
   const Range range =
       range_over(program_.shape(lengths)[0], {}, 0, {.plain_axis = true, .bound = true});
-  if (!offsets_.contains(segments)) {
-    offsets_[segments] = accesses_.new_offsets(
+  if (!offsets_.contains({segments})) {
+    offsets_[{segments}] = accesses_.new_offsets(
         volume(graph_, range.axes), sizes_.bound_of_total(segments).value_or(most_total));
   }
-  const std::uint32_t memory = offsets_[segments];
+  const std::uint32_t memory = offsets_[{segments}];
   const Lowered end = running_length(segments, {}, range, false);
   for (const Output& output :
        accesses_.write_offsets(memory, range.index, end.value, range.fault, end.fault))
@@ -179,6 +179,32 @@ std::optional<Scalariser::Range> Scalariser::range_along(Id segments, const Scop
     if (is_stageable(schedule_, range.index) || needs.ragged_axis) return range;
   }
   return expression ? std::optional(directly()) : std::nullopt;
+}
+
+std::optional<Scalariser::Range> Scalariser::range_along_own_offsets(Id extent, const Scope& scope,
+                                                                     std::uint32_t level) {
+  const Ids& variables = program_.graph().free(extent);
+  if (variables.size() != 1 || usage_[extent].iterates) return std::nullopt;
+  const Id segment = lower(variables[0], scope).value;
+  if (graph_[segment].op != Op::axis || !is_rectangular(graph_, {segment})) return std::nullopt;
+  const Size count = volume(graph_, {segment});
+  const std::optional<Size> bound = sizes_.bound_of_sum(extent, variables[0], count);
+  if (!bound) return std::nullopt;
+
+  const Ids key{extent, scalars_.size(count)};
+  if (!offsets_.contains(key)) offsets_[key] = accesses_.new_offsets(count, *bound);
+  const std::uint32_t memory = offsets_[key];
+  if (written_offsets_.insert(key).second) {
+    const Range rows = axis_over(key[1], 0);
+    Id term = lower(extent, {{{variables[0], rows.index}}}).value;
+    const Id monoid = total_monoid(graph_, term);
+    const Id end = member(running(rows, {term}, monoid, 0), 0);
+    // The range raises the faults of its length, where it is used.
+    for (const Output& output :
+         accesses_.write_offsets(memory, rows.index, end, no_fault_, no_fault_))
+      outputs_.push_back(output);
+  }
+  return axis_over(accesses_.segment_length(memory, segment), level);
 }
 
 Scalariser::Range Scalariser::range_by_segment(Id total, const Scope& scope, std::uint32_t level) {

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <boost/container_hash/hash.hpp>
+#include <set>
 #include <unordered_set>
 
 #include "ir/lower/accesses.hpp"
@@ -65,7 +66,7 @@ class Scalariser {
     bool bound = false;
     /// All elements of some Segments may become two axes.
     bool by_segment = false;
-    /// A row of computed Segments runs along their offsets, whatever picks it.
+    /// A row of any computed length runs along offsets, whatever picks it.
     bool ragged_axis = false;
   };
 
@@ -113,6 +114,8 @@ class Scalariser {
   /// Gives the range the index that counts its active points.
   Range ranked(Range range) const;
   Range bounded_range(Id extent, const Scope& scope, std::uint32_t level, Needs needs);
+  /// Whether it holds a loop whose length nothing but the data limits.
+  bool may_not_end(Id id);
   /// The narrowest type that can count the points of the axes.
   Type count_type(const Ids& axes) const;
   /// One range for a nest of them. It has no index.
@@ -135,6 +138,8 @@ class Scalariser {
   Ids locate(Id segments, const Scope& scope, Id index);
   std::optional<Range> range_along(Id segments, const Scope& scope, Id segment, std::uint32_t level,
                                    Needs needs);
+  /// An extent that differs from row to row, as a ragged axis with offsets of its own.
+  std::optional<Range> range_along_own_offsets(Id extent, const Scope& scope, std::uint32_t level);
   Range range_by_segment(Id total, const Scope& scope, std::uint32_t level);
 
   // scalarise_arrays.cpp.
@@ -220,9 +225,10 @@ class Scalariser {
   ByIds<Ids> first_uses_;
   /// By index and extent.
   ByIds<Range> ranges_;
-  std::unordered_map<Id, std::uint32_t> offsets_;
+  ByIds<std::uint32_t> offsets_;
   std::unordered_map<Id, std::optional<std::uint32_t>> constants_;
-  std::unordered_set<Id> written_offsets_;
+  std::set<Ids> written_offsets_;
+  std::unordered_map<Id, bool> may_not_end_;
   /// The axes and condition of each check of keys that is always raised.
   std::set<Ids> checked_keys_;
   std::vector<Output> outputs_;

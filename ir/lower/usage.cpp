@@ -30,12 +30,25 @@ int cost_of(const Graph& graph, Id id, const std::vector<NodeUsage>& nodes) {
   return cost;
 }
 
-/// Whether it ranges over an extent that lowering may round up to a bound.
+/// Whether lowering may round it up to a bound.
+bool is_dynamic(const Program& program, Id extent) {
+  const Node& node = program[extent];
+  return !program.is_on_host(extent) &&
+         (node.op != Op::segment_length || lengths_of(program[node.operands[0]]) != no_node);
+}
+
 bool has_dynamic_extent(const Program& program, const Node& node) {
-  if (node.op != Op::generate && node.op != Op::reduce && node.op != Op::scan) return false;
-  const Node& extent = program[node.operands[0]];
-  return !program.is_on_host(node.operands[0]) &&
-         (extent.op != Op::segment_length || lengths_of(program[extent.operands[0]]) != no_node);
+  return (node.op == Op::generate || node.op == Op::reduce || node.op == Op::scan) &&
+         is_dynamic(program, node.operands[0]);
+}
+
+bool iterates(const Program& program, const Node& node) {
+  if (node.op != Op::reduce) return node.op == Op::iterate;
+  // A filter is a mask on the loop over its source.
+  Id extent = node.operands[0];
+  while (program[extent].op == Op::filter_extent)
+    extent = program.shape(program[extent].operands[0])[0];
+  return is_dynamic(program, extent);
 }
 
 }  // namespace
@@ -51,8 +64,7 @@ std::vector<NodeUsage> usage_of(const Program& program) {
     const bool is_keyed =
         node.op == Op::reduce && as_reduce(node).is_keyed() && node.index != by_rank_flag;
     nodes[id].needs_rectangle = node.op == Op::concat || is_keyed;
-    nodes[id].iterates =
-        node.op == Op::iterate || (node.op == Op::reduce && has_dynamic_extent(program, node));
+    nodes[id].iterates = iterates(program, node);
     for (const Id operand : node.operands) {
       nodes[id].needs_rectangle |= nodes[operand].needs_rectangle && !graph.free(operand).empty();
       nodes[id].iterates |= nodes[operand].iterates;

@@ -27,7 +27,7 @@ TEST_CASE("a cluster runs every phase of a long segment, in order") {
     const Guarded memory(device, whole_numbers<int>(2 * length, -999, 999), length % 4);
     const auto rows = memory.view(2, length);
     if (is_simulated(gpu())) {
-      CHECK((first_stage(program, rows).reason.find("cluster") != std::string::npos) ==
+      CHECK((first_stage(program, rows).reason.find("in a cluster") != std::string::npos) ==
             (architecture >= 90));
     }
     CHECK(difference(program, rows) == "");

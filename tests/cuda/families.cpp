@@ -42,6 +42,11 @@ void ragged_calls(auto visit) {
   const Segments segments = gpu().segments(gpu().upload(offsets));
   visit("ragged", jit([](Segments rows, Array<std::uint32_t, 1> xs) { return argmax(xs, rows); }),
         segments, numbers(99, count));
+  const auto centred = jit([](Segments rows, Array<std::uint32_t, 1> xs) {
+    return concat(map(split(xs, rows), [](auto row) { return row - min(row); }));
+  });
+  const auto short_rows = gpu().upload(offsets_of(whole_numbers<int>(300, 15, 30)));
+  visit("ragged_short", centred, gpu().segments(short_rows), numbers(99, count));
   visit("ragged_rows", jit([](Segments rows, Array<std::uint32_t, 2> xs) { return max(xs, rows); }),
         segments, numbers(99, count, 5));
 }

@@ -116,9 +116,12 @@ TEST_CASE("a row of wider elements splits sooner") {
   const auto centred = [](auto rows) { return map(rows, [](auto row) { return row - max(row); }); };
   const auto floats = jit([&](Array<float, 2> rows) { return centred(rows); });
   const auto doubles = jit([&](Array<double, 2> rows) { return centred(rows); });
-  CHECK(plan_for(floats.handle(), {2, 1 << 15}).plan.stages.size() == 1);
-  CHECK(plan_for(doubles.handle(), {2, 1 << 14}).plan.stages.size() == 1);
-  CHECK(plan_for(doubles.handle(), {2, 1 << 15}).plan.stages.size() == 2);
+  for (const auto& [architecture, longest] : {std::pair{80, 1 << 15}, {90, 1 << 18}}) {
+    const codegen::Gpu card = {.architecture = architecture};
+    CHECK(plan_for(floats.handle(), {2, longest}, {}, card).plan.stages.size() == 1);
+    CHECK(plan_for(doubles.handle(), {2, longest / 2}, {}, card).plan.stages.size() == 1);
+    CHECK(plan_for(doubles.handle(), {2, longest}, {}, card).plan.stages.size() == 2);
+  }
 }
 
 TEST_CASE("a stage of several phases is reported as the small-segment that it runs") {

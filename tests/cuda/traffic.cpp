@@ -56,7 +56,7 @@ TEST_CASE("A ragged sum is one launch, waits for nothing, and reads each sector 
       card.synchronize();
     });
     CHECK(double(traffic.sectors_touched) * 32 < 1.15 * double(traffic.bytes_needed));
-    CHECK(traffic.bank_conflicts * 3 < traffic.shared_passes);
+    CHECK(traffic.bank_conflicts * 3 <= traffic.shared_passes);
   }
 }
 

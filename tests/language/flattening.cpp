@@ -100,6 +100,45 @@ TEST_CASE("the pairs within a row are spread over the device", "[flattening]") {
   check_spread(device, pair_sums(), device.segments_unchecked(offsets, xs.size()), xs);
 }
 
+TEST_CASE("rows that are joined are sorted as any others are", "[flattening]") {
+  ON_EACH(devices());
+  const auto program = sf::jit([](const sf::Segments& s, const Ints& x) {
+    return sf::map(sf::split(x, s), [](auto row) {
+      const auto joined = sf::append(row[row > 0], row);
+      return sf::tuple(sf::median(joined), sf::argmax(sf::argsort(joined)));
+    });
+  });
+  const std::vector<int> lengths = skewed(700);
+  const auto xs = device.upload(whole_numbers<int>(total_of(lengths), -99, 99));
+  const sf::Segments rows = runs_of(device, lengths);
+  const sf::Plan plan = program.explain(rows, xs);
+  for (const sf::Plan::Stage& stage : plan.stages) CHECK(stage.loops.empty());
+  CHECK(difference(program, rows, xs) == "");
+}
+
+TEST_CASE("an array that is gathered is computed once, whatever loops it holds", "[flattening]") {
+  ON_EACH(devices());
+  const auto program = sf::jit([](const sf::Segments& s, const Ints& x, const Ints& picks) {
+    const auto rows = sf::split(x, s);
+    const auto kept = sf::map(rows, [](auto row) { return sf::sum(row[row > 0]); });
+    const auto tails =
+        sf::map(rows, [](auto row) { return sf::sum(sf::slice(row, 1, sf::length(row))); });
+    const auto halved = sf::map(kept, [](auto total) {
+      return sf::loop(
+          total, [](auto n) { return n > 9; }, [](auto n) { return n / 2; });
+    });
+    return sf::select(picks > 1, kept[picks], tails[picks]) + halved[picks];
+  });
+  const auto xs = device.upload(whole_numbers<int>(600, -9, 9));
+  const auto picks = device.upload(whole_numbers<int>(5000, 0, 2));
+  const sf::Segments rows = runs_of(device, {100, 200, 300});
+  const sf::Plan plan = program.explain(rows, xs, picks);
+  CAPTURE(plan);
+  CHECK(plan.temporary_bytes < 5000);
+  CHECK(plan.stages.back().loops.empty());
+  CHECK(difference(program, rows, xs, picks) == "");
+}
+
 TEST_CASE("a nested split needs no offsets of its own", "[flattening]") {
   ON_EACH(devices());
   const auto nested =

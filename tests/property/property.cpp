@@ -80,11 +80,14 @@ Features without(Features features, const Features& others) {
 
 TEST_CASE("lowering keeps the meaning of random programs", "[lowering]") {
   Features missing = all_operations();
-  for (std::uint64_t seed = first_seed(); seed < first_seed() + (runs_long() ? 20'000 : 400);
-       ++seed) {
+  for (std::uint64_t seed = first_seed(); seed < first_seed() + 20'000; ++seed) {
     CAPTURE(seed);
+    // A quick run goes on only for the operations that it has not met.
+    const bool is_extra = !runs_long() && seed >= first_seed() + 400;
+    if (is_extra && missing.empty()) break;
     const RandomProgram drawn = random_program(seed, 100);
     const ir::Program& program = dynamic::Access::program(drawn.definition);
+    if (is_extra && without(missing, operations_of(program)) == missing) continue;
     const DeviceInputs inputs(dynamic::Device::cpu(), drawn.inputs);
     check(drawn, inputs.arguments(), [&] {
       return run_schedule(program, inputs.arguments(),
@@ -162,8 +165,10 @@ std::vector<std::uint64_t> seeds_for(const Device& device) {
     const Trial trial(device, seed);
     const std::size_t kernels = trial.plan.kernel_count();
     if (runs_long()) seeds.push_back(seed);
-    if (kernels == 0 || kernels > most_kernels) continue;
-    candidates.push_back({seed, kernels, trial.features()});
+    Features features = trial.features();
+    // Finding groups takes more kernels than that by itself.
+    if (kernels == 0 || (kernels > most_kernels && !features.contains("group_key"))) continue;
+    candidates.push_back({seed, kernels, std::move(features)});
     missing = without(missing, candidates.back().unseen);
   }
   CHECK(missing == Features());

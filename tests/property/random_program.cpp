@@ -65,6 +65,7 @@ class Generator {
                                 : b_.segmented_reduce({reals}, statistic)[0]);
     }
     if (!shape.empty() && draw_.one_in(6)) b_.result(any_length(draw_, first));
+    if (shape.size() == 1 && draw_.one_in(4)) b_.result(grouped(draw_, first));
   }
 
   /// Rows, columns or ragged segments of two inputs, through up to three dependent reductions.

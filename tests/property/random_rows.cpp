@@ -73,6 +73,8 @@ Value ordered(RandomSource& draw, const Value& xs) {
   }
 }
 
+}  // namespace
+
 Value grouped(RandomSource& draw, const Value& xs) {
   Builder& b = draw.builder;
   const dynamic::Groups groups = b.group_by(keys_of(draw, xs), {xs});
@@ -83,8 +85,6 @@ Value grouped(RandomSource& draw, const Value& xs) {
     return Values{draw.mix(total, b.cast(group[0], Type::i32))};
   })[0];
 }
-
-}  // namespace
 
 Value reduced(RandomSource& draw, const Value& xs) {
   return draw.reduction(xs, [&](const Values& items, const Monoid& monoid) {

@@ -116,7 +116,7 @@ class Generator {
   }
 
   void add_top(const Values& pair) {
-    Values keys{draw_.wrapped(pair[0], 5)};
+    Values keys{b_.cast(draw_.wrapped(pair[0], 5), Type::i32)};
     if (draw_.one_in(2)) keys.push_back(pair[1]);
     for (const Value& result : b_.top_k(keys, draw_.size(draw_.below(7)))) b_.result(result);
   }

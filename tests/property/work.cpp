@@ -15,6 +15,7 @@ TEST_CASE("plans do about the interpreter's work, in pieces that can be shared",
   constexpr std::int64_t short_loop = 64 * 200;
   constexpr std::int64_t workers = 16;
   for (std::uint64_t seed = 0; seed < (runs_long() ? 3000 : 160); seed += 2) {
+    CAPTURE(seed);
     const RandomProgram drawn = random_program(seed, 1500);
     if (drawn.has_bad_index) continue;
     const DeviceInputs inputs(dynamic::Device::cpu(), drawn.inputs);
@@ -26,7 +27,7 @@ TEST_CASE("plans do about the interpreter's work, in pieces that can be shared",
     run_schedule(
         dynamic::Access::program(drawn.definition), inputs.arguments(),
         [](const auto&...) { return true; }, &work);
-    CAPTURE(seed, needed, work.total, work.longest_piece);
+    CAPTURE(needed, work.total, work.longest_piece);
     CHECK(work.total <= most_factor * needed + short_loop);
     CHECK(work.longest_piece <= work.total / workers + short_loop);
   }
