@@ -1,10 +1,12 @@
 #include "codegen/planner.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "codegen/aliases.hpp"
 #include "codegen/plan_costs.hpp"
 #include "codegen/sort_job.hpp"
+#include "ir/fail.hpp"
 
 namespace segfold::codegen {
 namespace {
@@ -24,6 +26,30 @@ Plan::Stage summarise(const ir::Stage& lowered, const StageInfo& info,
   for (const ir::Phase& phase : lowered.phases)
     stage.reductions += static_cast<int>(phase.folds.size());
   return stage;
+}
+
+/// Either limit takes the host compiler about a minute. Its time for one kernel is quadratic.
+void check_code_size(const Executable& executable) {
+  constexpr std::int64_t most_in_kernel = 25'000;
+  constexpr std::int64_t most_in_all = 100'000;
+  std::unordered_set<std::string_view> distinct;
+  std::int64_t total = 0;
+  for (const Launch& launch : executable.launches) {
+    if (!distinct.insert(launch.source).second) continue;
+    const std::int64_t lines = std::ranges::count(launch.source, '\n');
+    total += lines;
+    if (lines > most_in_kernel) {
+      fail("a kernel would have {} operations, and the limit is {}. Write repeated steps as a loop",
+           lines, most_in_kernel);
+    }
+  }
+  if (total > most_in_all) {
+    fail(
+        "the kernels would have {} operations, and the limit is {}. Write repeated steps as a "
+        "loop, "
+        "or split the program",
+        total, most_in_all);
+  }
 }
 
 /// Those of the plan's last stage.
@@ -87,6 +113,7 @@ Executable plan_stages(const ir::Program& program, const ir::Call& call, const T
     executable.may_fault |= info.total.may_fault;
     add_launches(std::move(stage_plan), schedule, info.in_place, executable);
   }
+  check_code_size(executable);
   return executable;
 }
 

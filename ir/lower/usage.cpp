@@ -8,7 +8,9 @@
 namespace segfold::ir {
 namespace {
 
+/// In reductions, and in primitives. The host compiler's time for a kernel is quadratic in those.
 constexpr int longest_chain = 8;
+constexpr int greatest_depth = 2000;
 constexpr std::size_t most_gates = 4;
 
 int cost_of(const Graph& graph, Id id, const std::vector<NodeUsage>& nodes) {
@@ -57,10 +59,14 @@ std::vector<NodeUsage> usage_of(const Program& program) {
   const Graph& graph = program.graph();
   std::vector<NodeUsage> nodes(graph.size());
   std::vector<int> chain(graph.size());
+  std::vector<int> depth(graph.size());
   for (Id id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     nodes[id].cost = cost_of(graph, id, nodes);
-    for (const Id operand : node.operands) chain[id] = std::max(chain[id], chain[operand]);
+    for (const Id operand : node.operands) {
+      chain[id] = std::max(chain[id], chain[operand]);
+      depth[id] = std::max(depth[id], depth[operand] + int{node.op == Op::primitive});
+    }
     const bool is_keyed =
         node.op == Op::reduce && as_reduce(node).is_keyed() && node.index != by_rank_flag;
     nodes[id].needs_rectangle = node.op == Op::concat || is_keyed;
@@ -75,9 +81,9 @@ std::vector<NodeUsage> usage_of(const Program& program) {
     if (node.op == Op::prefix || node.op == Op::filter_index)
       nodes[node.operands[1]].is_sequential = true;
     if (node.op == Op::prefix) nodes[node.operands[1]].indexes_scan = true;
-    if (node.op == Op::generate && chain[id] >= longest_chain) {
+    if (node.op == Op::generate && (chain[id] >= longest_chain || depth[id] >= greatest_depth)) {
       nodes[id].ends_chain = true;
-      chain[id] = 0;
+      chain[id] = depth[id] = 0;
     }
   }
   std::vector<bool> is_always_used(graph.size());

@@ -25,7 +25,8 @@ struct NodeUsage {
   Id filter_extent = no_node;
   /// It holds a loop whose length the data sets.
   bool iterates = false;
-  /// An array at the end of a long chain of reductions, each of which would recompute the last.
+  /// An array at the end of a long chain: of reductions, each of which would recompute the last,
+  /// or of more primitives than one kernel should have.
   bool ends_chain = false;
   /// It holds a concat or a keyed reduction that depends on the indices around it. Those need a
   /// stage, and so cannot be fused into a ragged or data-dependent range.

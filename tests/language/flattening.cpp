@@ -224,3 +224,21 @@ TEST_CASE("a long table of constants is data", "[flattening]") {
   CHECK(lookup(at).to_vector() == std::vector{values[0], values[99'999], values[4711]});
   CHECK_THROWS_WITH(run(device, lookup, device.upload({0, 100'000, 1})), mentions("index 100000"));
 }
+
+TEST_CASE("a long chain is cut into kernels, or refused before anything compiles", "[flattening]") {
+  const sf::Device device = sf::Device::cpu();
+  const auto chain = [](auto x, int steps) {
+    for (int step = 1; step <= steps; ++step) x = (x ^ step) * 3;
+    return x;
+  };
+  const auto of_arrays = [&](int steps) {
+    return sf::jit([=](Ints x) { return chain(x, steps); });
+  };
+  const auto of_scalars = sf::jit([&](const Ints& x) {
+    return sf::map(x, [&](auto element) { return chain(element, 13'000); });
+  });
+  const auto xs = device.upload({1, 2, 3});
+  CHECK(of_arrays(4500).explain(xs).stages.size() == 5);
+  CHECK_THROWS_WITH(of_arrays(51'000)(xs), mentions("the limit is 100000"));
+  CHECK_THROWS_WITH(of_scalars(xs), mentions("the limit is 25000"));
+}
