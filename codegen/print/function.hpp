@@ -51,6 +51,8 @@ class FunctionPrinter {
   /// Whether it is a load that `load_row` can make.
   bool is_row(ir::Id id) const;
   void prefetch_row(ir::Id load);
+  /// Like `varying`, but computed in one lane if all columns of a gathered row share it.
+  std::string once_per_row(ir::Id id);
 
   /// See `ProblemOptions::lanes_hold_columns`.
   bool reads_rows = false;

@@ -287,10 +287,10 @@ class ProblemPrinter {
   void assign_fault(FunctionPrinter& body, const std::string& name, Id fault) {
     if (fault == ir::no_node) return;
     const ir::Cause cause = ir::cause_of(graph_, fault);
-    body.assign(name + "_fault", body.varying(fault));
+    body.assign(name + "_fault", body.once_per_row(fault));
     body.assign(name + "_site", body.varying(cause.site));
     body.assign(name + "_culprit",
-                body.varying(ir::Scalars(graph_).cast(cause.culprit, culprit_type_)));
+                body.once_per_row(ir::Scalars(graph_).cast(cause.culprit, culprit_type_)));
   }
 
   /// Whether a row's address needs no gather, and so can be computed with another segment's

@@ -46,6 +46,18 @@ bool FunctionPrinter::is_row(Id id) const {
   return fits;
 }
 
+std::string FunctionPrinter::once_per_row(Id id) {
+  const ir::Ids& axes = graph_.free(id);
+  if (!reads_rows || info_.rows_across.empty() || axes.empty() || graph_.has_loop(id) ||
+      ir::contains(axes, info_.column_axis))
+    return varying(id);
+  Block lane{&body_, axes};
+  lane.is_first_lane = true;
+  const std::string value = name(id, lane);
+  body_.text += lane.text;
+  return splat_if(true, value);
+}
+
 void FunctionPrinter::prefetch_row(Id load) {
   const std::string arguments = row_arguments(load);
   body_.text += fmt::format("  prefetch_row{};\n", arguments);

@@ -21,7 +21,7 @@ def position(place: Value, length: Value) -> Value:
         return place
     place = builder().cast(place, "i64")
     from_end = apply("add", place, length)
-    wraps = apply("bit_and", apply("less", place, 0), apply("less_equal", 0, from_end))
+    wraps = apply("less", builder().cast(from_end, "u64"), builder().cast(length, "u64"))
     return apply("select", wraps, from_end, place)
 
 

@@ -105,6 +105,16 @@ SF_INLINE V extreme_part(V a, V b) {
         : "v"(first_if_beyond<greatest, T>(b, a)), "v"(T(-0.0)), "n"(greatest ? 0xd4 : 0xfc));
     return x;
   }
+#elif SF_AVX2
+  if constexpr (is_float<T> && W == 1) {
+    T x = first_if_beyond<greatest, T>(a, b);
+    const T y = first_if_beyond<greatest, T>(b, a);
+    T sign;
+    asm("vxorps %x2, %x1, %x0; vandps %x3, %x0, %x0" : "=&x"(sign) : "x"(x), "x"(y), "x"(T(-0.0)));
+    asm("vorps %x1, %x0, %x0" : "+x"(x) : "x"(y));
+    if constexpr (greatest) asm("vxorps %x1, %x0, %x0" : "+x"(x) : "x"(sign));
+    return x;
+  }
 #endif
   if constexpr (is_float<T>) {
     using Bits = typename Value<T, W>::Bits;
