@@ -61,13 +61,14 @@ class Polars(NumPy):
         if call.op == "group-sum":
             query = frame.lazy().group_by("key").agg(x.sum())
         elif call.op == "top-k":
-            query = frame.lazy().select(
-                x.list.sort(descending=True).list.head(call.outputs[0].shape[1])
-            )
+            top = pl.element().sort(descending=True).head(call.outputs[0].shape[1])
+            query = frame.lazy().select(x.list.eval(top))
         elif call.op == "median":
             query = frame.lazy().select(x.list.median())
         else:
-            query = frame.lazy().select(x.list.sort() if frame["x"].dtype == pl.List else x.sort())
+            # On short lists, `list.sort` takes up to 60 times as long.
+            each = x.list.eval(pl.element().sort())
+            query = frame.lazy().select(each if frame["x"].dtype == pl.List else x.sort())
         return [
             variant("in memory", call, lambda: query.collect(engine="in-memory")),
             variant("streaming", call, lambda: query.collect(engine="streaming")),
