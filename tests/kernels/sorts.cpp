@@ -146,6 +146,30 @@ TEST_CASE("regular rows are sorted, and their quantiles selected", "[sorts]") {
   });
 }
 
+TEST_CASE("a long row whose samples mislead is still put in order", "[sorts]") {
+  const sf::Device device = sf::Device::cpu();
+  const auto program =
+      sf::jit([](const sf::Array<int, 1>& xs, const sf::Scalar<double>& q) {
+        return sf::tuple(sf::argsort(xs), sf::get<1>(sf::top_k(xs, 30'000)), sf::quantile(xs, q));
+      }).with(finest);
+  // Twelve pieces, with outliers wherever `choose_splitters` looks.
+  constexpr int count = 12 * 8'192 - 3;
+  constexpr int samples = 12 * 32;
+  constexpr int step = count / samples;
+  std::vector<int> keys = whole_numbers<int>(count, 0, 1'000'000);
+  const int outlier = GENERATE(-1'000, 2'000'000);
+  for (int i = 0; i < samples; ++i)
+    keys[i * step + (i * 0x9e3779b97f4a7c15 >> 32) % step] = outlier + i;
+  const Expected rising(keys, {count}, false);
+  const Expected greatest(keys, {count}, true, 30'000);
+  for (const double q : {0.25, 0.5, 0.75}) {
+    const auto [order, top, quantile] = program(device.upload(keys), q);
+    CHECK((order.to_vector() == rising.positions));
+    CHECK((top.to_vector() == greatest.positions));
+    CHECK(quantile.item() == rising.values[int(q * (count - 1))]);
+  }
+}
+
 TEST_CASE("sorts stay within bounds where unchecked offsets decrease", "[sorts]") {
   const sf::Device device = sf::Device::cpu();
   const auto medians = sf::jit([](const sf::Segments& runs, const sf::Array<float, 1>& xs) {

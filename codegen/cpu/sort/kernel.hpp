@@ -229,6 +229,7 @@ class SortTask : Quicksort<Config> {
     const i64 step = row.length / count;
     V unused{};
     for (i64 i = 0; i < count; ++i) {
+      // A test puts outliers at these positions.
       const i64 position = i * step + (u64(i) * 0x9e3779b97f4a7c15 >> 32) % step;
       run_.store(i, this->load(row.address, position, 1, unused));
     }
@@ -291,8 +292,9 @@ class SortTask : Quicksort<Config> {
          this->is_wanted(place, end - place);) {
       Bounds bounds{low, own.splitter};
       i64 count = collect(own, bucket, bounds, place);
-      for (int tries = tuning::bucket_pivot_tries; count > given_.capacity && low < bounds.high;) {
-        bounds.high = this->pivot_of(run_, given_.capacity, place, bounds, --tries);
+      for (int tries = tuning::bucket_pivot_tries;
+           count > given_.capacity && low < bounds.high && this->is_wanted(place, count);) {
+        bounds.high = this->pivot_of(run_, given_.capacity, count, place, bounds, --tries);
         count = collect(own, bucket, bounds, place);
       }
       if (low < bounds.high) this->sort(run_, spare_, count, place, bounds);

@@ -176,9 +176,10 @@ class Quicksort : public SortKeys<Config, PlainMemory> {
     return lower;
   }
 
-  /// An ordinal below the upper bound, for a run of at least N. Where samples have failed for
-  /// `tries`, it halves the bounds, so that no input takes quadratic time.
-  SF_INLINE U pivot_of(Run run, i64 count, i64 place, Bounds bounds, int tries) const {
+  /// An ordinal below the upper bound, for `count` items of which some are wanted. The run holds
+  /// `held` of them, at least N. Where samples have failed for `tries`, it halves the bounds, so
+  /// that no input takes quadratic time.
+  SF_INLINE U pivot_of(Run run, i64 held, i64 count, i64 place, Bounds bounds, int tries) const {
     if (tries < 0) return bounds.low + (bounds.high - bounds.low) / 2;
     // Just past the window, if that is near an end.
     const i64 before = window.first - place;
@@ -186,14 +187,14 @@ class Quicksort : public SortKeys<Config, PlainMemory> {
     int lane = (N - 1) / 2;
     using Ordinals = Items<U, 1>;
     const auto at = [&](i64 i) SF_LAMBDA { return Ordinals{{run.load(i).word[0]}}; };
-    Ordinals sample[] = {at((count - N) / 2)};
+    Ordinals sample[] = {at((held - N) / 2)};
     if (3 * through < count) {
       lane = lesser<int>(f32(through * N) / count + 1.5f, N - 1);
     } else if (3 * before > 2 * count) {
       lane = N - 1 - lesser<int>(f32((count - before) * N) / count + 1.5f, N - 1);
     } else {
-      Ordinals early = at((count - N) / 8);
-      Ordinals late = at(count - N - (count - N) / 8);
+      Ordinals early = at((held - N) / 8);
+      Ordinals late = at(held - N - (held - N) / 8);
       Ordinals::order(early, late);
       Ordinals::order(early, sample[0]);
       Ordinals::order(sample[0], late);
@@ -211,7 +212,7 @@ class Quicksort : public SortKeys<Config, PlainMemory> {
       if (bounds.low == bounds.high) return emit(run, place, count);
       if (count <= (is_whole ? most_registers : tuning::selecting_registers / K) * N)
         return sort_few<1>(run, count, place);
-      const U pivot = pivot_of(run, count, place, bounds, --tries);
+      const U pivot = pivot_of(run, count, count, place, bounds, --tries);
       const i64 lower = partition(run, spare, count, pivot);
       if (!is_wanted(place + lower, count - lower)) {
         count = lower;
