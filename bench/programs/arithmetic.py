@@ -148,7 +148,8 @@ def mandelbrot(draw: Draw) -> Job:
 def bisection(draw: Draw) -> Job:
     """Solves x^3 + x = y in 20 steps."""
 
-    def halved(where: A, low: A, high: A, y: A) -> A:
+    def halved(where: A, ends: A, y: A) -> A:
+        low, high = ends
         middle = (low + high) * 0.5
         is_below = middle * middle * middle + middle < y
         return where(is_below, middle, low), where(is_below, high, middle)
@@ -156,7 +157,7 @@ def bisection(draw: Draw) -> Job:
     def ours(ys: A) -> A:
         def root(y: A) -> A:
             start = np.float32(0), np.float32(1)
-            return sf.loop(start, lambda s: s[1] - s[0] > 1e-6, lambda s: halved(sf.where, *s, y))
+            return sf.loop(start, lambda s: s[1] - s[0] > 1e-6, lambda s: halved(sf.where, s, y))
 
         return sf.map(root, ys)[0]
 
@@ -176,12 +177,12 @@ def bisection(draw: Draw) -> Job:
     def eager(ys: A) -> A:
         ends = ys * 0, ys * 0 + 1
         for _ in range(20):
-            ends = halved(torch.where, *ends, ys)
+            ends = halved(torch.where, ends, ys)
         return ends[0]
 
     def stepped(ys: A) -> A:
         start = ys * 0, ys * 0 + 1
-        return jax.lax.fori_loop(0, 20, lambda _, ends: halved(jnp.where, *ends, ys), start)[0]
+        return jax.lax.fori_loop(0, 20, lambda _, ends: halved(jnp.where, ends, ys), start)[0]
 
     # torch.compile does not finish these steps in ten minutes.
     libraries = {"torch-eager": eager, "jax": stepped}

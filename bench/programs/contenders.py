@@ -14,7 +14,7 @@ import torch
 
 import segfold as sf
 
-from .job import THREADS, A, Job, row_numbers
+from .job import THREADS, A, Function, Job, row_numbers
 
 jax.config.update("jax_enable_x64", True)
 
@@ -22,7 +22,7 @@ OURS = ("python", "c++")
 LIBRARIES = ("torch", "torch.compile", "jax", "polars", "duckdb")
 
 
-def _arrays(result: Any) -> list[A]:
+def _arrays(result: object) -> list[A]:
     return [np.asarray(x) for x in (result if isinstance(result, tuple) else (result,))]
 
 
@@ -55,7 +55,7 @@ def _from_cpp(library: Path, name: str, job: Job, expected: list[A]) -> Contende
     operands = [_operand(x, key == "offsets") for key, x in arrays.items()]
     native.bind_job(name.encode(), (_Operand * len(operands))(*operands), len(operands))
 
-    def results(_: Any) -> list[A]:
+    def results(_: object) -> list[A]:
         copies = [np.empty(x.shape) for x in expected]
         for number, copy in enumerate(copies):
             native.copy_result(number, ctypes.c_void_p(copy.ctypes.data), ctypes.c_int64(copy.size))
@@ -68,11 +68,11 @@ def _of_table(run: Callable[[], Any]) -> Contender:
     return Contender(
         run,
         lambda table: [x.to_numpy() for x in pl.DataFrame(table).drop("key", strict=False)],
-        lambda table: pl.DataFrame(table)["key"] if "key" in pl.DataFrame(table) else ...,
+        lambda table: pl.DataFrame(table)["key"] if "key" in pl.DataFrame(table).columns else ...,
     )
 
 
-def _library(name: str, function: Any, arguments: dict[str, Any]) -> Contender:
+def _library(name: str, function: Function, arguments: dict[str, Any]) -> Contender:
     def converted(convert: Callable[[A], A]) -> list[Any]:
         return [convert(x) if isinstance(x, np.ndarray) else x for x in arguments.values()]
 

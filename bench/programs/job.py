@@ -10,6 +10,7 @@ import numpy as np
 
 #: An array of any library, or a traced one.
 A: TypeAlias = Any
+Dtype: TypeAlias = type[Any]
 Function: TypeAlias = Callable[..., Any]
 
 THREADS = len(os.sched_getaffinity(0))
@@ -44,10 +45,10 @@ class Draw:
     def rows(self, width: int) -> int:
         return max(self.elements // width, 1)
 
-    def floats(self, *shape: int, low: float = -1, high: float = 1, dtype: Any = np.float32) -> A:
+    def floats(self, *shape: int, low: float = -1, high: float = 1, dtype: Dtype = np.float32) -> A:
         return (self.random.random(shape, dtype) * (high - low) + low).astype(dtype)
 
-    def keys(self, count: int, bins: int, dtype: Any = np.int32) -> A:
+    def keys(self, count: int, bins: int, dtype: Dtype = np.int32) -> A:
         return self.random.integers(0, bins, count, dtype)
 
     def offsets(self, elements: int, mean: int, least: int = 0) -> A:

@@ -72,7 +72,7 @@ def cross_entropy(draw: Draw) -> Job:
         "jax": jax.vmap(lambda row, label: jax.nn.logsumexp(row) - row[label]),
     }
     logits = _logits(draw)
-    labels = draw.keys(*logits.shape, dtype=np.int64)
+    labels = draw.keys(len(logits), logits.shape[1], np.int64)
     return Job({"logits": logits, "labels": labels}, ours, loop, libraries)
 
 

@@ -1,6 +1,5 @@
 """A time series for each instrument."""
 
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,9 @@ X = pl.col("x")
 WINDOW = 20
 
 
-def _per_row(draw: Draw, mean: int, of_row: Function, loop: Function, expression: Any) -> Job:
+def _per_row(
+    draw: Draw, mean: int, of_row: Function, loop: Function, expression: pl.Expr | list[pl.Expr]
+) -> Job:
     """Polars gets a row number for each element, as the column `row`."""
 
     def ours(offsets: A, x: A) -> A:

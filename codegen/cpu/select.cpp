@@ -10,11 +10,11 @@
 //                  transposed, and long columns are spread over threads.
 //   elementwise    Elements, with nothing to reduce or scan.
 //
-// The rule: if memory runs across the segments, or each pairs a row with a column, columns. Otherwise, too few segments for the lanes
-// or the threads, or long ones, take large-segment, where combining lanes is lost in the reading.
-// Short ones take many-segment, where it would cost more than transposing does. That limit is
-// higher for an operator that does not commute, since every strategy must then transpose, and
-// lower where `combine` is hidden by the wait for memory.
+// The rule: if memory runs across the segments, or each pairs a row with a column, columns.
+// Otherwise, too few segments for the lanes or the threads, or long ones, take large-segment, where
+// combining lanes is lost in the reading. Short ones take many-segment, where it would cost more
+// than transposing does. That limit is higher for an operator that does not commute, since every
+// strategy must then transpose, and lower where `combine` is hidden by the wait for memory.
 // Many-segment also takes segments with nothing to transpose. Where segments are made of runs that
 // lie side by side with their neighbours', it takes short runs, and small-segment longer ones.
 // The rest take small-segment. An atomic finish would save only the folding of a few partial

@@ -288,9 +288,9 @@ class FoldPlacer {
   }
 
   /// A fold is a stage, unless that would store more than it saves: one inside another reduction
-  /// runs there if it is short or gains nothing as a stage, and any other if it is short, reads little, and
-  /// either has a fixed length, so that it unrolls, or holds a reduction that should be the stage.
-  /// The first answer stands for every use, so that all of them see the same bits.
+  /// runs there if it is short or gains nothing as a stage, and any other if it is short, reads
+  /// little, and either has a fixed length, so that it unrolls, or holds a reduction that should be
+  /// the stage. The first answer stands for every use, so that all of them see the same bits.
   bool runs_inline(Id fold, const Context& context, bool repeats) {
     const auto [entry, is_new] = runs_inline_.try_emplace(fold, !can_be_staged(fold));
     const Node& node = graph_[fold];

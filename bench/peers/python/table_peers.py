@@ -16,7 +16,7 @@ from order import ORDER
 from protocol import Array, Call, Variant
 
 
-def table_of(call: Call[Array]) -> Any:
+def table_of(call: Call[Array]) -> pa.Table:
     x = call.inputs[-1]
     if call.op == "group-sum":
         return pa.table({"key": call.inputs[0], "x": x})

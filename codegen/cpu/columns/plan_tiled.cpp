@@ -47,12 +47,14 @@ StagePlan plan_tiled(const CpuStage& stage) {
   const int columns = registers * stage.lanes;
   const Size worth_a_task = ceil_divide(stage.task_elements, stage.length * columns);
   const Size shared_out = all_rows * strips / tuning::enough_tasks;
-  const Size band = clamp(larger(worth_a_task, shared_out), tuning::least_band_rows, tuning::most_band_rows);
+  const Size band =
+      clamp(larger(worth_a_task, shared_out), tuning::least_band_rows, tuning::most_band_rows);
   const Size band_rows = round_up(ceil_divide(all_rows, ceil_divide(all_rows, band)), rows);
   plan.arguments.rows_at_once = band_rows;
   plan.tasks = strips * ceil_divide(all_rows, band_rows);
-  plan.split(larger(ceil_divide(stage.task_elements, band_rows * columns), tuning::least_blocked_tile),
-             *plan.tasks, ceil_divide(tuning::enough_tasks, *plan.tasks));
+  plan.split(
+      larger(ceil_divide(stage.task_elements, band_rows * columns), tuning::least_blocked_tile),
+      *plan.tasks, ceil_divide(tuning::enough_tasks, *plan.tasks));
 
   plan.depth = stage.length;
   plan.own_bytes = band_rows * registers * stage.bytes(&PhaseInfo::state);

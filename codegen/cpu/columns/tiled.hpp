@@ -1,7 +1,7 @@
-// tiled: each segment pairs a row with a column, as in a matrix product. A *block* of `Config::rows`
-// by `Config::registers` accumulators stays in registers, so a load serves a whole line of them. A
-// task packs a chunk of its columns once, for all its rows. See Goto and van de Geijn, "Anatomy of
-// High-Performance Matrix Multiplication" (TOMS 2008).
+// tiled: each segment pairs a row with a column, as in a matrix product. A *block* of
+// `Config::rows` by `Config::registers` accumulators stays in registers, so a load serves a whole
+// line of them. A task packs a chunk of its columns once, for all its rows. See Goto and van de
+// Geijn, "Anatomy of High-Performance Matrix Multiplication" (TOMS 2008).
 #pragma once
 
 #include "codegen/cpu/primitives/regular_passes.hpp"
@@ -20,7 +20,8 @@ class TiledTask {
     const i64 number = task.index - task.tile_index * task.given.tasks_per_tile;
     const i64 row = number / strips % bands * task.given.rows_at_once;
     groups_per_row_ = ceil_divide<i64>(all_columns, W);
-    first_group_ = (number / strips / bands * all_rows + row) * groups_per_row_ + number % strips * G;
+    first_group_ =
+        (number / strips / bands * all_rows + row) * groups_per_row_ + number % strips * G;
     rows_ = lesser(task.given.rows_at_once, all_rows - row);
     columns_ = lesser<i64>(G * W, all_columns - number % strips * G * W);
     const Group<Problem> first(task.space, first_group_);
@@ -49,7 +50,8 @@ class TiledTask {
   using Local = typename Phase::template Local<W>;
 
   template <class Access>
-  static constexpr bool is_packed = Access::role == Role::input && Access::segment_step != Step::none;
+  static constexpr bool is_packed =
+      Access::role == Role::input&& Access::segment_step != Step::none;
 
   /// The workspace holds the packed inputs, then the totals of earlier chunks.
   template <class Wanted>
@@ -72,9 +74,10 @@ class TiledTask {
       const u64 from = start_(access) + begin * down;
       const u64 to = packed(access);
       const auto copy = [&](int k, int column, auto count) SF_LAMBDA {
-        __builtin_memcpy(reinterpret_cast<void*>(to + (k * G * W + column) * bytes),
-                         reinterpret_cast<void*>(from + k * down + lesser(column, columns_ - 1) * across),
-                         count * bytes);
+        __builtin_memcpy(
+            reinterpret_cast<void*>(to + (k * G * W + column) * bytes),
+            reinterpret_cast<void*>(from + k * down + lesser(column, columns_ - 1) * across),
+            count * bytes);
       };
       const int whole = Access::segment_step == Step::unit ? columns_ / W * W : 0;
       for (int k = 0; k < length; ++k) {
@@ -155,7 +158,8 @@ class TiledTask {
 
 template <class Problem>
 SF_INLINE void tiled(const Task<Problem>& given) {
-  run_regular(given, [](RegularTask<Problem>& task, auto) SF_LAMBDA { TiledTask<Problem>(task).run(); });
+  run_regular(given,
+              [](RegularTask<Problem>& task, auto) SF_LAMBDA { TiledTask<Problem>(task).run(); });
 }
 
 }  // namespace sf
