@@ -30,11 +30,12 @@ class Group:
 
 def read_groups(build: Path, folders: list[Path]) -> list[Group]:
     """One group for each folder and set of flags, the largest first."""
+    tracked = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "*.cpp"]
+    own = {ROOT / name for name in subprocess.check_output(tracked, cwd=ROOT, text=True).split()}
     files: dict[tuple[Path, str], set[Path]] = defaultdict(set)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         path = Path(entry["file"]).resolve()
-        wanted = any(path.is_relative_to(folder) for folder in folders)
-        if wanted and path.suffix == ".cpp" and not path.is_relative_to(build):
+        if path in own and any(path.is_relative_to(folder) for folder in folders):
             files[path.parent, " ".join(LANGUAGE_FLAG.findall(entry["command"]))].add(path)
     groups = [Group(sorted(paths), flags) for (_, flags), paths in files.items()]
     return sorted(groups, key=lambda group: -len(group.files))

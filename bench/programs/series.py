@@ -1,6 +1,5 @@
 """A time series for each instrument."""
 
-
 import numpy as np
 import polars as pl
 

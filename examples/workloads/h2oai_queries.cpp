@@ -22,6 +22,7 @@ std::vector<double> on_host(const Rows& table, Key key, Answer answer) {
   std::map<decltype(key(Row())), Rows> groups;
   for (const Row& row : table) groups[key(row)].push_back(row);
   std::vector<double> answers;
+  answers.reserve(groups.size());
   for (const auto& [id, rows] : groups) answers.push_back(answer(rows));
   return answers;
 }

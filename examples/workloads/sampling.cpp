@@ -41,6 +41,7 @@ int main() {
     std::iota(tokens.begin(), tokens.end(), 0);
     std::ranges::stable_sort(tokens, std::greater(), [&](int token) { return row[token]; });
     std::vector<double> totals;
+    totals.reserve(tokens.size());
     for (double total = 0; const int token : tokens)
       totals.push_back(total += std::exp(row[token]));
     const auto token = [&](double total) {

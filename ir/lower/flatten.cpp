@@ -9,7 +9,6 @@
 // loop: by then there is an element's worth of parallelism for each.
 #include <algorithm>
 #include <map>
-#include <ranges>
 #include <utility>
 
 #include "ir/faults.hpp"
@@ -248,7 +247,7 @@ class Flattener {
                              scalars_.tuple(axes));
     Merged merged{axes, flat, scalars_.constant(std::int64_t{0})};
     Id rest = flat;
-    for (const Id axis : nest | std::views::reverse) {
+    for (const Id axis : Ids(nest.rbegin(), nest.rend())) {
       const Id extent = graph_[axis].operands[0];
       merged.values[axis] = axis == nest[0] ? rest : scalars_.apply(remainder, {rest, extent});
       rest = scalars_.apply(divide, {rest, extent});

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <map>
-#include <ranges>
 
 #include "ir/accumulators.hpp"
 #include "ir/lower/cost.hpp"
@@ -182,7 +181,7 @@ class FoldPlacer {
     const std::unordered_map<Id, Id> renamed = renamed_axes(scan);
     Ids axes;
     Id precedes = scalars_.constant(node.immediate == 0);
-    for (const Id axis : parts.axes | std::views::reverse) {
+    for (const Id axis : Ids(parts.axes.rbegin(), parts.axes.rend())) {
       const Id own = *axes.insert(axes.begin(), renamed.at(axis));
       precedes = scalars_.apply(Primitive::select,
                                 {scalars_.apply(Primitive::equal, {own, axis}), precedes,

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <ranges>
 
 #include "ir/fail.hpp"
 #include "ir/lower/monoids.hpp"
@@ -68,7 +67,8 @@ std::vector<Output> Scalariser::run() {
 void Scalariser::drop_unread_offsets() {
   std::set<std::uint32_t> read;
   std::vector<Output> kept;
-  for (const Output& output : outputs_ | std::views::reverse) {
+  std::ranges::reverse(outputs_);
+  for (const Output& output : outputs_) {
     const Id place = output.store.place;
     const bool writes_offsets = place != no_node && schedule_.memories[graph_[place].index].offsets;
     if (writes_offsets && !read.contains(graph_[place].index)) continue;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 
 #include "ir/lower/monoids.hpp"
 #include "ir/lower/scalars.hpp"
@@ -211,9 +210,8 @@ class Regrouper {
 
 void reduce_groups_by_key(Program& program) {
   // A grouping depends only on earlier ones, so rewriting it leaves their nodes as they are.
-  for (const Grouping& grouping : program.groupings | std::views::reverse)
-    Regrouper(program, grouping).run();
-  program.groupings.clear();
+  for (; !program.groupings.empty(); program.groupings.pop_back())
+    Regrouper(program, program.groupings.back()).run();
 }
 
 }  // namespace segfold::ir

@@ -47,9 +47,8 @@ struct Expected {
     for (const T* row = keys.data(); const int length : lengths) {
       std::vector<std::int64_t> order(length);
       std::iota(order.begin(), order.end(), 0);
-      std::vector<long double> ranks;
-      for (int i = 0; i < length; ++i)
-        ranks.push_back(descending ? -rank_of(row[i]) : rank_of(row[i]));
+      std::vector<long double> ranks(length);
+      for (int i = 0; i < length; ++i) ranks[i] = descending ? -rank_of(row[i]) : rank_of(row[i]);
       std::stable_sort(order.data(), order.data() + length,
                        [all = ranks.data()](auto a, auto b) { return all[a] < all[b]; });
       order.resize(std::min(k, length));

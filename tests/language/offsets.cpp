@@ -129,7 +129,7 @@ TEST_CASE("concat over unchecked offsets has its true length", "[offsets]") {
     const auto doubled = [&](const std::vector<int>& offsets) {
       const auto [all, total] =
           doubled_rows()(device.segments_unchecked(device.upload(offsets), 8), xs);
-      const std::vector<int> values = all.to_vector();
+      std::vector<int> values = all.to_vector();
       CHECK(total.item() == std::accumulate(values.begin(), values.end(), 0));
       return values;
     };

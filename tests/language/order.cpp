@@ -97,7 +97,7 @@ TEST_CASE("quantiles interpolate without overflow, and round last", "[order]") {
     return sf::tuple(sf::median(xs), sf::quantile(xs, q),
                      sf::map(sf::stack(0.0, 1.0), [&](auto own) { return sf::quantile(xs, own); }));
   });
-  const auto upload = [&](std::vector<std::int64_t> xs) { return device.upload(xs); };
+  const auto upload = [&](const std::vector<std::int64_t>& xs) { return device.upload(xs); };
   check_answers({{2.5}, {1.75}, {1, 10}}, program, upload({10, 2, 1, 3}), 0.25);
   check_answers({{-0.5}}, program, upload({INT64_MAX, INT64_MIN}), 1.0);
   check_answers({{no_number}, {no_number}}, program, upload({}), 0.0);

@@ -1,7 +1,6 @@
 // `all_reduce`, on the first 1, 2, 3... of the ranks that it is started with.
 #include <bit>
 #include <iostream>
-#include <source_location>
 #include <thread>
 
 #include "segfold/mpi.hpp"
@@ -13,9 +12,9 @@ namespace sf = segfold;
 
 int receives = 0;
 
-void check(bool holds, std::source_location place = std::source_location::current()) {
+void check(bool holds, int line = __builtin_LINE()) {
   if (holds) return;
-  std::cerr << place.file_name() << ':' << place.line() << ": this does not hold\n";
+  std::cerr << __FILE__ << ':' << line << ": this does not hold\n";
   MPI_Abort(MPI_COMM_WORLD, 1);
 }
 

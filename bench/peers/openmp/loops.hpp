@@ -28,6 +28,7 @@ void for_chunks(Index count, Schedule schedule, const std::function<void(Index, 
 template <class Body>
 void parallel_for(Index count, Schedule schedule, const Body& body) {
   const auto chunk = [&body](Index begin, Index end) __attribute__((flatten)) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization)
     const Body local = body;  // so that stores cannot seem to change its captures
     for (Index i = begin; i < end; ++i) local(i);
   };

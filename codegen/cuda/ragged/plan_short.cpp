@@ -49,7 +49,7 @@ void plan_short_segments(Planner& planner) {
   const sf::ShortArguments<Word> arguments{.groups = number(layout.segment_count()),
                                            .columns = number(layout.column_count())};
   const auto alignment = [&](const Access& access) {
-    return vector_alignment(layout, access, Along::elements, 1);
+    return vector_alignment(planner.layout, access, Along::elements, 1);
   };
   planner.launch(
       print_problem(info, {.depth = count + lanes, .save_values = true, .alignment = alignment}),
