@@ -34,23 +34,24 @@ Scalar size(std::int64_t value, std::uint8_t faults = 0) { return {Literal::of(v
 class Interpreter {
  public:
   Interpreter(const Program& program, const std::vector<HostArray>& arguments)
-      : program_(program),
-        arguments_(arguments),
-        bindings_(program.graph().size()),
-        recent_(program.graph().size()) {}
+      : program_(program), arguments_(arguments), bindings_(program.graph().size()) {
+    for (Id id = 0; id < program.graph().size(); ++id)
+      recent_.push_back({&program[id], program.graph().free(id)});
+  }
 
   /// The element of `id` at `indices`, which are stored innermost first.
   Scalar element(Id id, const Indices& indices = {}) {
-    // Remembering each node's last value keeps shared subexpressions from being repeated.
-    Indices key = scope_of(id);
-    key.insert(key.end(), indices.begin(), indices.end());
-    auto& recent = recent_[id];
-    if (!recent || recent->first != key) {
-      ++operations;
-      const Scalar value = with_stack_room([&] { return compute(id, indices); });
-      recent.emplace(std::move(key), value);
-    }
-    return recent->second;
+    Recent& recent = recent_[id];
+    const auto index_of = [&](Id variable) { return bindings_[variable].index; };
+    if (recent.value && recent.indices == indices &&
+        std::ranges::equal(recent.scope, recent.free, {}, {}, index_of))
+      return *recent.value;
+    ++operations;
+    recent.value = with_stack_room([&] { return compute(id, indices); });
+    recent.scope.resize(recent.free.size());
+    std::ranges::transform(recent.free, recent.scope.begin(), index_of);
+    recent.indices = indices;
+    return *recent.value;
   }
 
   std::int64_t operations = 0;
@@ -60,6 +61,14 @@ class Interpreter {
   struct Binding {
     std::int64_t index = 0;
     const Scalars* const* arguments = nullptr;
+  };
+
+  /// A node's last value, so that shared subexpressions are not repeated.
+  struct Recent {
+    const Node* node;
+    std::span<const Id> free;
+    Indices scope = {}, indices = {};
+    std::optional<Scalar> value = {};
   };
 
   struct Positions {
@@ -80,12 +89,12 @@ class Interpreter {
 
   Indices scope_of(Id id) const {
     Indices scope;
-    for (const Id variable : program_.graph().free(id)) scope.push_back(bindings_[variable].index);
+    for (const Id variable : recent_[id].free) scope.push_back(bindings_[variable].index);
     return scope;
   }
 
   Scalar compute(Id id, Indices indices) {
-    const Node& node = program_[id];
+    const Node& node = *recent_[id].node;
     const auto operand = [&](int position) { return element(node.operands[position]); };
     switch (node.op) {
       case Op::constant: return {{node.type, node.immediate}};
@@ -440,7 +449,7 @@ class Interpreter {
   const Program& program_;
   const std::vector<HostArray>& arguments_;
   std::vector<Binding> bindings_;
-  std::vector<std::optional<std::pair<Indices, Scalar>>> recent_;
+  std::vector<Recent> recent_;
   Memo<Scalars> states_;
   Memo<std::vector<Scalars>> prefixes_;
   Memo<Positions> positions_;

@@ -1,7 +1,7 @@
 """Runs clang-tidy on every C++ source file that a configured build compiles.
 
 Nearly all of its time goes on library headers, so files with the same flags are checked in groups,
-as one translation unit. A group whose private names clash is halved and checked again.
+as one translation unit. Files whose private names clash with earlier ones are checked again.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # The flags that change what the code means. Others may be GCC's own.
 LANGUAGE_FLAG = re.compile(r"(?<!\S)(?:-isystem |-[DUI]|-std=|-fopenmp)(?:\"[^\"]*\"|\\.|\S)*")
+NOT_COMPILED = "[clang-diagnostic-error]"
 
 
 @dataclass
@@ -29,14 +30,15 @@ class Group:
 
 
 def read_groups(build: Path, folders: list[Path]) -> list[Group]:
-    """One group for each folder and set of flags, the largest first."""
+    """One group for each second-level folder and set of flags, the largest first."""
     tracked = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "*.cpp"]
     own = {ROOT / name for name in subprocess.check_output(tracked, cwd=ROOT, text=True).split()}
-    files: dict[tuple[Path, str], set[Path]] = defaultdict(set)
+    files: dict[tuple[tuple[str, ...], str], set[Path]] = defaultdict(set)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         path = Path(entry["file"]).resolve()
         if path in own and any(path.is_relative_to(folder) for folder in folders):
-            files[path.parent, " ".join(LANGUAGE_FLAG.findall(entry["command"]))].add(path)
+            flags = " ".join(LANGUAGE_FLAG.findall(entry["command"]))
+            files[path.parent.relative_to(ROOT).parts[:2], flags].add(path)
     groups = [Group(sorted(paths), flags) for (_, flags), paths in files.items()]
     return sorted(groups, key=lambda group: -len(group.files))
 
@@ -48,16 +50,17 @@ def check(group: Group) -> str:
             unit.write(f'#define main main_{number}\n#include "{path}"\n#undef main\n')
         unit.flush()
         command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", unit.name]
-        result = subprocess.run(
-            [*command, "--", *shlex.split(group.flags)], capture_output=True, text=True, check=False
-        )
+        command += ["--", "-ferror-limit=0", *shlex.split(group.flags)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode == 0:
         return ""
-    half = len(group.files) // 2
-    if half > 0 and "[clang-diagnostic-error]" in result.stdout:
-        parts = (group.files[:half], group.files[half:])
-        return "".join(check(Group(part, group.flags)) for part in parts)
-    return result.stdout or result.stderr or f"clang-tidy failed on {group.files}\n"
+    errors = [line for line in result.stdout.splitlines(keepends=True) if ": error: " in line]
+    broken = {line.partition(":")[0] for line in errors if NOT_COMPILED in line}
+    again = [path for path in group.files[1:] if str(path) in broken]
+    if not again or str(group.files[0]) in broken:
+        return result.stdout or result.stderr or f"clang-tidy failed on {group.files}\n"
+    others = [line for line in errors if line.partition(":")[0] not in broken]
+    return "".join(others) + check(Group(again, group.flags))
 
 
 def main() -> int:

@@ -71,8 +71,8 @@ Ids along(const Tracer& tracer, const dynamic::Values& arrays, int axis,
   std::vector<int> to_last(arrays[0].rank() - depth);
   std::iota(to_last.begin(), to_last.end(), 0);
   std::vector<int> back = to_last;
-  std::ranges::rotate(to_last, to_last.begin() + 1);
-  std::ranges::rotate(back, back.end() - 1);
+  std::rotate(to_last.begin(), to_last.begin() + 1, to_last.end());
+  std::rotate(back.begin(), back.end() - 1, back.end());
   return tracer.map(all, depth, [&](Ids rows) {
     for (Id& row : rows) row = tracer.transpose(row, to_last);
     rows = tracer.map(rows, int(back.size()) - 1,

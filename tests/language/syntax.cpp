@@ -145,7 +145,8 @@ TEST_CASE("a program can be traced while another is", "[syntax]") {
   CHECK(Reference(outer, 1)[0] == Numbers{7});
 }
 
-TEST_CASE("a chain of 100,000 operations is traced and planned", "[syntax]") {
+TEST_CASE("a chain of 100,000 operations is traced and interpreted, and too long for a kernel",
+          "[syntax]") {
   constexpr int steps = 50'000;
   const auto program = sf::jit([](sf::Array<unsigned, 1> xs) {
     return sf::sum(sf::map(xs, [](auto x) {
@@ -156,7 +157,6 @@ TEST_CASE("a chain of 100,000 operations is traced and planned", "[syntax]") {
   unsigned expected = 1;
   for (int step = 0; step < steps; ++step) expected = expected * 3 + step;
   CHECK(Reference(program, cpu().upload({1U}))[0] == Numbers{static_cast<long double>(expected)});
-  for (const sf::Device& device : devices()) {
-    CHECK(program.explain(device.empty<unsigned>(1000)).stages.size() == 1);
-  }
+  for (const sf::Device& device : devices())
+    CHECK_THROWS_WITH(program.explain(device.empty<unsigned>(1000)), mentions("limit is 25000"));
 }
