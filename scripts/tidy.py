@@ -20,6 +20,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # The flags that change what the code means. Others may be GCC's own.
 LANGUAGE_FLAG = re.compile(r"(?<!\S)(?:-isystem |-[DUI]|-std=|-fopenmp)(?:\"[^\"]*\"|\\.|\S)*")
+# Their programs take traced values by value, on which one check takes longer than all the others.
+PROGRAM_FOLDERS = ("bench", "examples", "tests")
 NOT_COMPILED = "[clang-diagnostic-error]"
 
 
@@ -50,6 +52,8 @@ def check(group: Group) -> str:
             unit.write(f'#define main main_{number}\n#include "{path}"\n#undef main\n')
         unit.flush()
         command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", unit.name]
+        if group.files[0].relative_to(ROOT).parts[0] in PROGRAM_FOLDERS:
+            command.append("--checks=-performance-unnecessary-value-param")
         command += ["--", "-ferror-limit=0", *shlex.split(group.flags)]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode == 0:
