@@ -59,12 +59,12 @@ TEST_CASE("a huge state stays off the stack, in rows and columns") {
   const auto rows = jit([&](Array<Word, 2> xs) { return compose(xs, by_rows); });
   check(rows, {.strategy = Strategy::large_segment, .grain = -2}, "segfold_large_segment",
         matrix(2, 1500));
+  if (!runs_long()) return;
   check(rows, {Strategy::many_segment}, "segfold_many_segment", matrix(700, 3));
 
   const auto in_order = [](auto items, auto affine) { return reduce(items, affine); };
   check(jit([&](Array<Word, 2> xs) { return compose(xs, in_order); }), {}, "segfold_columns",
         matrix(900, 3));
-  if (!runs_long()) return;
   const auto two_phases = jit([&](Array<Word, 2> xs) {
     return map(xs, [&](Array<Word, 1> row) {
       return compose(Array<Word, 1>(row + compose(row, in_order)), in_order);

@@ -104,8 +104,8 @@ TEST_CASE("ragged rows of every length are sorted in one call", "[sorts]") {
   ON_EACH(devices());
   check_ragged<float>(device);
   check_ragged<std::int64_t>(device);
-  check_ragged<sf::BFloat16>(device);
   if (!runs_long()) return;
+  check_ragged<sf::BFloat16>(device);
   check_ragged<std::int8_t>(device);
   check_ragged<std::uint16_t>(device);
   check_ragged<sf::Half>(device);

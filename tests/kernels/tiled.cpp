@@ -53,7 +53,7 @@ TEST_CASE("tiles keep order and positions, and see their row and column") {
         const auto terms = (cast<int>(a) - b) * (b[0] + cast<int>(a[1]));
         return tuple(get<0>(reduce(hash_terms(terms), digits)), argmax(terms));
       }),
-      false);
+      false, runs_long() ? products.size() : 2);
 }
 
 TEST_CASE("a tiled map may use the number of its row and column") {

@@ -33,7 +33,7 @@ TEST_CASE("dropped elements raise nothing, in gathers and keys", "[filters]") {
 }
 
 TEST_CASE("indices and lengths count the kept elements", "[filters]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const auto describe = [](const auto& xs) {
     const auto kept = xs[xs > 0];
     return sf::tuple(sf::length(kept), sf::argmax(kept),
@@ -79,7 +79,7 @@ TEST_CASE("the number of bins may depend on data", "[filters]") {
 }
 
 TEST_CASE("rows of any lengths can be made, split and joined", "[filters]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const auto ranges =
       sf::jit([](const Ints& counts) { return sf::concat(sf::map(counts, sf::iota)); });
   check_answers({{0, 1, 0, 1, 2}}, ranges, device.upload({2, 0, 3}));
@@ -104,7 +104,7 @@ TEST_CASE("rows of any lengths can be made, split and joined", "[filters]") {
 }
 
 TEST_CASE("ragged rows can be filtered, reversed and appended whole", "[filters]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const auto program = sf::jit([](const sf::Segments& runs, const Ints& xs) {
     const auto rows = sf::split(xs, runs);
     const auto is_long = sf::map(rows, [](auto row) { return sf::length(row) > 1; });

@@ -92,7 +92,7 @@ TEST_CASE("slices of rows and rows in step make one pass", "[flattening]") {
 }
 
 TEST_CASE("the pairs within a row are spread over the device", "[flattening]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const std::vector<int> lengths = skewed(200);
   const auto xs = device.upload(whole_numbers<int>(total_of(lengths) + 9, -9, 9));
   const auto offsets = device.upload(offsets_of(lengths, 4));
@@ -101,7 +101,7 @@ TEST_CASE("the pairs within a row are spread over the device", "[flattening]") {
 }
 
 TEST_CASE("rows that are joined are sorted as any others are", "[flattening]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const auto program = sf::jit([](const sf::Segments& s, const Ints& x) {
     return sf::map(sf::split(x, s), [](auto row) {
       const auto joined = sf::append(row[row > 0], row);

@@ -36,7 +36,7 @@ TEST_CASE("arrays of equal lengths keep their own sources", "[nesting]") {
 }
 
 TEST_CASE("a map over some rows of Segments has only those", "[nesting]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const auto runs = runs_of(device, {2, 1, 3});
   const auto xs = device.upload({1, 2, 3, 4, 5, 6});
   const auto some = sf::jit([](const sf::Segments& s, const Ints& x) {
@@ -104,7 +104,7 @@ TEST_CASE("a short row beside a long one reads nothing past its end", "[nesting]
 }
 
 TEST_CASE("filtered rows are joined in one pass, unless they depend on their row", "[nesting]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const auto joined = [](auto of_row) {
     return sf::jit([=](const sf::Segments& s, const Ints& x) {
       return sf::concat(sf::map(sf::split(x, s), of_row));

@@ -44,7 +44,7 @@ TEST_CASE("tuples sort lexicographically, however wide they are", "[order]") {
 }
 
 TEST_CASE("rows, columns, filters and slices are sorted by themselves", "[order]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const auto regular = sf::jit([](const sf::Array<int, 2>& xs) {
     return sf::tuple(sf::sort(xs), sf::sort(xs, sf::axes(-1)), sf::sort(xs[0][xs[0] > 3]),
                      sf::map(xs, [](auto row) { return sf::median(row[row > 3]); }));
@@ -117,7 +117,7 @@ TEST_CASE("quantiles interpolate without overflow, and round last", "[order]") {
 }
 
 TEST_CASE("the median is used as any named reduction is", "[order]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const auto program = sf::jit([](const Ints& keys, const Ints& xs) {
     return sf::tuple(sf::reduce_by_index(keys, xs, 3, sf::median),
                      sf::median(sf::reshape(xs, 2, -1), sf::axes(0, 1)));
@@ -166,7 +166,7 @@ TEST_CASE("groups have rising keys, and keep the order of their elements", "[gro
 }
 
 TEST_CASE("keys may be tuples, and may be filtered", "[groups]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const auto program = sf::jit([](const Ints& a, const Ints& b) {
     const auto [first, second] = sf::tuple(a, b)[b != 0];
     const auto [ids, groups] =
@@ -182,7 +182,7 @@ TEST_CASE("keys may be tuples, and may be filtered", "[groups]") {
 }
 
 TEST_CASE("each row or group may have groups of its own", "[groups]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const auto program = sf::jit([](const Ints& keys, const Ints& xs) {
     return sf::map(sf::get<1>(sf::group_by(keys, xs)), [](auto g) {
       const auto equals = sf::get<1>(sf::group_by(g, g));

@@ -141,7 +141,7 @@ TEST_CASE("the builder holds the rules that C++ types cannot", "[rearranging]") 
 }
 
 TEST_CASE("rows are rearranged inside a map as flat arrays are", "[rearranging]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const auto body = [](const Ints& row) {
     const auto turned = sf::reverse(row);
     return sf::tuple(sf::scatter(row, row % sf::cast<int>(sf::length(row)), turned),

@@ -78,7 +78,7 @@ TEST_CASE("a scan applies its initial value once, along any axis", "[scans]") {
 }
 
 TEST_CASE("a scan keeps its operands in the order of the array, reversed or not", "[scans]") {
-  ON_EACH(devices());
+  ON_EACH(devices_for_lowering());
   const Layouts<int> hashes(
       [](const auto& xs) { return sf::get<0>(sf::scan(hash_terms(sf::reverse(xs)), digits)); });
   const auto xs = whole_numbers<int>(by_device(device, 40'003, 4'099), 0, 99);

@@ -1,3 +1,5 @@
+import os
+
 import hypothesis
 
 # An example may have to compile a kernel, so none has a deadline.
@@ -6,7 +8,7 @@ hypothesis.settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=40,
+    max_examples=100 if os.environ.get("SEGFOLD_TEST_LONG") == "1" else 20,
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")

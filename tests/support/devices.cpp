@@ -53,6 +53,10 @@ std::vector<Device> devices_and_cpus_up_to(const std::vector<int>& vector_bytes)
   return all;
 }
 
+std::vector<Device> devices_for_lowering() {
+  return runs_long() ? devices() : std::vector{devices().back()};
+}
+
 Device gpu() { return devices().back().is_cpu() ? tiny_card() : devices().back(); }
 
 Device cpu_up_to(int vector_bytes) { return Device({&runtime::cpu::backend_up_to(vector_bytes)}); }

@@ -20,6 +20,10 @@ const std::vector<Device>& devices();
 /// The same, and the CPU as if its registers had at most each of these sizes.
 std::vector<Device> devices_and_cpus_up_to(const std::vector<int>& vector_bytes);
 
+/// For tests of lowering, which all devices share, with many kernels: a quick run takes only the
+/// last of them.
+std::vector<Device> devices_for_lowering();
+
 /// A real GPU if there is one, and otherwise the tiny card.
 Device gpu();
 
