@@ -11,6 +11,8 @@ constexpr int prefetch_bytes = 5 << 10;
 constexpr int burst_prefetch_bytes = 12 << 10;
 /// In rows that are gathered: about as many lines as miss at once.
 constexpr int gather_prefetch_rows = 32;
+/// Of the columns that follow, in registers.
+constexpr int gather_prefetch_lines = 64;
 /// For what a filter stores.
 constexpr int scatter_prefetch_bytes = 2 << 10;
 /// That of one Zen 5 die.

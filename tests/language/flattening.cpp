@@ -187,6 +187,23 @@ TEST_CASE("rows that are gathered are checked, at any width and stride", "[flatt
                     mentions("index 10"));
 }
 
+TEST_CASE("bags of equal lengths gather rows, however short they are", "[flattening]") {
+  ON_EACH(devices());
+  const auto bags = sf::jit([](const sf::Array<int, 2>& at, const Rows& table) {
+    return sf::map(at, [&](auto bag) { return sf::reduce(table[bag], sf::add); });
+  });
+  for (const Fence fence : fences(device)) {
+    const Guarded<int> table(device, whole_numbers<int>(10 * 37, -9, 9), 0, fence);
+    for (const int length : {0, 3, 35}) {
+      CAPTURE(length);
+      const Guarded<int> at(device, whole_numbers<int>(50 * length, 0, 9), 0, fence);
+      CHECK(difference(bags, at.view(50, length), table.view(10, 37)) == "");
+    }
+    const auto bad = device.upload({0, 1, 2, 3, 4, 1 << 30}, 2, 3);
+    CHECK_THROWS_WITH(run(device, bags, bad, table.view(10, 37)), mentions("out of range"));
+  }
+}
+
 TEST_CASE("checks of keys cost no pass", "[flattening]") {
   ON_EACH(devices());
   const auto gated = sf::jit([](const Ints& keys, const sf::Scalar<int>& n) {

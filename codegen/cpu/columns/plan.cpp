@@ -20,8 +20,9 @@ bool has_narrow_columns(const CpuStage& stage) {
 }  // namespace
 
 StagePlan plan_columns(const CpuStage& stage) {
-  if (stage.length <= tuning::most_unblocked_rows) return plan_many_segment(stage);
-  if (has_narrow_columns(stage))
+  const bool gathers_rows = !stage.info.rows_across.empty();
+  if (!gathers_rows && stage.length <= tuning::most_unblocked_rows) return plan_many_segment(stage);
+  if (!gathers_rows && has_narrow_columns(stage))
     return plan_large_segment(stage, static_cast<int>(stage.inner.specialise()));
 
   RegularPlan plan(stage, "cpu/columns/kernel.hpp", "columns", stage.lanes);
@@ -36,6 +37,7 @@ StagePlan plan_columns(const CpuStage& stage) {
   const int group_bytes =
       8 * stage.lanes * (problem.segment_members + 1) + local_bytes + state_bytes + prefix_bytes;
   plan.kernel.config.emplace_back("group_bytes", group_bytes);
+  plan.kernel.config.emplace_back("gathers_rows", gathers_rows);
   // Several phases read a strip again, so it should stay in the cache. What the inner loop does not
   // touch only has to be bounded.
   const Size cached_groups =
@@ -72,7 +74,7 @@ StagePlan plan_columns(const CpuStage& stage) {
                                ? arguments.chunk_steps
                                : rows * (total.local.bytes() > tuning::narrow_local_bytes ? 2 : 1);
   // Rows that are gathered have no order in memory to keep.
-  if (!stage.info.rows_across.empty()) arguments.rows_at_once = tuning::gather_prefetch_rows;
+  if (gathers_rows) arguments.rows_at_once = tuning::gather_prefetch_rows;
   // A write combiner takes adjacent records only.
   if (total.scans && total.writes_elements && strip > 1)
     arguments.rows_at_once =
