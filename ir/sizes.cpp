@@ -180,6 +180,7 @@ void Sizes::check_requirements(
   for (const Requirement& requirement : program_.requirements) {
     if (!is_checked_on_host(requirement)) continue;
     std::vector<Size> values;
+    values.reserve(requirement.values.size());
     for (const Id id : requirement.values) values.push_back((*this)[id]);
     const Node& first = program_[requirement.values[0]];
     if (requirement.kind == Requirement::Kind::segments_fit && first.op == Op::segments_last &&

@@ -1,6 +1,6 @@
 """Runs clang-tidy on every C++ source file that a configured build compiles.
 
-Nearly all of its time goes on library headers, so files with the same flags are checked in groups,
+Much of its time goes on library headers, so files with the same flags are checked in groups,
 as one translation unit. Files whose private names clash with earlier ones are checked again.
 """
 
@@ -51,7 +51,7 @@ def check(group: Group) -> str:
         for number, path in enumerate(group.files):
             unit.write(f'#define main main_{number}\n#include "{path}"\n#undef main\n')
         unit.flush()
-        command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", unit.name]
+        command = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", unit.name]
         if group.files[0].relative_to(ROOT).parts[0] in PROGRAM_FOLDERS:
             command.append("--checks=-performance-unnecessary-value-param")
         command += ["--", "-ferror-limit=0", *shlex.split(group.flags)]

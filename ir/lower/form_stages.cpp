@@ -45,6 +45,7 @@ class StageFormer {
     for (const std::span<Output> record : results) add_stores(record);
 
     std::vector<Stage> stages;
+    stages.reserve(stages_.size());
     for (OpenStage& open : stages_) stages.push_back(std::move(open.stage));
     connect_stages(stages, producers_, schedule_);
     for (const auto& [depth, number] : by_depth_)

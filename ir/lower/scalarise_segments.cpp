@@ -170,7 +170,7 @@ std::optional<Scalariser::Range> Scalariser::range_along(Id segments, const Scop
   if (const Op op = expression ? program_[expression->first].op : Op::ragged;
       op == Op::filter_extent || op == Op::segment_length) {
     needs.bound = false;
-    const Range range = directly();
+    Range range = directly();
     if (is_stageable(schedule_, range.axes[0])) return range;
   }
   if (program_.graph().free(segments).empty() && sizes_.bound_of_total(segments) &&

@@ -178,7 +178,7 @@ std::shared_ptr<void> compile_and_load(const std::string& source,
     return build_library(*compiler, recipe);
   });
 
-  const std::shared_ptr<void> loaded = load_library(library);
+  std::shared_ptr<void> loaded = load_library(library);
   void* address = dlsym(loaded.get(), symbol.c_str());
   if (address == nullptr) fail("internal error: a compiled kernel lacks the symbol {}", symbol);
   return {loaded, address};

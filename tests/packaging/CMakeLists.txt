@@ -9,5 +9,3 @@ foreach(way IN ITEMS archive fetch_content)
   set_tests_properties(packaging.${way} PROPERTIES
     ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}")
 endforeach()
-# It builds the library again, so it should start first.
-set_tests_properties(packaging.fetch_content PROPERTIES COST 1000)

@@ -1,6 +1,6 @@
 #!/bin/bash
-# An outside project fetches our sources with git, builds them for the CPU only, and runs.
-# FetchContent calls add_subdirectory, so this covers both.
+# An outside project fetches our sources with git, and configures them for the CPU only. A long run
+# also builds and runs it. FetchContent calls add_subdirectory, so this covers both.
 set -euo pipefail
 source=$1
 work=$(mktemp -d)
@@ -17,5 +17,7 @@ git -C "$work/segfold" -c user.name=test -c user.email=test@example.invalid -c c
 cmake -S "$source/tests/packaging/consumer" -B "$work/build" \
   -DSEGFOLD_URL="file://$work/segfold" -DSEGFOLD_CUDA=OFF | tee "$work/log"
 grep -q "building for the CPU only" "$work/log"
+# Building the library again takes minutes.
+[[ ${SEGFOLD_TEST_LONG:-} == 1 ]] || exit 0
 cmake --build "$work/build" --parallel 2
 SEGFOLD_DEVICE=cpu "$work/build/consumer"
