@@ -185,7 +185,7 @@ std::vector<std::uint64_t> seeds_for(const Device& device) {
   return seeds;
 }
 
-/// Nothing if the program refuses the arguments.
+/// Nothing if the program refuses the arguments, or its plan needs a size that the host waits for.
 std::optional<std::set<std::string>> kernels_for(const Trial& trial, const Device& device,
                                                  dynamic::Arguments arguments) {
   const runtime::ProgramState state(trial.drawn.definition, trial.options);
@@ -213,8 +213,8 @@ void check_on(const Device& device, const dynamic::Program& program, const Rando
 /// Calls the same program with other sizes, some in the class of its plan and some past a guard. A
 /// quick run takes only those that need no new kernel. Returns how many it took.
 int check_other_sizes(const Device& device, const Trial& trial) {
-  const std::set<std::string> compiled =
-      kernels_for(trial, device, trial.inputs.arguments()).value();
+  const auto compiled = kernels_for(trial, device, trial.inputs.arguments());
+  if (!compiled) return 0;
   RandomProgram drawn = trial.drawn;
   drawn.has_bad_index = true;  // indices were drawn to fit the first sizes
   int taken = 0;
@@ -225,7 +225,7 @@ int check_other_sizes(const Device& device, const Trial& trial) {
       const DeviceInputs inputs(device.handle(),
                                 resized(drawn.inputs, size, other, Elements::repeated));
       const auto kernels = kernels_for(trial, device, inputs.arguments());
-      if (!kernels || (!runs_long() && !std::ranges::includes(compiled, *kernels))) continue;
+      if (!kernels || (!runs_long() && !std::ranges::includes(*compiled, *kernels))) continue;
       check_on(device, trial.program, drawn, inputs.arguments());
       ++taken;
     }
